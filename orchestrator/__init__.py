@@ -1,0 +1,1 @@
+"""Hyperparameter tuning for scikit-learn-style models, on Ray Tune."""

@@ -1,0 +1,1 @@
+"""Judgements about data and estimators: spaces, metrics and findings."""

@@ -1,0 +1,1 @@
+"""Fitting and scoring on one worker, with shared work done once."""

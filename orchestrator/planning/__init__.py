@@ -1,0 +1,1 @@
+"""Deciding what to fit next, and what the results so far mean."""

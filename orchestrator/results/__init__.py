@@ -1,0 +1,1 @@
+"""Fold records, the tables derived from them, and their storage."""
