@@ -1,0 +1,26 @@
+"""Shortcuts: exact ways to serve several candidates for less than the price of fitting each."""
+
+import sys
+from typing import Any
+
+from orchestrator.evaluation.shortcuts import forest, pls
+from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
+
+__all__ = ["SHORTCUTS", "Inputs", "Predicted", "Shortcut", "Transformed", "shortcut_for"]
+
+SHORTCUTS: tuple[Shortcut, ...] = (
+    forest.Forest(),
+    pls.PLS(),
+)
+
+_BY_NAME = {name: shortcut for shortcut in SHORTCUTS for name in shortcut.classes}
+
+
+def shortcut_for(estimator: Any) -> Shortcut | None:
+    """The shortcut for exactly this estimator's class, if there is one. Nothing is imported to find out."""
+    kind = type(estimator)
+    package = kind.__module__.partition(".")[0]
+    shortcut = _BY_NAME.get(f"{package}.{kind.__qualname__}")
+    if shortcut is None or getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is not kind:
+        return None
+    return shortcut
