@@ -1,9 +1,40 @@
-"""The fold record: the one fact from which every result is derived."""
+"""The facts from which every result is derived."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 Status = Literal["complete", "pruned", "failed", "timeout"]
+Direction = Literal["maximize", "minimize"]
+Rows = NDArray[np.intp]
+
+#: The name of the only metric, when there is just one.
+SINGLE = "score"
+
+
+def sign_of(direction: Direction) -> int:
+    """The factor that turns a score into a gain. Searching, racing and ranking all work on gains."""
+    return 1 if direction == "maximize" else -1
+
+
+class Split(NamedTuple):
+    """Row positions of one fold."""
+
+    #: The training rows, or a count n for "each of the first n rows that is not tested", which keeps
+    #: leave-one-out linear in memory.
+    rows: Rows | int
+    test: Rows
+
+    @property
+    def train(self) -> Rows:
+        return np.delete(np.arange(self.rows), self.test) if isinstance(self.rows, int) else self.rows
+
+    @property
+    def n_train(self) -> int:
+        return self.rows - len(self.test) if isinstance(self.rows, int) else len(self.rows)
 
 
 class Record(NamedTuple):
@@ -13,12 +44,12 @@ class Record(NamedTuple):
     fold: int
     #: complete, failed or timeout. A fold whose fit succeeded is complete even where a metric failed.
     status: Status
-    #: Scores by metric; a single metric is named "score". A metric that failed is absent.
+    #: Scores by metric. A metric that failed is absent.
     test: Mapping[str, float]
     train: Mapping[str, float]
     fit_time: float = 0.0
     score_time: float = 0.0
-    #: Why the fit or a metric failed: a traceback, whose last line names the cause.
+    #: Why the fit or a metric failed: the cause on the first line, then any traceback.
     error: str | None = None
     node: str = ""
     pid: int = 0
@@ -29,3 +60,48 @@ class Record(NamedTuple):
     saved: int = 0
     #: JSON that planning needs beside the scores: predictions to pool, or the scores of free sub-models.
     extra: str | None = None
+
+
+class Verdict(NamedTuple):
+    """How a candidate ended."""
+
+    trial: int
+    status: Status
+    #: Folds from this one on ran ahead of a race's verdict, and do not count.
+    n_folds: int
+    #: Scores over all out-of-fold predictions, where those replace the mean over folds.
+    pooled: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class About:
+    """What a search was and how it ended, in values that JSON can hold."""
+
+    #: The estimator, searcher and splitter, as text.
+    estimator: str
+    searcher: str
+    cv: str
+    n_splits: int
+    n_samples: int
+    #: For each parameter: `low`, `high`, `log`, `integer`, and `values` (labels, or None for a range).
+    axes: Mapping[str, Mapping[str, Any]]
+    #: The metrics' names in the tables; the one that decides; and what to call that one in prose.
+    metrics: tuple[str, ...] = (SINGLE,)
+    metric: str = SINGLE
+    metric_label: str = SINGLE
+    direction: Direction = "maximize"
+    train_scores: bool = False
+    pooled: bool = False
+    random_state: int | None = None
+    #: What stands for the score of a failed fold, and whether it counts in the mean as in scikit-learn.
+    error_score: float = float("nan")
+    failures_count: bool = False
+    #: The trial that was chosen; None leaves it to the best score.
+    chosen: int | None = None
+    #: exhausted, n_trials, time_budget, patience, target_score, interrupted, error, or unfinished.
+    stop_reason: str = "unfinished"
+    #: Seconds spent searching, over all sittings.
+    elapsed: float = 0.0
+    backend: str = "inline"
+    #: Each distinct warning, and how often it was given.
+    warnings: Mapping[str, int] = field(default_factory=dict)
