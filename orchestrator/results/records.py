@@ -1,6 +1,6 @@
 """The facts from which every result is derived."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -67,7 +67,7 @@ class Verdict(NamedTuple):
 
     trial: int
     status: Status
-    #: Folds from this one on ran ahead of a race's verdict, and do not count.
+    #: How many folds count, in the race's order. Any others ran ahead of the verdict.
     n_folds: int
     #: Scores over all out-of-fold predictions, where those replace the mean over folds.
     pooled: Mapping[str, float] | None = None
@@ -92,6 +92,8 @@ class About:
     direction: Direction = "maximize"
     train_scores: bool = False
     pooled: bool = False
+    #: The order in which a race reads the folds; empty when there is no race.
+    race_order: Sequence[int] = ()
     random_state: int | None = None
     #: What stands for the score of a failed fold, and whether it counts in the mean as in scikit-learn.
     error_score: float = float("nan")
@@ -100,6 +102,8 @@ class About:
     chosen: int | None = None
     #: exhausted, n_trials, time_budget, patience, target_score, interrupted, error, or unfinished.
     stop_reason: str = "unfinished"
+    #: How many trials count; later ones ran ahead of a stopping rule. None: all.
+    n_kept: int | None = None
     #: Seconds spent searching, over all sittings.
     elapsed: float = 0.0
     backend: str = "inline"

@@ -32,11 +32,15 @@ class Result:
         records: Sequence[Record],
     ) -> None:
         self.about = about
+        if about.n_kept is not None:
+            verdicts = [verdict for verdict in verdicts if verdict.trial < about.n_kept]
+            records = [record for record in records if record.trial < about.n_kept]
         self._verdicts = sorted(verdicts, key=lambda verdict: verdict.trial)
         self.params = [dict(proposals[verdict.trial]) for verdict in self._verdicts]
         counted = {verdict.trial: verdict.n_folds for verdict in verdicts}
+        position = np.argsort(about.race_order).tolist() or range(about.n_splits)
         self.folds = tables.folds_table(
-            [record for record in records if record.fold < counted.get(record.trial, about.n_splits)], about
+            [r for r in records if position[r.fold] < counted.get(r.trial, about.n_splits)], about
         )
 
     @cached_property

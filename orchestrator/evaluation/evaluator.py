@@ -1,0 +1,325 @@
+"""Fits a unit's candidates on its fold, step by step, doing what they share once."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from orchestrator.evaluation import folds
+from orchestrator.evaluation.cache import Cache
+from orchestrator.evaluation.examiner import Examiner, Marks, explain
+from orchestrator.evaluation.fitting import fit_final, fit_transformer
+from orchestrator.evaluation.folds import View
+from orchestrator.evaluation.job import Candidate, Job, Unit
+from orchestrator.evaluation.shortcuts import shortcut_for
+from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
+from orchestrator.evaluation.steps import Step, assemble, build, is_passthrough, limit_jobs, steps_of
+from orchestrator.results.records import Record
+
+_PROTOTYPE_BYTES = 8 * 2**20
+
+
+class Begin(NamedTuple):
+    """A fit is about to start."""
+
+    fold: int
+    trials: tuple[int, ...]
+    #: What these candidates' earlier steps took, which counts against their time limit.
+    spent: float = 0.0
+
+
+class Prepared(NamedTuple):
+    """A step before the last was fitted: the planner keeps its users together if that was dear."""
+
+    seconds: float
+
+
+Event = Begin | Prepared | Record
+
+
+class _Member(NamedTuple):
+    candidate: Candidate
+    steps: list[Step]
+
+
+class _TransformError(Exception):
+    """A fitted step refuses the scored rows, which the whole pipeline reports as a scoring failure."""
+
+
+class Evaluator:
+    """One worker's means of running units, with its cache."""
+
+    def __init__(self, cpus: int = 1, cache: Cache | None = None) -> None:
+        self.cpus = cpus
+        self.cache = cache or Cache()
+        self.prototypes = Cache(_PROTOTYPE_BYTES)
+        self.node, self.pid = socket.gethostname(), os.getpid()
+
+    def run(self, job: Job, unit: Unit) -> Iterator[Event]:
+        """Yields one record for each member."""
+        return _Walk(self, job, unit).run()
+
+
+class _Walk:
+    """The tree of one unit's steps, depth first."""
+
+    def __init__(self, evaluator: Evaluator, job: Job, unit: Unit) -> None:
+        self._evaluator, self._cache, self._job, self._unit = evaluator, evaluator.cache, job, unit
+        self._split = job.splits[unit.fold]
+        self._since = time.time()
+        #: Steps fitted since the last record; a record is credited with the rest of its steps as saved.
+        self._fits = 0
+
+    def run(self) -> Iterator[Event]:
+        job, split = self._job, self._split
+        self._labels = self._cache.memo((job, id(split)), lambda: folds.slice_labels(job, self._rows()))
+        members = [_Member(candidate, steps_of(job, candidate.params)) for candidate in self._unit.members]
+        yield from self._descend(members, self._root(members[0]), 0)
+
+    def _rows(self) -> folds.FoldRows:
+        return folds.rows_of(self._job, self._split.train, self._split.test)
+
+    def _root(self, member: _Member) -> View:
+        job, first = self._job, member.steps[0]
+        pairwise = self._evaluator.prototypes.memo(
+            ("pairwise", member.candidate.keys[0], first.name),
+            lambda: hasattr(first.template, "__sklearn_tags__")
+            and get_tags(self._prototype(member, 0)).input_tags.pairwise,
+        )
+        key = (job.data, id(self._split), pairwise, job.train_scores, job.watch, job.scoring.inspects)
+        self._raw: View = self._cache.memo(
+            key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key)
+        )
+        return self._raw
+
+    def _prototype(self, member: _Member, depth: int) -> Any:
+        """The configured, unfitted step, which is built once for all folds. Fit only copies of it."""
+
+        def make() -> Any:
+            model = build(member.steps[depth], self._job.seed)
+            limit_jobs(model, self._evaluator.cpus)
+            return model
+
+        return self._evaluator.prototypes.memo((member.candidate.keys[depth], member.steps[depth].name), make)
+
+    def _descend(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
+        step = members[0].steps[depth]
+        if is_passthrough(step.template):
+            onward = view._replace(fitted=(*view.fitted, (step.name, step.template)))
+            yield from self._descend(members, onward, depth + 1)
+        elif depth < len(members[0].steps) - 1:
+            yield from self._transform(members, view, depth)
+        else:
+            yield from self._finish(members, view, depth)
+
+    def _transform(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
+        groups: dict[Hashable, list[_Member]] = {}
+        for member in members:
+            groups.setdefault((view.key, member.candidate.keys[depth]), []).append(member)
+        for key in list(groups):
+            if (known := self._cache.get(key)) is not None:
+                yield from self._descend(groups.pop(key), known, depth + 1)
+        yield from self._transform_together(groups, view, depth)
+        for key, group in groups.items():
+            yield from self._transform_plainly(group, view, depth, key)
+
+    def _transform_together(
+        self, groups: dict[Hashable, list[_Member]], view: View, depth: int
+    ) -> Iterator[Event]:
+        """Serves what it can of `groups` through a shortcut, and removes those."""
+        keys, leaders = list(groups), [group[0] for group in groups.values()]
+        shortcut = self._shortcut(leaders[0], depth) if groups else None
+        if shortcut is None or not shortcut.transforms:
+            return
+        outputs = self._share(shortcut, leaders, view, depth, frozenset())
+        while groups:
+            yield self._begin([member for group in groups.values() for member in group], view)
+            start = time.perf_counter()
+            index, output = next(outputs, (0, None))
+            if not isinstance(output, Transformed):
+                return
+            seconds = time.perf_counter() - start
+            self._fits += len(groups) == len(keys)
+            onward = View(keys[index], output.train, tuple(output.queries), seconds=view.seconds + seconds)
+            self._cache.put(onward.key, onward)
+            yield Prepared(seconds)
+            yield from self._descend(groups.pop(onward.key), onward, depth + 1)
+
+    def _transform_plainly(self, group: list[_Member], view: View, depth: int, key: Hashable) -> Iterator[Event]:
+        while group:
+            yield self._begin(group, view)
+            try:
+                onward, reusable = self._fit_step(group[0], view, depth, key)
+            except _TransformError:
+                for member in group:
+                    candidate = member.candidate._replace(keys=member.candidate.keys[-1:])
+                    whole = _Member(candidate, [Step("", self._job.estimator, candidate.params)])
+                    yield from self._finish_plainly(whole, self._raw, 0)
+                return
+            except Exception as error:
+                yield from (self._failure(member, error) for member in group)
+                return
+            served, group = (group, []) if reusable else (group[:1], group[1:])
+            yield Prepared(onward.seconds - view.seconds)
+            yield from self._descend(served, onward, depth + 1)
+
+    def _fit_step(self, member: _Member, view: View, depth: int, key: Hashable) -> tuple[View, bool]:
+        name, model = member.steps[depth].name, deepcopy(self._prototype(member, depth))
+        before = _generator_state() if self._job.independent else None
+        onward = fit_transformer(self._job, name, model, view, self._labels)
+        self._fits += 1
+        reusable = before is None or not (before != _generator_state() or _has_own_randomness(model))
+        try:
+            queries = () if self._job.scoring.inspects else view.queries
+            onward = onward._replace(
+                key=key if reusable else object(),
+                queries=tuple(model.transform(folds.own(query)) for query in queries),
+            )
+        except Exception as error:
+            raise _TransformError from error
+        if reusable:
+            self._cache.put(key, onward)
+        return onward, reusable
+
+    def _finish(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
+        left = dict(enumerate(members))
+        shortcut = self._shortcut(members[0], depth)
+        if shortcut is not None and not shortcut.transforms:
+            yield from self._finish_together(shortcut, left, view, depth)
+        for member in left.values():
+            yield from self._finish_plainly(member, view, depth)
+
+    def _finish_together(
+        self, shortcut: Shortcut, left: dict[int, _Member], view: View, depth: int
+    ) -> Iterator[Event]:
+        """Serves what it can of `left` through a shortcut, and removes those."""
+        members = list(left.values())
+        model = self._prototype(members[0], depth)
+        if (methods := self._job.scoring.methods_for(model)) is None:
+            return
+        outputs = self._share(shortcut, members, view, depth, methods)
+        while left:
+            yield self._begin(list(left.values()), view)
+            start, free = time.perf_counter(), {}
+            if rungs := members[0].candidate.rungs:
+                free = dict(outputs)
+                outputs = iter([(0, free.pop(0))] if 0 in free else [])
+            index, output = next(outputs, (0, None))
+            if not isinstance(output, Predicted):
+                return
+            fitted = time.perf_counter()
+            self._fits += shortcut.divisible or len(left) == len(members)
+            marks = self._marks(model, view, output)
+            if free:
+                scores = {rungs[i - 1]: self._marks(model, view, each).test for i, each in free.items()}
+                marks = marks._replace(extra=json.dumps(scores))
+            yield self._record(left.pop(index), marks, view.seconds + fitted - start, fitted)
+
+    def _finish_plainly(self, member: _Member, view: View, depth: int) -> Iterator[Event]:
+        yield self._begin([member], view)
+        name, start = member.steps[depth].name, time.perf_counter()
+        try:
+            model = deepcopy(self._prototype(member, depth))
+            self._fits += 1
+            fit_final(self._job, name, model, view, self._labels)
+        except Exception as error:
+            yield self._failure(member, error)
+            return
+        fitted, seconds = time.perf_counter(), view.seconds
+        if name and self._job.scoring.inspects:
+            model, view = assemble(self._job.estimator, [*view.fitted, (name, model)]), self._raw
+        yield self._record(member, self._marks(model, view), seconds + fitted - start, fitted)
+
+    def _shortcut(self, member: _Member, depth: int) -> Shortcut | None:
+        step, shares = member.steps[depth], self._unit.shares
+        shortcut = usable_shortcut(self._job, step)
+        if shortcut is None or shares is False:
+            return None
+        varies = shares and not step.params.keys().isdisjoint(shortcut.axes)
+        return shortcut if varies or shortcut.alone or (member.candidate.rungs and shortcut.ladder) else None
+
+    def _share(
+        self, shortcut: Shortcut, members: Sequence[_Member], view: View, depth: int, methods: frozenset[str]
+    ) -> Iterator[tuple[int, Any]]:
+        """A shortcut's outputs, which simply end where it fails."""
+        inputs = Inputs(
+            X=view.X,
+            y=self._labels.y,
+            fit_params=self._labels.fit_params[members[0].steps[depth].name],
+            queries=view.queries,
+            methods=methods,
+            memo=lambda key, make: self._cache.memo((view.key, self._job, type(shortcut), key), make),
+            max_bytes=self._cache.max_bytes,
+            independent=self._job.independent,
+        )
+        try:
+            model = deepcopy(self._prototype(members[0], depth))
+            settings = model.get_params(deep=False)
+            variants = [
+                {axis: member.steps[depth].params.get(axis, settings.get(axis)) for axis in shortcut.axes}
+                for member in members
+            ]
+            if shortcut.ladder:
+                variants += [variants[0] | {shortcut.ladder: rung} for rung in members[0].candidate.rungs]
+            if self._job.seed is not None:
+                np.random.seed(self._job.seed)
+            yield from shortcut.share(model, variants, inputs)
+        except Exception:
+            return
+
+    def _marks(self, model: Any, view: View, answers: Predicted | None = None) -> Marks:
+        return Examiner(self._job, self._labels, model, view.queries, answers).marks()
+
+    def _begin(self, members: Sequence[_Member], view: View) -> Begin:
+        return Begin(self._unit.fold, tuple([member.candidate.trial for member in members]), view.seconds)
+
+    def _failure(self, member: _Member, error: Exception) -> Record:
+        if self._job.raises:
+            raise error
+        marks = Marks({}, {}, explain(error), None)
+        record = self._record(member, marks, time.time() - self._since, time.perf_counter())
+        return record._replace(status="failed", saved=0)
+
+    def _record(self, member: _Member, marks: Marks, fit_time: float, fitted: float) -> Record:
+        steps = sum(not is_passthrough(step.template) for step in member.steps)
+        started, saved = self._since, max(steps - self._fits, 0)
+        self._since, self._fits = time.time(), 0
+        return Record(
+            trial=member.candidate.trial,
+            fold=self._unit.fold,
+            status="complete",
+            test=marks.test,
+            train=marks.train,
+            fit_time=fit_time,
+            score_time=time.perf_counter() - fitted,
+            error=marks.error,
+            node=self._evaluator.node,
+            pid=self._evaluator.pid,
+            started=started,
+            finished=self._since,
+            saved=saved,
+            extra=marks.extra,
+        )
+
+
+def usable_shortcut(job: Job, step: Step) -> Shortcut | None:
+    """The shortcut for a step's class, unless the job needs real fitted models."""
+    if not job.shortcuts or job.scoring.inspects or job.watch:
+        return None
+    return shortcut_for(step.template)
+
+
+def _generator_state() -> tuple[int, int]:
+    state = np.random.get_state(legacy=False)["state"]
+    return int(state["key"][0]), state["pos"]
+
+
+def _has_own_randomness(model: Any) -> bool:
+    """Other libraries' unseeded steps may draw from the system, which no generator's state would show."""
+    return getattr(model, "random_state", 0) is None and not type(model).__module__.startswith("sklearn.")

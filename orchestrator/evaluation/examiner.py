@@ -1,0 +1,98 @@
+"""Scoring one fitted candidate on one fold."""
+
+import warnings
+from collections.abc import Mapping
+from contextlib import nullcontext
+from traceback import format_exception, format_exception_only
+from typing import Any, NamedTuple
+
+from sklearn import config_context
+
+from orchestrator.evaluation import pooling, scoring
+from orchestrator.evaluation.folds import Labels, own
+from orchestrator.evaluation.job import Job
+from orchestrator.evaluation.scoring import Metric, NotANumberError
+from orchestrator.evaluation.shortcuts.base import Predicted
+
+
+def explain(error: BaseException) -> str:
+    """A record's `error`: the cause on one line, then the traceback."""
+    cause = " ".join("".join(format_exception_only(error)).split())
+    return f"{cause}\n{''.join(format_exception(error))}"
+
+
+class Marks(NamedTuple):
+    test: Mapping[str, float]
+    train: Mapping[str, float]
+    error: str | None
+    extra: str | None
+
+
+class Examiner:
+    """Scores a fitted model on its `queries`, or a shortcut's answers in place of an unfitted one."""
+
+    def __init__(
+        self, job: Job, labels: Labels, model: Any, queries: tuple[Any, ...], answers: Predicted | None = None
+    ) -> None:
+        self._job, self._labels, self._model, self._queries = job, labels, model, queries
+        self._answers = answers
+        self._responses: list[dict[str, Any]] = [{} for _ in labels.targets]
+        self._error: str | None = None
+
+    def marks(self) -> Marks:
+        test, *train = (self._scores(query) for query in range(len(self._labels.targets)))
+        packed = None
+        if self._job.scoring.pooled and self._responses[0]:
+            packed = pooling.pack(self._responses[0], self._classes())
+        return Marks(test, train[0] if train else {}, self._error, packed)
+
+    def _scores(self, query: int) -> dict[str, float]:
+        # Pooling exists for folds on which a metric is undefined, so its complaints about them are no news.
+        lenient = self._job.scoring.pooled and query == 0
+        scores = {}
+        for metric in self._job.scoring.metrics:
+            try:
+                with warnings.catch_warnings(action="ignore") if lenient else nullcontext():
+                    score = self._score(metric, query)
+                named = score if isinstance(score, dict) else {metric.name: score}
+                scores |= {name: scoring.as_number(value, name) for name, value in named.items()}
+            except Exception as error:
+                if lenient and self._responses[query]:
+                    continue
+                if self._job.raises or isinstance(error, NotANumberError):
+                    raise
+                self._error = self._error or explain(error)
+        return scores
+
+    def _score(self, metric: Metric, query: int) -> Any:
+        y, params = self._labels.targets[query], self._labels.score_params[query][metric.name]
+        scorer = metric.scorer_for(self._model)
+        method = scoring.response_method(scorer, self._model)
+        if method is None:
+            return scoring.call_scorer(scorer, self._model, own(self._queries[query]), own(y), own(params))
+        response, classes = self._response(method, query), self._classes()
+        if not scoring.is_stock(scorer):
+            return scoring.score_response(scorer, method, own(response), classes, own(y), own(params))
+        labels = scoring.labels_key(response) if method == "predict" and classes is not None else None
+        key = (metric.name, query, labels)
+        if key in self._labels.seen:
+            return self._labels.seen[key]
+        # The metric's arguments are checked until it has once accepted them on this fold.
+        with config_context(skip_parameter_validation=(metric.name, query) in self._labels.seen):
+            score = scoring.score_response(scorer, method, response, classes, y, params)
+        self._labels.seen[metric.name, query] = score
+        if labels is not None:
+            self._labels.seen[key] = score
+        return score
+
+    def _response(self, method: str, query: int) -> Any:
+        known = self._responses[query]
+        if method not in known:
+            if self._answers is not None:
+                known[method] = self._answers.responses[method][query]
+            else:
+                known[method] = getattr(self._model, method)(own(self._queries[query]))
+        return known[method]
+
+    def _classes(self) -> Any:
+        return scoring.classes_of(self._model) if self._answers is None else self._answers.classes

@@ -1,0 +1,67 @@
+"""The calls to `fit` themselves, each on its own copy of the rows, and the final fit."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from orchestrator.evaluation import folds
+from orchestrator.evaluation.folds import Labels, View, own
+from orchestrator.evaluation.job import Job
+from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.evaluation.steps import Step, build, is_passthrough, limit_jobs
+
+
+def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels) -> View:
+    """Fit a step before the last, and give the training rows as the next step sees them."""
+    start = time.perf_counter()
+    _seed(job)
+    X = model.fit_transform(own(view.X), own(labels.y), **own(labels.fit_params[name]))
+    watched = None if view.watched is None else model.transform(own(view.watched))
+    seconds = view.seconds + time.perf_counter() - start
+    return View(None, X, (), watched, (*view.fitted, (name, model)), seconds)
+
+
+def fit_final(job: Job, name: str, model: Any, view: View, labels: Labels) -> None:
+    """Fit a pipeline's last step, or a whole estimator if `name` is empty."""
+    params = own(labels.fit_params[name])
+    if job.watch:
+        params |= job.watch.prepare(model, own(view.watched), labels.watched_y, labels.watched_params[name])
+    _seed(job)
+    if labels.y is None and not name:
+        model.fit(own(view.X), **params)
+    else:
+        model.fit(own(view.X), own(labels.y), **params)
+
+
+def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:
+    """The chosen candidate, fitted on the job's final rows, with the user's own `n_jobs` back in place."""
+    model = build(Step("", job.estimator, params), job.seed)
+    limited = limit_jobs(model, cpus) if cpus else []
+    view, labels = _final_rows(job, model)
+    if job.watch and job.step_params is not None:
+        *before, (last_name, last) = model.steps
+        for name, step in before:
+            view = view if is_passthrough(step) else fit_transformer(job, name, step, view, labels)
+        fit_final(job, last_name, last, view, labels)
+    else:
+        fit_final(job, "", model, view, labels)
+    for part, n_jobs in limited:
+        part.set_params(n_jobs=n_jobs)
+    return model
+
+
+def _final_rows(job: Job, model: Any) -> tuple[View, Labels]:
+    X = job.data.X
+    if job.refit_rows is None and not job.watch:
+        return View(None, X, ()), Labels(job.data.y, {"": dict(job.fit_params)}, (), (), None, {}, {})
+    rows = folds.rows_of(job, np.arange(count_rows(X)) if job.refit_rows is None else job.refit_rows, None)
+    pairwise = get_tags(model).input_tags.pairwise
+    return folds.slice_features(X, rows, pairwise, None), folds.slice_labels(job, rows)
+
+
+def _seed(job: Job) -> None:
+    if job.seed is not None:
+        np.random.seed(job.seed)

@@ -1,0 +1,75 @@
+"""What a worker is given: a job once, and then units of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from orchestrator.evaluation.early_stopping import Watch
+from orchestrator.evaluation.scoring import Scoring
+from orchestrator.results.records import Rows, Split
+
+#: The fold number of the final fit.
+REFIT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Jobs that hold the same one have it shipped once."""
+
+    X: Any
+    y: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The part of a search that is the same for every candidate."""
+
+    #: An unfitted clone. Workers deep-copy it, because `clone` refuses some estimators once unpickled.
+    estimator: Any
+    data: Dataset
+    splits: Sequence[Split]
+    scoring: Scoring
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    #: The fit parameters of each step, or None when the estimator has to be fitted whole.
+    step_params: Mapping[str, Mapping[str, Any]] | None = None
+    #: Whether metadata routing shared out `step_params`, which then hold only for the original steps.
+    routed: bool = False
+    #: The rows of the final fit; None for all.
+    refit_rows: Rows | None = None
+    seed: int | None = None
+    train_scores: bool = False
+    #: Whether a failed fit or metric ends the search.
+    raises: bool = False
+    #: Whether an unseeded random step must be drawn anew for each candidate, as scikit-learn does.
+    independent: bool = False
+    shortcuts: bool = True
+    watch: Watch | None = None
+
+
+class Candidate(NamedTuple):
+    trial: int
+    params: Mapping[str, Any]
+    #: For each step, a number shared by exactly those candidates that agree up to and including that step.
+    keys: tuple[int, ...]
+    #: Smaller values of the last step's ladder, to be scored if they come free.
+    rungs: tuple[int, ...] = ()
+
+
+class Unit(NamedTuple):
+    """Candidates that differ only along shortcuts' axes, on one fold."""
+
+    fold: int
+    members: tuple[Candidate, ...]
+    #: True where the members were planned as sharers, even if one alone is left; False forbids sharing.
+    shares: bool | None = None
+
+
+class Bundle(NamedTuple):
+    """One worker's next stretch of work."""
+
+    job: int
+    units: tuple[Unit, ...]
+    #: No further unit is begun after this long; the rest go back to the planner.
+    seconds: float
+    #: Whether to report before every fit, so that a crash or a timeout can be pinned on one.
+    careful: bool = False

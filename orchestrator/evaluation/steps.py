@@ -1,0 +1,101 @@
+"""A candidate as a row of steps, each of which can be built on its own."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from copy import copy, deepcopy
+from typing import Any, NamedTuple
+
+from sklearn.pipeline import Pipeline
+
+from orchestrator.evaluation.job import Job
+
+_ALL_CORES_BY_DEFAULT = ("lightgbm", "xgboost")
+
+
+class Step(NamedTuple):
+    #: The step's name in the pipeline; empty for an estimator that is fitted whole.
+    name: str
+    template: Any
+    params: Mapping[str, Any]
+
+
+def is_passthrough(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def steps_of(job: Job, params: Mapping[str, Any]) -> list[Step]:
+    """The pipeline's steps with their own parameters, or one step where it cannot be taken apart."""
+    whole = [Step("", job.estimator, params)]
+    if job.step_params is None:
+        return whole
+    templates = dict(job.estimator.steps)
+    own: dict[str, dict[str, Any]] = {name: {} for name in templates}
+    for path, value in params.items():
+        name, nested, rest = path.partition("__")
+        if name not in templates or (job.routed and not nested):
+            return whole
+        if nested:
+            own[name][rest] = value
+        else:
+            templates[name] = value
+    *before, last = steps = [Step(name, template, own[name]) for name, template in templates.items()]
+    transformers = (step.template for step in before if not is_passthrough(step.template))
+    ordinary = hasattr(last.template, "fit") and all(
+        hasattr(each, "fit_transform") and hasattr(each, "transform") for each in transformers
+    )
+    return steps if ordinary else whole
+
+
+def can_take_apart(estimator: Any) -> bool:
+    return type(estimator) is Pipeline and estimator.transform_input is None and not estimator.verbose
+
+
+def build(step: Step, seed: int | None) -> Any:
+    """A fresh unfitted estimator for one step."""
+    model = deepcopy(step.template)
+    if step.params:
+        model = model.set_params(**deepcopy(dict(step.params)))
+    if seed is not None:
+        for part, settings in _parts(model):
+            if settings.get("random_state", seed) is None:
+                part.set_params(random_state=seed)
+    return model
+
+
+def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, Any]]:
+    """Keep every `n_jobs` within `cpus`. Returns each part that was changed, with its former value."""
+    changed = []
+    for part, settings in _parts(model):
+        if "n_jobs" not in settings:
+            continue
+        jobs = settings["n_jobs"]
+        if jobs is None:
+            greedy = any(base.__module__.startswith(_ALL_CORES_BY_DEFAULT) for base in type(part).__mro__)
+        else:
+            greedy = isinstance(jobs, int) and not 0 <= jobs <= cpus
+        if greedy:
+            part.set_params(n_jobs=cpus)
+            changed.append((part, jobs))
+    return changed
+
+
+def _parts(model: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The estimator and those inside it, each with its own settings."""
+    if isinstance(model, (list, tuple)):
+        for each in model:
+            yield from _parts(each)
+    elif hasattr(model, "get_params") and not isinstance(model, type):
+        settings = {}
+        with suppress(AttributeError):
+            settings = model.get_params(deep=False)
+        if type(model).__name__ != "FrozenEstimator":
+            yield model, settings
+            for value in settings.values():
+                yield from _parts(value)
+
+
+def assemble(pipeline: Any, steps: list[tuple[str, Any]]) -> Any:
+    """A pipeline like this one, of steps that are already fitted."""
+    assembled = copy(pipeline)
+    assembled.steps = steps
+    return assembled

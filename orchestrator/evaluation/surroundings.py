@@ -1,0 +1,75 @@
+"""The caller's settings around each fit, the same in any process, and undone afterwards."""
+
+import sys
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sklearn
+from threadpoolctl import ThreadpoolController
+
+#: How often each warning was given, by category and text.
+Warned = Counter[tuple[type[Warning], str]]
+#: Threads whose names start so are the product's own, and their warnings are no fit's.
+THREAD_PREFIX = "orchestrator"
+
+# Warning filters, thread limits and numpy's generator belong to the process, so threads take turns.
+_turn = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    config: Mapping[str, Any]
+    filters: Sequence[Any]
+    float_errors: Mapping[str, Any]
+
+    @classmethod
+    def here(cls) -> "Surroundings":
+        # A filter that shows a warning once has to let every one through, so that they can be counted.
+        filters = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in warnings.filters]
+        return cls(sklearn.get_config(), [*filters, ("always", None, Warning, None, 0)], np.geterr())
+
+    @contextmanager
+    def applied(self, threads: int | None, seeded: bool, warned: Warned) -> Iterator[None]:
+        def collect(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+            if not threading.current_thread().name.startswith(THREAD_PREFIX):
+                warned[category, str(message)] += 1
+
+        with _turn, ExitStack() as stack:
+            stack.enter_context(sklearn.config_context(**self.config))
+            stack.enter_context(np.errstate(**self.float_errors))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filters[:] = self.filters  # type: ignore[index]
+            warnings.showwarning = collect
+            if threads is not None:
+                stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=threads))
+            if seeded:
+                stack.callback(np.random.set_state, np.random.get_state())
+            yield
+
+
+@contextmanager
+def seeded_numpy(seed: int | None) -> Iterator[None]:
+    """Seed numpy's global generator for a while, and then put it back as it was."""
+    if seed is None:
+        yield
+        return
+    with _turn:
+        state = np.random.get_state()
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(state)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Finding the native libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()

@@ -1,0 +1,84 @@
+"""What follows a search's last candidate: the choice, the final fit, and storing both."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from orchestrator.evaluation.worker import Fitted
+from orchestrator.planning.losses import WorkerLostError
+from orchestrator.planning.plan import Outcome
+from orchestrator.planning.search import Search
+from orchestrator.results import pickles
+from orchestrator.results.result import Result
+
+_REFIT_TRIES = 3
+
+
+class Ending:
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._result: Result | None = None
+        self._fitted: Fitted | None = None
+        self._error: BaseException | None = None
+        self._tries = 0
+        self.wants_refit = self.over = False
+
+    def conclude(self) -> None:
+        """Choose the winner, once."""
+        if self._result is not None:
+            return
+        search, plan = self._search, self._search.plan
+        search.stop_clock()
+        self._result = result = search.result()
+        if plan.choose is not None and result.best_index is not None:
+            result.about = replace(result.about, chosen=result.trial_at(plan.choose(result)))
+        if search.journal:
+            search.journal.describe(result.about)
+        scored = result.best_index is not None or (result.about.failures_count and len(result.params) > 0)
+        if plan.refit and scored and _some_fit_succeeded(result):
+            if result.best_index is None:
+                result.about = replace(result.about, chosen=result.trial_at(0))
+            stored = search.journal.model(result.best_trial) if search.journal else None
+            self._fitted = Fitted(pickles.loads(stored[0]), stored[1]) if stored else None
+            self.wants_refit = stored is None
+        self.over = not self.wants_refit
+
+    def begin_refit(self) -> Mapping[str, Any]:
+        assert self._result is not None
+        self.wants_refit = False
+        self._tries += 1
+        return self._result.best_params
+
+    def end_refit(self, fitted: Fitted | None, error: BaseException | None) -> None:
+        assert self._result is not None
+        self._fitted, self._error, self.over = fitted, error, True
+        if fitted and (journal := self._search.journal):
+            journal.save_model(self._result.best_trial, pickles.dumps(fitted.model), fitted.seconds)
+
+    def lose_refit(self, reason: str) -> None:
+        self.wants_refit = self._tries < _REFIT_TRIES
+        if not self.wants_refit:
+            self.end_refit(None, WorkerLostError(f"The worker died in the final fit, each time: {reason}"))
+
+    def abort(self, reason: str, error: BaseException) -> None:
+        """End now, with whatever has been finished."""
+        search = self._search
+        self._error, self.wants_refit, self.over = error, False, True
+        if self._result is None:
+            search.stop_reason = reason
+            search.stop_clock()
+            self._result = search.result()
+            # The error on its way to the caller may well be that the disk is full.
+            with suppress(OSError):
+                if search.journal:
+                    search.journal.describe(self._result.about)
+
+    def outcome(self) -> Outcome:
+        assert self._result is not None
+        model, seconds = self._fitted or (None, 0.0)
+        return Outcome(self._result, self._search.warned, model, seconds, self._error)
+
+
+def _some_fit_succeeded(result: Result) -> bool:
+    return not result.about.n_splits or "complete" in result.folds["status"].unique().to_pylist()
