@@ -1,0 +1,201 @@
+"""Decides which Ray this process uses: the user's, the one at an address, or a private local one.
+
+Importing this module does not import Ray.
+"""
+
+import atexit
+import functools
+import os
+import sys
+import threading
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, Literal
+
+from orchestrator.execution.process_state import replaced
+from orchestrator.execution.quiet_tune import quiet_tune, tune_is_running
+
+if TYPE_CHECKING:
+    from orchestrator.execution.local_head.head import Head
+
+__all__ = ["ensure_ray", "quiet_tune", "ray_is_alive", "ray_status"]
+
+_SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
+
+_lock = threading.RLock()
+_exiting = threading.Event()
+_head: "Head | None" = None  # Our own Ray, from its start until it is stopped.
+_joined = False  # Whether the present connection was made here, and is therefore ours to close.
+
+
+def ensure_ray(address: str | None = None) -> None:
+    """Make sure that this process is connected to Ray. Safe to call repeatedly, from any thread.
+
+    A connection that the user made is used as it is. Otherwise this joins `address` or `RAY_ADDRESS`, or
+    else starts a private local Ray, which is kept until the process ends or calls `ray.shutdown` or
+    `ray.init`. In a daemon thread, a start that is under way when the process exits ends in `SystemExit`.
+    """
+    if address and "://" in address:
+        raise ValueError(f"Expected the HOST:PORT of a Ray head, but got {address!r}. {_SUBMIT}")
+    with _lock:
+        _leave_if_exiting()
+        if _is_client():
+            raise RuntimeError(f"This process is connected through Ray Client (ray://). {_SUBMIT}")
+        if _is_connected() and _keep_connection(address):
+            return
+        if target := address or _address_from_environment():
+            _join(target)
+        else:
+            _start_own()
+
+
+def ray_status() -> Literal["none", "own", "theirs"]:
+    """Which Ray `ensure_ray()` would use: one yet to be started, our running local one, or the user's."""
+    if _is_connected():
+        if _head is None:
+            return "theirs"
+        if _head.is_running():
+            return "own"
+    return "theirs" if _is_client() or _address_from_environment() else "none"
+
+
+def ray_is_alive() -> bool:
+    """Whether the connected Ray still runs. Poll this while waiting: Tune waits on a dead one for ever."""
+    if not _is_connected():
+        return False
+    if head := _head:
+        return head.is_running()
+    from orchestrator.execution import ray_driver
+
+    return ray_driver.cluster_answers()
+
+
+def _address_from_environment() -> str | None:
+    address = os.environ.get("RAY_ADDRESS")
+    return None if address == "local" else address
+
+
+def _is_connected() -> bool:
+    # Looked up, not imported: another thread may be halfway through importing Ray.
+    worker = getattr(sys.modules.get("ray._private.worker"), "global_worker", None)
+    return worker is not None and bool(worker.connected)
+
+
+def _is_client() -> bool:
+    client = getattr(sys.modules.get("ray.util.client"), "ray", None)
+    return client is not None and bool(client.is_connected())
+
+
+def _keep_connection(address: str | None) -> bool:
+    """Say whether the present connection serves; close it if it does not and is ours to close."""
+    from orchestrator.execution import ray_driver
+
+    if _joined and not ray_is_alive():
+        ray_driver.disconnect()
+        return False
+    connected = ray_driver.connected_address()
+    if not address or (address == "auto" and _head is None):
+        return True
+    if ray_driver.resolve(address) == connected:
+        return True
+    if _head is None or tune_is_running():
+        fix = "Wait for the running search" if _head else "Call ray.shutdown() first, or give no address"
+        raise RuntimeError(
+            f"Cannot use the Ray at {address}: this process is connected to the one at {connected}. {fix}."
+        )
+    ray_driver.disconnect()
+    return False
+
+
+def _import_ray() -> None:
+    """Import Ray without its exception hook, and make our exit handler run before Ray's slower one."""
+    with replaced(sys, "excepthook", sys.excepthook):
+        import ray  # noqa: F401
+    atexit.unregister(_at_exit)
+    atexit.register(_at_exit)
+    _leave_if_exiting()
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise ValueError(f"Expected the HOST:PORT of a Ray head in RAY_ADDRESS, got {address!r}. {_SUBMIT}")
+    _import_ray()
+    from orchestrator.execution import ray_driver
+
+    address = ray_driver.resolve(address)
+    ray_driver.check_joinable(address)
+    _connect(address, {}, ExitStack())
+
+
+def _start_own() -> None:
+    global _head
+    from orchestrator.execution.local_head.head import Head
+
+    with ExitStack() as undo:
+        head = _head = Head()  # It starts while this process imports Ray.
+        undo.callback(_stop_own, head)
+        _import_ray()
+        import ray.tune  # Needed next, and there is nothing else to do until the head is up.
+
+        address = head.wait_for_address()
+        _leave_if_exiting()
+        _connect(address, head.credentials, undo)
+    _give_way_to_init(ray)
+
+
+def _connect(address: str, credentials: dict[str, str], undo: ExitStack) -> None:
+    """Connect, and move the steps in `undo` to whenever the connection is closed."""
+    global _joined
+    from orchestrator.execution import ray_driver
+
+    undo.callback(_forget_connection)
+    ray_driver.connect(address, credentials)
+    _joined = True
+    ray_driver.on_disconnect(undo.pop_all().close)
+
+
+def _forget_connection() -> None:
+    global _joined
+    from orchestrator.execution import ray_driver
+
+    _joined = False
+    ray_driver.reload_credentials()
+
+
+def _stop_own(head: "Head") -> None:
+    global _head
+    head.stop()
+    _head = None
+
+
+def _give_way_to_init(ray: Any) -> None:
+    """Let the user's `ray.init()` replace our idle Ray, rather than fail over one they never asked for."""
+    from orchestrator.execution import ray_driver
+
+    stock_init = ray.init
+    if getattr(stock_init, "gives_way", False):
+        return
+
+    @functools.wraps(stock_init)
+    def init(*args: Any, **kwargs: Any) -> Any:
+        with _lock:
+            if _head is not None and _joined and not tune_is_running():
+                ray_driver.disconnect()
+        return stock_init(*args, **kwargs)
+
+    init.gives_way = True  # type: ignore[attr-defined]
+    ray.init = init
+
+
+def _leave_if_exiting() -> None:
+    if _exiting.is_set():
+        raise SystemExit
+
+
+@atexit.register
+def _at_exit() -> None:
+    _exiting.set()
+    with _lock:  # A thread frozen inside Ray's native code by the interpreter's end would abort the process.
+        if _joined:
+            from orchestrator.execution import ray_driver
+
+            ray_driver.disconnect()

@@ -1,0 +1,131 @@
+"""Connects this process to a Ray cluster, quietly and leaving no trace in the process's settings.
+
+Every private name of Ray's that the driver needs for this is here. Importing this module imports Ray.
+"""
+
+import faulthandler
+import logging
+import os
+import socket
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants, services, utils, worker
+from ray._raylet import AuthenticationTokenLoader, Config, GcsClient
+from ray.exceptions import AuthenticationError, RayError
+
+from orchestrator.execution.process_state import environment, replaced, silenced
+
+_PATIENCE = 5  # Seconds for a cluster to answer.
+
+# Ray ends a driver, even a notebook's, once its cluster has been gone for this long.
+_SETTINGS = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(10**8)}
+
+
+def connect(address: str, credentials: Mapping[str, str]) -> None:
+    """Connect as a driver. `credentials` are Ray's authentication variables; if empty, the user's apply."""
+    with _untouched(), environment({**_SETTINGS, **credentials}):
+        reload_credentials()
+        ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=True, _skip_env_hook=True)
+
+
+def disconnect() -> None:
+    """Disconnect, from a dead cluster too."""
+    with silenced("ray"):
+        ray.shutdown()
+
+
+def reload_credentials() -> None:
+    """Have Ray read the environment again: it keeps the authentication mode and token that it first saw."""
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def on_disconnect(callback: Callable[[], None]) -> None:
+    """Call back when the present connection is closed, whoever calls `ray.shutdown`."""
+    node: Any = worker._global_node
+    node.kill_all_processes = lambda **_: callback()
+
+
+def resolve(address: str) -> str:
+    """The form in which Ray itself reports an address."""
+    with _loopback_as_given():
+        return str(services.canonicalize_bootstrap_address(address))
+
+
+def connected_address() -> str:
+    """The address of the cluster that this process is connected to."""
+    return str(worker.global_worker.node.gcs_address)
+
+
+def session_folder() -> Path:
+    """The connected node's folder for logs and staged files."""
+    return Path(worker.global_worker.node.get_session_dir_path())
+
+
+def cluster_answers() -> bool:
+    """Whether the connected cluster's head answers in time."""
+    try:
+        worker.global_worker.gcs_client.internal_kv_exists(b"alive", None, timeout=2 * _PATIENCE)
+    except RayError:
+        return False
+    return True
+
+
+def check_joinable(address: str) -> None:
+    """Raise within seconds, and with the cause, where `ray.init` would retry for minutes."""
+    host, _, port = address.rpartition(":")
+    limits = {"RAY_py_gcs_connect_timeout_s": "3", "RAY_gcs_rpc_server_connect_timeout_s": "3"}
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_PATIENCE).close()
+        with environment(limits):
+            reload_credentials()
+            nodes = GcsClient(address=address).get_all_node_info(timeout=_PATIENCE)
+    except AuthenticationError as error:
+        raise ConnectionError(
+            f"The Ray cluster at {address} refused this client's token. "
+            "Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the cluster's token."
+        ) from error
+    except (OSError, RayError) as error:
+        raise ConnectionError(
+            f"No Ray cluster answers at {address}. Check that its head is running, and that this is the "
+            "address that `ray start --head` printed (port 6379 by default), not the dashboard's."
+        ) from error
+    if not {node.hex() for node in nodes} & set(services.find_node_ids()):
+        raise ConnectionError(
+            f"This machine is not a node of the Ray cluster at {address}. Send the work there with "
+            f"`orchestrator submit`, or join it first: `ray start --address={address} --num-cpus=0`."
+        )
+
+
+def _loopback_as_given() -> AbstractContextManager[None]:
+    """Keep Ray from swapping a loopback address for the outward one, where a local head does not listen."""
+    return replaced(ray_constants, "ENABLE_RAY_CLUSTER", False)
+
+
+@contextmanager
+def _untouched() -> Iterator[None]:
+    """Keep `ray.init` from printing, uploading the working directory, or taking over the process's hooks."""
+    had_faulthandler = faulthandler.is_enabled()
+    with ExitStack() as stack:
+        stack.enter_context(silenced("ray"))
+        stack.enter_context(environment({"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}))
+        stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(replaced(utils, "set_sigterm_handler", lambda _: None))
+        stack.enter_context(replaced(worker, "listen_error_messages", lambda *_: None))
+        stack.enter_context(replaced(worker, "print_to_stdstream", _print_worker_output))
+        stack.enter_context(replaced(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
+        stack.enter_context(_loopback_as_given())
+        if not had_faulthandler:
+            stack.callback(faulthandler.disable)
+        yield
+
+
+def _print_worker_output(batch: Mapping[str, Any], **_: Any) -> None:
+    """Show what workers print as if it were printed here, and drop what Ray's own processes say."""
+    if str(batch["pid"]).isdigit():
+        print(*batch["lines"], sep="\n", file=sys.stderr if batch["is_err"] else sys.stdout)
