@@ -1,0 +1,86 @@
+"""Pick the point with the highest acquisition among global and local candidates."""
+
+from collections.abc import Callable, Iterator
+from heapq import nlargest
+from itertools import islice
+
+import numpy as np
+
+from searchers.base import Study
+from searchers.conditions import Branch
+from searchers.cube import History
+from searchers.features import Array
+from searchers.space import Params, point_at
+
+import os, json
+
+X = json.loads(os.environ.get("GPX", "{}"))
+
+Worth = Callable[[int, Array], Array]  # The acquisition at positions of one branch.
+
+_GLOBAL = 300
+_LOCAL = 400
+_REFINED = 200
+_LEADERS = 5
+_MOST_BRANCHES = 6
+_COSTED = 48
+
+
+def best_new_point(study: Study, history: History, branches: list[int], worth: Worth) -> Params:
+    """Return the most promising point that has not been proposed."""
+    rng = study.rng
+    eligible = set(branches)
+    known = [pair for pair in history.told + history.hinted if pair[0].branch in eligible]
+    leaders = [spot for spot, _ in nlargest(_LEADERS, known, key=lambda pair: pair[1])]
+    chosen = list(dict.fromkeys([spot.branch for spot in leaders] + rng.permutation(branches).tolist()))
+    chosen = chosen[:_MOST_BRANCHES]
+    pool = []
+    for number in chosen:
+        branch = study.space.branches[number]
+        centres = np.array([spot.positions for spot in leaders if spot.branch == number])
+        positions = rng.random((_GLOBAL // len(chosen), len(branch)))
+        if len(centres):
+            if X.get("local") and len(study.proposals) % X["local"]:
+                positions = positions[:1]
+            near = _around(branch, centres, _LOCAL * len(centres) // len(leaders), X.get("rad", 0.2), rng)
+            positions = np.vstack([positions, near])
+        pool.append((number, positions, worth(number, positions)))
+    if X.get("refine", 1):
+        number, positions, values = max(pool, key=lambda part: part[2].max())
+        near = _around(study.space.branches[number], positions[np.argsort(-values)[:5]], _REFINED, 0.07, rng)
+        pool.append((number, near, worth(number, near)))
+    return _pick(study, pool)
+
+
+def _around(branch: Branch, centres: Array, count: int, radius: float, rng: np.random.Generator) -> Array:
+    """Move some coordinates of the centres, by steps of varied length; categories are drawn anew."""
+    shape = (count, len(branch))
+    start = centres[rng.integers(len(centres), size=count)]
+    cells = np.array([1 / (axis.size or np.inf) for axis in branch.values()])
+    steps = np.maximum(radius * np.exp(rng.uniform(-2, 0.5, (count, 1))), 0.7 * cells)
+    ordered = np.array([axis.ordered for axis in branch.values()], dtype=bool)
+    moved = np.where(ordered, np.clip(start + steps * rng.normal(size=shape), 0, 1), rng.random(shape))
+    chance = rng.uniform(0.3, 1.2, (count, 1)) * np.where(ordered, 1, 0.4)
+    return np.where(rng.random(shape) < chance, moved, start)
+
+
+def _pick(study: Study, pool: list[tuple[int, Array, Array]]) -> Params:
+    cost = study.problem.cost
+    ranked = list(islice(_new_points(study, pool), _COSTED if cost else 1))
+    if not ranked:
+        return study.space.sample(study.rng)
+    if cost is None:
+        return ranked[0][0]
+    thrift = 1 / (1 + len(study.proposals) / 30)
+    return max(ranked, key=lambda pair: pair[1] / max(cost(pair[0]), 1e-12) ** thrift)[0]
+
+
+def _new_points(study: Study, pool: list[tuple[int, Array, Array]]) -> Iterator[tuple[Params, float]]:
+    values = np.concatenate([part[2] for part in pool])
+    owners = np.concatenate([np.full(len(part[2]), index) for index, part in enumerate(pool)])
+    starts = np.searchsorted(owners, np.arange(len(pool)))
+    for index in np.argsort(-values, kind="stable"):
+        number, positions, _ = pool[owners[index]]
+        params = point_at(study.space.branches[number], positions[index - starts[owners[index]]].tolist())
+        if study.is_new(params):
+            yield params, values[index] - values.min()

@@ -1,0 +1,33 @@
+"""Searchers by name, and the one to use when the caller has no preference."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+
+from searchers.base import Searcher
+from searchers.gp import GP
+from searchers.grid import Grid
+from searchers.random import Random
+from searchers.space import Space
+from searchers.tpe import TPE
+
+_BY_NAME: dict[str, Callable[[], Searcher]] = {"grid": Grid, "random": Random, "gp": GP, "tpe": TPE}
+
+
+def resolve(searcher: str | Searcher) -> Searcher:
+    """Return the searcher that a name stands for, or the given instance."""
+    if isinstance(searcher, Searcher):
+        return searcher
+    if not isinstance(searcher, str):
+        raise TypeError(
+            f"searcher must be one of {list(_BY_NAME)} or an instance, such as searchers.GP(); got {searcher!r}."
+        )
+    if searcher not in _BY_NAME:
+        close = get_close_matches(searcher.lower(), _BY_NAME, n=1, cutoff=0.5)
+        guess = f" Did you mean {close[0]!r}?" if close else ""
+        raise ValueError(f"Unknown searcher {searcher!r}; choose from {list(_BY_NAME)}.{guess}")
+    return _BY_NAME[searcher]()
+
+
+def recommend(space: Space) -> Searcher:
+    """Return the model-based searcher that measures best on spaces of this shape."""
+    return GP() if len(space.names) <= 20 else TPE()
