@@ -92,12 +92,10 @@ def _keep_connection(address: str | None) -> bool:
     if _joined and not ray_is_alive():
         ray_driver.disconnect()
         return False
-    connected = ray_driver.connected_address()
-    if not address or (address == "auto" and _head is None):
-        return True
-    if ray_driver.resolve(address) == connected:
+    if not address or (_head is None if address == "auto" else ray_driver.is_connected_to(address)):
         return True
     if _head is None or tune_is_running():
+        connected = ray_driver.connected_address()
         fix = "Wait for the running search" if _head else "Call ray.shutdown() first, or give no address"
         raise RuntimeError(
             f"Cannot use the Ray at {address}: this process is connected to the one at {connected}. {fix}."

@@ -62,6 +62,15 @@ def connected_address() -> str:
     return str(worker.global_worker.node.gcs_address)
 
 
+def is_connected_to(address: str) -> bool:
+    """Whether `address` names the connected cluster, whose head may go by loopback on its own machine."""
+    here = worker.global_worker.node.node_ip_address
+    given, connected = (
+        text.replace("127.0.0.1:", f"{here}:") for text in (resolve(address), connected_address())
+    )
+    return given == connected
+
+
 def session_folder() -> Path:
     """The connected node's folder for logs and staged files."""
     return Path(worker.global_worker.node.get_session_dir_path())

@@ -16,6 +16,7 @@ import signal
 import socket
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
@@ -63,11 +64,14 @@ def _serve(listener: socket.socket) -> socket.socket:
         except (OSError, EOFError):  # Ray has killed the launcher already.
             connection.close()
             continue
-        while to_load and arguments[0].endswith("default_worker.py"):
+        is_worker = arguments[0].endswith("default_worker.py")
+        while to_load and is_worker:
             importlib.import_module(to_load.pop(0))
         gc.freeze()  # Or each fork's first collection would copy all of the shared memory.
         if os.fork() == 0:
             _take_over(streams, arguments, environment)
+            if is_worker:
+                _prepare_worker()
             return connection
         connection.close()
         for stream in streams:
@@ -88,8 +92,17 @@ def _take_over(streams: list[int], arguments: list[str], environment: dict[str, 
     os.environ.clear()
     os.environ.update(environment)
     Config.initialize("")  # Ray read the environment when it was imported.
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed()
+
+
+def _prepare_worker() -> None:
+    import numpy as np
+
+    np.random.seed()  # Or every fork would draw the same numbers.
+    with suppress(OSError):  # Short of memory, the kernel should kill a worker, not the user's process.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    # Ray ends a worker by raising SystemExit wherever it happens to be, even in a finaliser.
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda event: None if event.exc_type is SystemExit else report(event)
     faulthandler.enable(os.open(os.devnull, os.O_WRONLY))  # A crash is reported with its candidate instead.
 
 

@@ -6,6 +6,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -40,12 +41,11 @@ class Head:
         self._owner = os.getpid()
         self._stopped = False
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        import_path = os.pathsep.join(map(os.path.abspath, sys.path))
         keeper = Path(__file__).with_name("keeper.py")
         with (self.folder / "keeper.log").open("wb") as log:
             self._keeper = subprocess.Popen(
                 [sys.executable, keeper, self.folder, str(self._owner), str(cpu_count())],
-                env=inherited | _SETTINGS | self.credentials | {"PYTHONPATH": import_path},
+                env=inherited | _SETTINGS | self.credentials | {"PYTHONPATH": _own_import_path()},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -79,6 +79,13 @@ class Head:
             kill_session(self._keeper.pid)
         self._keeper.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _own_import_path() -> str:
+    """The import path less the installation's own folders, which would hide a runtime environment's."""
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    folders = map(os.path.abspath, sys.path)
+    return os.pathsep.join(folder for folder in folders if folder not in installed)
 
 
 def _temp_root() -> Path:

@@ -8,6 +8,7 @@ the owner asked for Ray: Linux ties Ray's processes to the thread that spawned t
 import fcntl
 import importlib
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -29,6 +30,8 @@ _SYSTEM_CONFIG = {
     "prestart_worker_first_driver": False,
     "enable_worker_prestart": not _FORKS,
     "worker_niceness": 0,
+    # Its kills end a whole experiment, also when other programs fill the memory. The kernel's cost one fit.
+    "memory_monitor_refresh_ms": 0,
 }
 
 
@@ -58,7 +61,8 @@ def _trim_commands(fork_socket: Path) -> None:
     def trimmed(argument: str) -> str:
         option, _, command = argument.partition("=")
         if option == "--dashboard_agent_command":
-            return f"{option}=sleep {2**31 - 1}"  # The raylet insists on a process, and dies with it.
+            # The raylet insists on a process, adds arguments of its own, and dies when that process ends.
+            return f'{option}=sh -c "exec sleep {2**31 - 1}" agent'
         if _FORKS and option in ("--python_worker_command", "--runtime_env_agent_command"):
             return f"{option}={subprocess.list2cmdline(launcher)} {command}"
         return argument
@@ -97,6 +101,13 @@ def _start_node(folder: Path, cpus: int) -> Any:
     return BareNode(parameters, head=True, shutdown_at_exit=False, ray_init_cluster=True)
 
 
+def _allow_many_files() -> None:
+    """Ray's processes hold several connections per worker, more than the usual soft limit on many cores."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):  # macOS has a lower limit than it reports.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
+
+
 def _clear_away(folder: Path) -> None:
     kill_session(os.getpid())
     shutil.rmtree(folder, ignore_errors=True)
@@ -117,6 +128,7 @@ def main(folder: Path, owner: int, cpus: int) -> None:
     announcements = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
+    _allow_many_files()
     _trim_commands(folder / "forks")
     if _FORKS:  # Before any thread or connection exists.
         importlib.import_module("fork_server").start(folder / "forks", close=[announcements, mark])

@@ -12,7 +12,7 @@ import sys
 
 _CONTEXT = "--serialized-runtime-env-context="
 # The runtime environment that Tune gives every trial, which no module reads when it is imported.
-_SET_BY_TUNE = {"PL_DISABLE_FORK", "RAY_CHDIR_TO_TRIAL_DIR"}
+_SET_BY_TUNE = ("PL_DISABLE_FORK", "RAY_CHDIR_TO_TRIAL_DIR", "AWS_")
 
 
 def main(server: str, command: list[str]) -> None:
@@ -21,7 +21,8 @@ def main(server: str, command: list[str]) -> None:
     context = json.loads(contexts[0]) if contexts else {}
     variables = context.pop("env_vars", {})
     interpreter = context.pop("py_executable", command[0])
-    if interpreter != command[0] or variables.keys() - _SET_BY_TUNE or any(context.values()):
+    only_tune = all(name.startswith(_SET_BY_TUNE) for name in variables) and not any(context.values())
+    if interpreter != command[0] or not only_tune:
         os.execv(command[0], command)  # The user's runtime environment must be in place before any import.
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(server)
