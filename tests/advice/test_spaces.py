@@ -17,7 +17,6 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier, VotingClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -34,7 +33,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators, get_tags
 
-from orchestrator.advice.spaces import FAMILIES, default_space
+from orchestrator.advice.spaces import FAMILIES, default_space, own_settings
 from searchers import Choice, Float, Int, Space
 
 X, Y = load_breast_cancer(return_X_y=True)
@@ -56,7 +55,7 @@ VARIANTS = [
     BaggingClassifier(KNeighborsClassifier()),
     CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
     OneVsOneClassifier(SGDClassifier()),
-    make_pipeline(PCA(2), PLSRegression()),
+    make_pipeline(PCA(1), PLSRegression()),
     VotingClassifier([("a", SVC()), ("b", SGDClassifier()), ("c", "drop")]),
 ]
 
@@ -89,23 +88,42 @@ def test_every_space_fits_at_its_corners(estimator, shape):
         short = {k: 3 for k in ("n_estimators", "max_iter") if k in params}
         short |= {"max_iter": 10} if type(estimator).__name__.startswith("MLP") else {}
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore")  # Remarks on convergence and on so few rows.
             warnings.simplefilter("error", FutureWarning)
             warnings.simplefilter("error", DeprecationWarning)
             model = clone(estimator).set_params(**clone(params | short, safe=False))
             assert np.isfinite(model.fit(X, y).predict(X)).all(), params
 
 
-# These defaults are a word or None where the space has a range, or cannot be tuned as they stand.
-NOT_IN_SPACE = ("SVC", "SVR", "NuSV", "XGB", "LinearDiscriminant")
+# These defaults cannot be tuned as they stand: nu=0.5 is infeasible here, and the svd solver cannot shrink.
+NOT_IN_SPACE = ("NuSVC", "LinearDiscriminantAnalysis")
 
 
 @pytest.mark.parametrize(
-    "estimator", [e for e in DEFAULTS if not type(e).__name__.startswith(NOT_IN_SPACE)], ids=repr
+    "estimator", [e for e in DEFAULTS if type(e).__name__ not in NOT_IN_SPACE], ids=lambda e: type(e).__name__
 )
 def test_the_space_holds_the_default_settings(estimator):
-    space = default_space(estimator, *small_data(estimator, 400, 12))
-    assert Space(space).match(estimator.get_params()) is not None
+    data = small_data(estimator, 400, 12)
+    assert Space(default_space(estimator, *data)).match(own_settings(estimator, *data)) is not None
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVR(),
+        make_pipeline(PCA(3), SVR(gamma="auto")),
+        KernelRidge(kernel="rbf"),
+        xgboost.XGBRegressor(n_jobs=1),
+        xgboost.XGBRFRegressor(n_jobs=1),
+    ],
+)
+def test_own_settings_behave_like_the_untuned_estimator(estimator):
+    X, y = load_diabetes(return_X_y=True)
+    X, y = X[:60] + np.arange(10) / 20, y[:60]
+    settings = own_settings(estimator, X, y, n_train=60)
+    assert settings != estimator.get_params()
+    spelt_out = clone(estimator).set_params(**clone(settings, safe=False)).fit(X, y)
+    assert spelt_out.predict(X) == pytest.approx(clone(estimator).fit(X, y).predict(X), rel=1e-3)
 
 
 @pytest.mark.parametrize(

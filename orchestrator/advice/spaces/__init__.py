@@ -4,13 +4,14 @@ from typing import Any
 
 from orchestrator.advice.spaces import bayes, boosting, kernels, linear, neighbours, neural, trees
 from orchestrator.advice.spaces.data import Data, count_rows
+from orchestrator.advice.spaces.implied import implied_values
 from orchestrator.advice.spaces.lineage import known_class
 from orchestrator.advice.spaces.model import Dimensions, Family, Model
 from orchestrator.advice.spaces.unknown import no_space_message
 from orchestrator.advice.spaces.wrappers import inner_models
 from searchers import Choice, Float, Int
 
-__all__ = ["default_space"]
+__all__ = ["default_space", "own_settings"]
 
 # Class names; a subclass gets the space of its nearest listed ancestor.
 _LISTED: dict[Family, str] = {
@@ -55,6 +56,23 @@ def default_space(estimator: Any, X: Any, y: Any = None, *, n_train: int | None 
     The model may be inside pipelines and wrappers. `y` adds class weights and the target's scale.
     `n_train` is the number of rows in the smallest training fold; by default, that of five folds.
     """
+    data = _data(estimator, X, y, n_train)
+    space = _space(estimator, data)
+    if not space:
+        raise ValueError(no_space_message(estimator, data))
+    return space
+
+
+def own_settings(estimator: Any, X: Any, y: Any = None, *, n_train: int | None = None) -> dict[str, Any]:
+    """`get_params()`, with numbers in place of the words and Nones that stand for one.
+
+    A range cannot hold `gamma="scale"` or XGBoost's unset values. With these, `Space.match` still finds
+    the point that behaves like the untuned estimator.
+    """
+    return dict(estimator.get_params()) | implied_values(estimator, _data(estimator, X, y, n_train))
+
+
+def _data(estimator: Any, X: Any, y: Any, n_train: int | None) -> Data:
     if isinstance(estimator, type):
         raise TypeError(f"Pass an estimator, not its class: {estimator.__name__}(), with the brackets.")
     rows = count_rows(X)
@@ -64,11 +82,7 @@ def default_space(estimator: Any, X: Any, y: Any = None, *, n_train: int | None 
         n_train = rows * 4 // 5
     if not 1 <= n_train <= rows:
         raise ValueError(f"A training fold must have from 1 to all {rows} rows of X; got n_train={n_train}.")
-    data = Data(X, y, n_train)
-    space = _space(estimator, data)
-    if not space:
-        raise ValueError(no_space_message(estimator, data))
-    return space
+    return Data(X, y, n_train)
 
 
 def _space(estimator: Any, data: Data) -> Dimensions:

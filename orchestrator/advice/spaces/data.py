@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array, resample
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
@@ -46,9 +47,9 @@ class Data:
         """Independent directions in the centred columns, counted up to 200."""
         block = self._matrix[:201]
         if self.is_sparse:
-            return min(block.shape[0] - 1, self.width)
-        block = np.nan_to_num((block - self._moments[0]) / np.sqrt(self._moments[1] + 1e-300))
-        return int(np.linalg.matrix_rank(block - block.mean(axis=0)))
+            block = block[:, np.unique(block.indices)[:5000]].toarray()
+        block = np.nan_to_num(block, posinf=0, neginf=0)
+        return int(np.linalg.matrix_rank(StandardScaler().fit_transform(block))) if block.size else 0
 
     @cached_property
     def variances(self) -> Any:
@@ -65,6 +66,11 @@ class Data:
     def squared_norm(self) -> float:
         """The mean squared distance of a row from the origin."""
         return self.spread + float(np.square(self._moments[0]).sum())
+
+    @property
+    def cell_variance(self) -> float:
+        """The variance of all values taken together."""
+        return self.spread / self.width + float(self._moments[0].var())
 
     @cached_property
     def y_scale(self) -> float:
