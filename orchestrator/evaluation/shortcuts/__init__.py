@@ -3,14 +3,42 @@
 import sys
 from typing import Any
 
-from orchestrator.evaluation.shortcuts import forest, pls
+from orchestrator.evaluation.shortcuts import (
+    bayes,
+    boosters,
+    ensembles,
+    forest,
+    neighbors,
+    pca,
+    pls,
+    ridge,
+    selection,
+    svm,
+    text,
+)
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
 
 __all__ = ["SHORTCUTS", "Inputs", "Predicted", "Shortcut", "Transformed", "shortcut_for"]
 
 SHORTCUTS: tuple[Shortcut, ...] = (
     forest.Forest(),
+    ensembles.Bagging(),
+    ensembles.AdaBoost(),
+    ensembles.GradientBoosting(),
+    ensembles.HistogramBoosting(),
+    boosters.LightGBM(),
+    boosters.XGBoost(),
     pls.PLS(),
+    neighbors.Neighbors(),
+    ridge.Ridge(),
+    bayes.NaiveBayes(),
+    svm.SVC(),
+    svm.SVR(),
+    pca.PCA(),
+    selection.KBest(),
+    selection.Percentile(),
+    text.Counts(),
+    text.Tfidf(),
 )
 
 _BY_NAME = {name: shortcut for shortcut in SHORTCUTS for name in shortcut.classes}

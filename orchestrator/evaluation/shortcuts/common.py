@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
-from orchestrator.evaluation.shortcuts.base import Inputs, Predicted
+from orchestrator.evaluation.shortcuts import private
+from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Transformed
 
+Built = TypeVar("Built")
 Variants = Sequence[Mapping[str, Any]]
 Predictions = Iterator[tuple[int, Predicted]]
+Transforms = Iterator[tuple[int, Transformed]]
 
 
 def is_count(value: Any) -> bool:
@@ -26,6 +28,21 @@ def rungs(variants: Variants, axis: str, most: float = float("inf")) -> dict[int
     return dict(sorted(found.items()))
 
 
+def accepted(model: Any, variants: Variants) -> dict[int, Mapping[str, Any]]:
+    """By number, the variants whose values `fit` would pass; none if it would refuse another parameter."""
+    if not variants:
+        return {}
+    fixed = {name: value for name, value in model.get_params(deep=False).items() if name not in variants[0]}
+    if not private.accepts(model, fixed):
+        return {}
+    return {i: variant for i, variant in enumerate(variants) if private.accepts(model, variant)}
+
+
+def weights_at_most(inputs: Inputs) -> bool:
+    """Whether there is no fit parameter other than `sample_weight`."""
+    return inputs.fit_params.keys() <= {"sample_weight"}
+
+
 def draws_afresh(model: Any, inputs: Inputs) -> bool:
     """Whether each candidate owes its own random numbers, so that none may be served from another's fit."""
     return inputs.independent and model.random_state is None
@@ -36,20 +53,17 @@ def answers(model: Any, inputs: Inputs, known: Sequence[str] | None = None) -> b
     return all(hasattr(model, name) and (known is None or name in known) for name in inputs.methods)
 
 
-def respond(model: Any, inputs: Inputs, call: Callable[[str, int], Any]) -> Predicted:
-    """Gather `call(method, number of the query)` for every method and query."""
-    responses = {name: [call(name, q) for q in range(len(inputs.queries))] for name in inputs.methods}
+def ask(model: Any, inputs: Inputs, **options: Any) -> Predicted:
+    """A fitted model's own answers."""
+    responses = {
+        name: [getattr(model, name)(X, **options) for X in inputs.queries] for name in inputs.methods
+    }
     return Predicted(responses, getattr(model, "classes_", None))
 
 
-def ask(model: Any, inputs: Inputs, **options: Any) -> Predicted:
-    """A fitted model's own answers."""
-    return respond(model, inputs, lambda name, q: getattr(model, name)(inputs.queries[q], **options))
-
-
-@contextmanager
-def held_warnings() -> Iterator[list[warnings.WarningMessage]]:
-    """Collect warnings unshown. A shortcut that gets any steps aside, and the plain fits give their own."""
+def unless_warned(build: Callable[[], Built]) -> Built | None:
+    """`build()`, or `None` if it warns: the shortcut then steps aside, and plain fits give the warning."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        yield caught
+        built = build()
+    return None if caught else built

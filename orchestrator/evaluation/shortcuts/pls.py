@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, held_warnings, rungs
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, rungs, unless_warned
 
 
 class PLS(Shortcut):
@@ -17,21 +17,12 @@ class PLS(Shortcut):
     ladder = "n_components"
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
-        from sklearn.utils.validation import FLOAT_DTYPES, validate_data
-
         sizes = rungs(variants, "n_components", most=min(np.shape(inputs.X)))
         if not sizes or model.copy is not True or not answers(model, inputs):
             return
-        with held_warnings() as caught:
-            model.set_params(n_components=max(sizes)).fit(inputs.X, inputs.y, **inputs.fit_params)
-            centred = [
-                validate_data(model, query, copy=True, dtype=FLOAT_DTYPES, reset=False)
-                for query in inputs.queries
-            ]
-        if caught:
+        centred = unless_warned(lambda: _fit_and_centre(model.set_params(n_components=max(sizes)), inputs))
+        if centred is None:
             return
-        for X in centred:
-            X -= private.pls_scales(model)[0]
         flat = np.ndim(inputs.y) == 1
         for size, members in sizes.items():
             coef = _coefficients(model, size)
@@ -39,6 +30,17 @@ class PLS(Shortcut):
             output = Predicted({"predict": [each.ravel() if flat else each for each in columns]})
             for i in members:
                 yield i, output
+
+
+def _fit_and_centre(model: Any, inputs: Inputs) -> list[Any]:
+    """Fit, and give the queries as `predict` has them before it applies the coefficients."""
+    from sklearn.utils.validation import FLOAT_DTYPES, validate_data
+
+    model.fit(inputs.X, inputs.y, **inputs.fit_params)
+    queries = [validate_data(model, X, copy=True, dtype=FLOAT_DTYPES, reset=False) for X in inputs.queries]
+    for X in queries:
+        X -= private.pls_scales(model)[0]
+    return queries
 
 
 def _coefficients(model: Any, size: int) -> Any:

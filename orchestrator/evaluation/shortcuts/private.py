@@ -23,3 +23,56 @@ def forest_input(forest: Any, X: Any) -> Any:
 def pls_scales(pls: Any) -> tuple[Any, Any, Any]:
     """A fitted PLS model's column means of `X`, and its scales of `X` and of `y`."""
     return pls._x_mean, pls._x_std, pls._y_std
+
+
+def resmooth(bayes: Any) -> None:
+    """Work out a fitted naive Bayes model's probabilities from its counts, for its present `alpha`."""
+    bayes._update_feature_log_prob(bayes._check_alpha())
+
+
+def centre_and_weigh(X: Any, y: Any, weights: Any, intercept: bool) -> tuple[Any, Any, Any, Any]:
+    """Copies of `X` and of `y` (as columns) as Ridge hands them to its solver, and the means taken off."""
+    from sklearn.linear_model._base import _preprocess_data, _rescale_data
+    from sklearn.utils.validation import _check_sample_weight
+
+    if weights is not None:
+        weights = _check_sample_weight(weights, X, dtype=X.dtype)
+    X, y, x_mean, y_mean, *_ = _preprocess_data(
+        X, y, fit_intercept=intercept, sample_weight=weights, rescale_with_sw=False
+    )
+    y = y.reshape(len(y), -1)
+    if weights is not None:
+        X, y, _ = _rescale_data(X, y, weights)
+    return X, y, x_mean, y_mean
+
+
+def ridge_classifier_data(model: Any, X: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """Checked `X`, the labels as columns of -1 and 1, and the rows' weights. Sets `classes_`."""
+    X, _, weights, signs = model._prepare_data(X, y, weights, model.solver)
+    return X, signs, weights
+
+
+def openmp_threads() -> int:
+    """The number of threads that scikit-learn's compiled loops would use now."""
+    from sklearn.utils._openmp_helpers import _openmp_effective_n_threads
+
+    return int(_openmp_effective_n_threads())
+
+
+def libsvm() -> Any:
+    """The compiled solver behind SVC and SVR, with its `fit`, `predict` and `decision_function`."""
+    from sklearn.svm import _libsvm
+
+    return _libsvm
+
+
+def svm_targets(model: Any, y: Any) -> Any:
+    """`y` as libsvm takes it. Sets a classifier's `classes_` and `class_weight_`."""
+    return model._validate_targets(y)
+
+
+def one_versus_rest(pairwise: Any, n_classes: int) -> Any:
+    """SVC's decision values per class, from libsvm's per pair of classes."""
+    from sklearn.utils.multiclass import _ovr_decision_function
+
+    return _ovr_decision_function(pairwise < 0, -pairwise, n_classes)
