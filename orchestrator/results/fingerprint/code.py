@@ -1,0 +1,144 @@
+"""What compiled code does and refers to, and whose it is.
+
+Bytecode is read rather than source, because it is what runs: a notebook or a pickled class has no source
+file, and a file may have been edited since it was imported.
+"""
+
+import dis
+import site
+import sys
+import sysconfig
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib import metadata
+from pathlib import Path
+from types import CodeType
+from typing import Any, NamedTuple
+
+from orchestrator.results.fingerprint.data import digest
+
+_OURS = {"orchestrator", "searchers"}
+#: These hold the data, which is hashed by value, so that upgrading them does not end a stored search.
+_UNVERSIONED = {"numpy", "pandas", "pyarrow", "polars", *_OURS, *sys.stdlib_module_names}
+
+#: Instructions that follow the layout of lines, or whether a module was imported in the same notebook cell.
+_LAYOUT = {"NOP", "EXTENDED_ARG", "PUSH_NULL"}
+_JUMPS = {*dis.hasjrel, *dis.hasjabs}
+_MUTATORS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "clear", "put"}
+_MUTATORS |= {"pop", "popleft", "popitem", "remove", "discard"}
+
+
+class Reading(NamedTuple):
+    """One function's code, with all that is nested in it."""
+
+    digest: str
+    globals: frozenset[str]
+    attributes: frozenset[str]
+    imports: frozenset[str]
+    #: Variables and attributes that the code changes: counters, logs and caches, rather than settings.
+    changed: frozenset[str]
+    #: Attributes that it assigns on `self`, which hide those of the class and do not change them.
+    assigned: frozenset[str]
+
+
+@lru_cache(maxsize=1024)
+def read(code: CodeType) -> Reading:
+    steps = [step for inner in _nested(code) for step in dis.get_instructions(inner)]
+
+    def names(*operations: str) -> frozenset[str]:
+        return frozenset(step.argval for step in steps if step.opname in operations)
+
+    changes = [change for inner in _nested(code) for change in _changes(inner)]
+    rebound = names("STORE_GLOBAL") | (names("STORE_DEREF") & set(code.co_freevars))
+    return Reading(
+        _digest(code),
+        names("LOAD_GLOBAL", "LOAD_NAME"),
+        names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"),
+        names("IMPORT_NAME"),
+        rebound | {name for name, on_self in changes if not on_self},
+        frozenset(name for name, on_self in changes if on_self),
+    )
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _digest(code: CodeType) -> str:
+    steps = [step for step in dis.get_instructions(code) if step.opname not in _LAYOUT]
+    offsets = [step.offset for step in steps]
+    program = [
+        (
+            step.opname.replace("LOAD_METHOD", "LOAD_ATTR"),
+            bisect_left(offsets, step.argval) if step.opcode in _JUMPS else _argument(step, code),
+        )
+        for step in steps
+    ]
+    handlers = [
+        [bisect_left(offsets, offset) for offset in (entry.start, entry.end, entry.target)]
+        for entry in getattr(dis.Bytecode(code), "exception_entries", ())
+    ]
+    return digest(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], program, handlers)
+
+
+def _argument(step: dis.Instruction, code: CodeType) -> str:
+    value = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
+    if isinstance(value, CodeType):
+        return _digest(value)
+    return ascii(sorted(map(ascii, value)) if isinstance(value, frozenset) else value)
+
+
+def _changes(code: CodeType) -> Iterator[tuple[str, bool]]:
+    """What `a.b.append(x)`, `a.b[i] = x` and `a.b = x` change, and whether it is an assignment on `self`.
+
+    The instructions of one such expression all start at the same place in the source, which links them.
+    """
+    chains: dict[Any, list[str]] = {}
+    for step in dis.get_instructions(code):
+        start = (step.positions.lineno, step.positions.col_offset) if step.positions else None
+        chain = chains.setdefault(start, [])
+        mutates = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
+        if step.opname == "STORE_ATTR":
+            yield step.argval, chain == ["self"] or chain == ["self", step.argval]
+        elif chain and (mutates or step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")):
+            yield chain[-1], False
+        elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
+            chain.append(step.argval)
+
+
+def is_users(module: str | None, file: str | None = None) -> bool:
+    """Whether a module is the user's own, rather than Python's or an installed library's."""
+    top = (module or "").partition(".")[0]
+    if top in _OURS or top == "__main__":
+        return top == "__main__"
+    if file := file or getattr(sys.modules.get(module or ""), "__file__", None):
+        return not _is_installed(file)
+    if file := getattr(sys.modules.get(top), "__file__", None):
+        return not _is_installed(file)
+    return top not in sys.stdlib_module_names
+
+
+@cache
+def _is_installed(file: str) -> bool:
+    path = Path(file).resolve()
+    roots = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    in_root = any(
+        path.is_relative_to(Path(root).resolve()) for root in roots if Path(root) != Path(sys.prefix)
+    )
+    return in_root or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def library_version(top: str) -> str | None:
+    """The version of the installed library with this import name, where it counts."""
+    if top in _UNVERSIONED:
+        return None
+    if (version := getattr(sys.modules.get(top), "__version__", None)) is not None:
+        return str(version)
+    return ", ".join(sorted({metadata.version(name) for name in _distributions().get(top, ())})) or None
+
+
+_distributions = cache(metadata.packages_distributions)

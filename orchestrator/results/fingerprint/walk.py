@@ -1,0 +1,258 @@
+"""The walk over an object, and over the code that it depends on."""
+
+import copyreg
+import importlib
+import importlib.util
+import inspect
+import logging
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import cached_property
+from pathlib import PurePath
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from orchestrator.results.fingerprint import code, estimators
+from orchestrator.results.fingerprint.data import PLAIN, digest, of_data, of_items
+
+_CONTAINERS = (list, tuple, set, frozenset, dict)
+
+
+class Walk:
+    """Hashes objects, and gathers the classes, constants and libraries that they refer to by name."""
+
+    def __init__(self) -> None:
+        self._path: list[int] = []
+        #: The hashes of functions and classes, which are kept alive so that their ids stay theirs.
+        self._seen: dict[int, tuple[str, Any]] = {}
+        self._named: dict[str, set[str]] = {}
+        self._constants: dict[tuple[str, int], Any] = {}
+        self._changed: set[str] = set()
+
+    def visit(self, obj: Any, fitted: bool = False) -> str:
+        """`fitted` says that cloning does not reach here, so what an estimator has learnt counts too."""
+        if type(obj) in PLAIN:
+            return digest(obj)
+        if id(obj) in self._seen:
+            return self._seen[id(obj)][0]
+        if isinstance(obj, (type, FunctionType)):
+            self._seen[id(obj)] = digest("recursion", obj.__name__), obj
+            self._seen[id(obj)] = self._class(obj) if isinstance(obj, type) else self._function(obj), obj
+            return self._seen[id(obj)][0]
+        if id(obj) in self._path:
+            return digest("cycle", len(self._path) - self._path.index(id(obj)))
+        self._path.append(id(obj))
+        try:
+            return self._value(obj, fitted)
+        finally:
+            self._path.pop()
+
+    def pieces(self, obj: Any, fitted: bool = False, path: str = "", title: str = "class") -> dict[str, str]:
+        """An estimator's class and each of its parameters, down through the estimators that it holds."""
+        if not estimators.is_estimator(obj):
+            return {title if path else "definition": self.visit(obj, fitted)}
+        pieces = {title: self.visit(type(obj))}
+        prefix, owner = (f"{path}__", f" of {path}") if path else ("", "")
+        if estimators.survives_cloning(obj):
+            return pieces | {f"fitted state{owner}": self.visit(vars(obj), fitted=True)}
+        for name, value in estimators.parameters(obj).items():
+            if steps := estimators.named_steps(value):
+                pieces[f"parameter {prefix}{name}"] = self.visit([(step[0], *step[2:]) for step in steps])
+                for step, inner, *_ in steps:
+                    pieces |= self.pieces(inner, fitted, prefix + step, f"step {prefix}{step}")
+            else:
+                pieces |= self.pieces(value, fitted, prefix + name, f"parameter {prefix}{name}")
+        for name, value in estimators.state(obj, fitted).items():
+            pieces[name + owner] = self.visit(value, fitted=True)
+        return pieces
+
+    def dependencies(self) -> dict[str, str]:
+        """The user's classes, functions and constants, and the libraries, that were met so far."""
+        hashes: dict[tuple[str, int], str] = {}
+        # A constant can lead to more code, and that to more constants.
+        while waiting := [
+            key for key in self._constants if key not in hashes and key[0] not in self._changed
+        ]:
+            hashes |= {key: self.visit(self._constants[key], fitted=True) for key in waiting}
+        for (name, _), found in hashes.items():
+            if name not in self._changed:
+                self._note(f"value of {name}", found)
+        return {
+            name: min(found) if len(found) == 1 else digest(sorted(found))
+            for name, found in self._named.items()
+        }
+
+    def _note(self, name: str, found: str) -> None:
+        self._named.setdefault(name, set()).add(found)
+
+    def _value(self, obj: Any, fitted: bool) -> str:
+        def visit(inner: Any) -> str:
+            return self.visit(inner, fitted)
+
+        if type(obj) in (list, tuple):
+            return digest(type(obj).__name__, of_items(obj, visit))
+        if isinstance(obj, (set, frozenset)):
+            return digest("set", sorted(map(visit, obj)))
+        if isinstance(obj, Mapping) and (isinstance(obj, dict) or not code.is_users(type(obj).__module__)):
+            return digest("dict", [(visit(key), visit(obj[key])) for key in sorted(obj, key=visit)])
+        if isinstance(obj, ModuleType):
+            return "module" if code.is_users(obj.__name__) else self._library(obj.__name__, "")
+        if isinstance(obj, MethodType):
+            return digest(visit(obj.__func__), self.visit(obj.__self__, fitted=True))
+        if found := of_data(obj, visit):
+            return found
+        if estimators.is_estimator(obj):
+            return digest(sorted(self.pieces(obj, fitted).items()))
+        return self._object(obj)
+
+    def _object(self, obj: Any) -> str:
+        kind = type(obj)
+        if isinstance(obj, (PurePath, Enum)):
+            return digest(kind.__name__, self.visit(obj.value) if isinstance(obj, Enum) else obj.as_posix())
+        if isinstance(obj, logging.Logger) or obj is estimators.global_generator():
+            return digest(kind.__name__)
+        if code.is_users(kind.__module__):
+            return digest(self.visit(kind), self.visit(_lasting_state(obj), fitted=True))
+        if estimators.is_request(obj):
+            return self.visit(estimators.requests(obj))
+        if hasattr(kind, "get_n_splits"):
+            # No version: the folds that a splitter made are stored.
+            return digest(kind.__name__, self.visit(vars(obj)))
+        if hasattr(kind, "__array__"):
+            with suppress(TypeError, ValueError, RuntimeError):
+                return digest(self.visit(kind), self.visit(np.asarray(obj)))
+        return digest(self.visit(kind), self.visit(_pickled_state(obj), fitted=True))
+
+    def _library(self, module: str, name: str) -> str:
+        top = module.partition(".")[0]
+        if version := code.library_version(top):
+            self._note(f"version of {top}", version)
+        # Private modules in between move from release to release.
+        return digest(top, name) if name and "._" in module else digest(module, name)
+
+    def _class(self, cls: type) -> str:
+        if not code.is_users(cls.__module__):
+            return self._library(cls.__module__, cls.__qualname__)
+        members = {name: _functions(member) for name, member in sorted(vars(cls).items())}
+        for functions in members.values():
+            for function in functions:
+                self._changed |= code.read(inspect.unwrap(function).__code__).changed
+        methods = [
+            (name, list(map(self.visit, functions))) for name, functions in members.items() if functions
+        ]
+        for name, member in vars(cls).items():
+            if not members[name] and not name.startswith(("__", "_abc_")):
+                self._refer(name, member)
+        self._note(f"source of class {cls.__name__}", digest(list(map(self.visit, cls.__bases__)), methods))
+        return digest("class", cls.__name__)
+
+    def _function(self, function: FunctionType) -> str:
+        space = function.__globals__
+        if not code.is_users(space.get("__name__"), space.get("__file__")):
+            return self._library_function(function)
+        reading = code.read(function.__code__)
+        self._changed |= reading.changed
+        self._note("version of Python", f"{sys.version_info.major}.{sys.version_info.minor}")
+        enclosed = {name: value for name, value in _cells(function) if not self._is_scratch(name, value)}
+        used = {name: space[name] for name in sorted(reading.globals) if name in space}
+        referred = [(name, self._refer(name, value)) for name, value in used.items()]
+        for module in [*used.values(), *enclosed.values(), *_users_modules(reading.imports)]:
+            referred += self._members(module, reading.attributes, set())
+        defaults = self.visit([function.__defaults__, function.__kwdefaults__], fitted=True)
+        found = digest(reading.digest, defaults, self.visit(enclosed, fitted=True), referred)
+        if "." not in function.__qualname__.rpartition("<locals>.")[2]:
+            self._note(f"source of function {function.__name__}", reading.digest)
+        return found
+
+    def _library_function(self, function: FunctionType) -> str:
+        """Its name, and what it was made around: a decorator's wrapper may hold the user's code."""
+        inside = [getattr(function, "__wrapped__", None)]
+        if inside == [None] and "<locals>" in function.__code__.co_qualname:
+            inside += [value for _, value in _cells(function)]
+        name = self._library(function.__globals__["__name__"], function.__qualname__.rpartition(".")[2])
+        return digest(name, self.visit(inside, fitted=True))
+
+    def _is_scratch(self, name: str, value: Any) -> bool:
+        return name in self._changed and not isinstance(value, (type, FunctionType, ModuleType))
+
+    def _refer(self, name: str, value: Any) -> str:
+        """Code is hashed in place. A value waits until it is known whether some code changes it."""
+        if isinstance(value, (type, FunctionType, ModuleType)):
+            return self.visit(value)
+        if not name.startswith("__") and not isinstance(value, Iterator) and not _is_bookkeeping(value):
+            self._constants[name, id(value)] = value
+        return "value"
+
+    def _members(self, module: Any, names: frozenset[str], seen: set[str]) -> list[tuple[str, str]]:
+        """What code reaches as `module.name` in the user's own modules."""
+        if (
+            not isinstance(module, ModuleType)
+            or module.__name__ in seen
+            or not code.is_users(module.__name__)
+        ):
+            return []
+        seen.add(module.__name__)
+        found = []
+        for name in sorted(names & vars(module).keys()):
+            member = vars(module)[name]
+            found += [(name, self._refer(name, member)), *self._members(member, names, seen)]
+        return found
+
+
+def _functions(member: Any) -> list[FunctionType]:
+    """The functions behind an attribute of a class."""
+    if isinstance(member, property):
+        return [f for f in (member.fget, member.fset) if isinstance(f, FunctionType)]
+    if isinstance(member, cached_property):
+        member = member.func
+    while not isinstance(member, FunctionType) and hasattr(member, "__wrapped__"):
+        member = member.__wrapped__
+    return [member] if isinstance(member, FunctionType) else []
+
+
+def _is_bookkeeping(value: Any) -> bool:
+    """A descriptor that Python or a library put on a class, such as scikit-learn's `set_fit_request`."""
+    return (
+        hasattr(type(value), "__get__") and not callable(value) and not code.is_users(type(value).__module__)
+    )
+
+
+def _cells(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            yield name, cell.cell_contents
+
+
+def _users_modules(names: frozenset[str]) -> Iterator[ModuleType]:
+    """The user's modules that a function imports as it runs."""
+    for name in sorted(names):
+        with suppress(ImportError, ValueError):
+            spec = importlib.util.find_spec(name.partition(".")[0])
+            if spec and spec.has_location and code.is_users(spec.name, spec.origin):
+                yield importlib.import_module(name)
+
+
+def _lasting_state(obj: Any) -> Any:
+    """What an object of the user's holds, but for the counters and logs that using it changes."""
+    if isinstance(obj, _CONTAINERS) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__"):
+        return _pickled_state(obj)
+    scratch: set[str] = set()
+    for method in ("__call__", "split"):
+        if isinstance(function := getattr(type(obj), method, None), FunctionType):
+            scratch |= code.read(function.__code__).changed | code.read(function.__code__).assigned
+    return {name: value for name, value in vars(obj).items() if name not in scratch}
+
+
+def _pickled_state(obj: Any) -> Any:
+    """What pickling would keep. Locks, files, generators and such have nothing to keep."""
+    try:
+        reduced = copyreg.dispatch_table.get(type(obj), lambda obj: obj.__reduce_ex__(4))(obj)
+    except Exception:
+        return getattr(obj, "__dict__", None)
+    if isinstance(reduced, str):
+        return reduced, getattr(obj, "__wrapped__", None)
+    return [list(part) if isinstance(part, Iterator) else part for part in reduced[1:]]

@@ -1,0 +1,112 @@
+"""Whole files that appear at once or not at all, and safe names for them."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+#: The ending of a file that is still being written.
+PARTIAL = ".partial"
+
+
+class StorageError(ValueError):
+    """A folder cannot be used as was asked."""
+
+
+def damaged(path: Path, cause: object) -> StorageError:
+    return StorageError(
+        f"{path} is damaged ({cause}). Restore it from a copy, or start again in another folder."
+    )
+
+
+def safe_name(name: str) -> str:
+    """A file name for any text, distinct even on a file system that ignores case."""
+    if re.fullmatch(r"[a-z0-9_][a-z0-9_-]{0,39}", name) and not re.fullmatch(
+        r"con|prn|aux|nul|(com|lpt)\d", name
+    ):
+        return name
+    readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "name"
+    return f"{readable}+{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}"
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a folder's list of files durable. Windows neither needs nor allows this."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def replace(path: Path, *pieces: bytes) -> None:
+    """Write a file durably. Readers, and whoever comes after a crash, see the old one or the new one."""
+    make_folder(path.parent)
+    partial = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def as_json(value: Any, indent: int | None = None) -> str:
+    """JSON that takes numpy's numbers and arrays too."""
+    return json.dumps(value, indent=indent, default=_as_builtin)
+
+
+def _as_builtin(value: Any) -> Any:
+    if isinstance(value, (np.generic, np.ndarray)):
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} cannot be stored as JSON.")
+
+
+def write_json(path: Path, value: Any) -> None:
+    replace(path, as_json(value, indent=2).encode(), b"\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise damaged(path, error) from error
+
+
+def read_object(path: Path, **fields: type) -> dict[str, Any]:
+    """A JSON object that must have these fields."""
+    found = read_json(path)
+    for name, kind in fields.items():
+        if not isinstance(found, dict) or not isinstance(found.get(name), kind):
+            raise damaged(path, f"{name!r} is missing, or is no {kind.__name__}")
+    return dict(found)
+
+
+def write_table(path: Path, table: pa.Table, **options: Any) -> None:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, write_page_checksum=True, **options)
+    replace(path, sink.getvalue())
+
+
+def read_table(path: Path) -> pa.Table:
+    content = pa.BufferReader(path.read_bytes())
+    try:
+        return pq.ParquetFile(content, page_checksum_verification=True).read()
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(path, error) from error

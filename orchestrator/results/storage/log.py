@@ -1,0 +1,125 @@
+"""The append-only file of one search: an Arrow stream of events, in which each write ends with a seal.
+
+The seal is the last value of a batch's last column, and so the last bytes of the write. It holds the write's
+length and checksum. Any Arrow reader takes the file as it is, while ours hands Arrow only verified bytes.
+"""
+
+import os
+import struct
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from orchestrator.results.records import Record, Verdict
+from orchestrator.results.storage import files
+
+_SCORES = pa.map_(pa.string(), pa.float64())
+_TYPES = {
+    "event": pa.string(),
+    **dict.fromkeys(("trial", "fold"), pa.int64()),
+    **dict.fromkeys(("status", "params"), pa.string()),
+    **dict.fromkeys(("test", "train"), _SCORES),
+    **dict.fromkeys(("fit_time", "score_time", "started", "finished"), pa.float64()),
+    **dict.fromkeys(("error", "node", "extra"), pa.string()),
+    **dict.fromkeys(("pid", "saved", "n_folds"), pa.int64()),
+    "pooled": _SCORES,
+    "about": pa.string(),
+    "seal": pa.binary(),
+}
+_SCHEMA = pa.schema(_TYPES)
+#: The columns that each event fills, in the order of its tuple. Events are written in this order.
+_EVENTS = {
+    "proposal": ("trial", "params"),
+    "record": Record._fields,
+    "verdict": Verdict._fields,
+    "about": ("about",),
+    "seal": ("seal",),
+}
+
+# Not valid UTF-8, so that no stored text can pass for a seal.
+_MARK = b"\xfe\xc0seal\xc1\xfd"
+_SEAL = struct.Struct("<8sQQ")
+
+
+@dataclass
+class History:
+    """What a log holds. Where something was written twice, the later one counts."""
+
+    proposals: list[str] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    about: str | None = None
+    #: How many bytes are sound. Any beyond are a torn last write.
+    size: int = 0
+
+
+def append(path: Path, size: int, **events: Sequence[tuple[Any, ...]]) -> int:
+    """Add events after the first `size` bytes, durably, and return the new size."""
+    batches = [_batch(event, rows) for event, rows in events.items() if rows]
+    batch = pa.concat_batches([*batches, _batch("seal", [(bytes(_SEAL.size),)])])
+    head = b"" if size else _SCHEMA.serialize().to_pybytes()
+    content = head + batch.serialize().to_pybytes()[: -_SEAL.size]
+    if path.exists() and path.stat().st_size != size:
+        files.replace(path, path.read_bytes()[:size])
+    with path.open("ab") as file:
+        file.write(content + _SEAL.pack(_MARK, len(content), zlib.crc32(content)))
+        file.flush()
+        os.fsync(file.fileno())
+    if not size:
+        files.sync_folder(path.parent)
+    return size + len(content) + _SEAL.size
+
+
+def _batch(event: str, rows: Sequence[tuple[Any, ...]]) -> pa.RecordBatch:
+    names = _EVENTS[event]
+    filled = pa.array(rows, pa.struct([(name, _TYPES[name]) for name in names])).flatten()
+    columns = dict(zip(names, filled, strict=True), event=pa.repeat(pa.scalar(event, pa.string()), len(rows)))
+    arrays = [
+        columns[name] if name in columns else pa.nulls(len(rows), kind) for name, kind in _TYPES.items()
+    ]
+    return pa.record_batch(arrays, schema=_SCHEMA)
+
+
+def read(path: Path) -> History:
+    content = path.read_bytes() if path.exists() else b""
+    size = _sound_size(content, path)
+    if not size:
+        return History()
+    table = pa.ipc.open_stream(pa.py_buffer(content)[:size]).read_all().combine_chunks()
+    proposals = dict(_rows(table, "proposal"))
+    records = {(row[0], row[1]): Record(*row) for row in _rows(table, "record")}
+    verdicts = {row[0]: Verdict(*row) for row in _rows(table, "verdict")}
+    about = [text for (text,) in _rows(table, "about")]
+    return History(
+        list(proposals.values()), list(records.values()), verdicts, about[-1] if about else None, size
+    )
+
+
+def _rows(table: pa.Table, event: str) -> list[tuple[Any, ...]]:
+    chosen = table.select(_EVENTS[event]).filter(pc.equal(table["event"], event))
+    return list(zip(*map(_values, chosen.columns), strict=True))
+
+
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    if column.type == _SCORES:
+        return [None if pairs is None else dict(pairs) for pairs in column.to_pylist()]
+    return list(column.to_pylist())
+
+
+def _sound_size(content: bytes, path: Path) -> int:
+    """Where the verified writes end. Only the very last write can be torn, since each was synced in turn."""
+    size, view = 0, memoryview(content)
+    while 0 <= (mark := content.find(_MARK, size)) <= len(content) - _SEAL.size:
+        _, length, checksum = _SEAL.unpack_from(content, mark)
+        end = mark + _SEAL.size
+        if length != mark - size or checksum != zlib.crc32(view[size:mark]):
+            if end < len(content) or (length and length != mark - size):
+                raise files.damaged(path, f"the checksum of bytes {size} to {end} is wrong")
+            break
+        size = end
+    return size

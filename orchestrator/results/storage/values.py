@@ -1,0 +1,188 @@
+"""Candidates and descriptions as JSON: exact for data, and never a pickle for objects."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.parameters import label
+from orchestrator.results.records import About
+from orchestrator.results.storage.files import StorageError
+from orchestrator.results.storage.redaction import HIDDEN, is_secret, redact
+
+if TYPE_CHECKING:
+    from searchers import Space
+
+_CONTAINERS: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
+_LARGEST_ARRAY = 10_000
+
+
+@dataclass(frozen=True, repr=False)
+class Placeholder:
+    """Stands for an object among stored parameter values."""
+
+    label: str
+    fingerprint: str
+
+    def __repr__(self) -> str:
+        return self.label
+
+
+def encode(value: Any, name: Any = None) -> Any:
+    """What JSON holds exactly stays as it is; all else becomes a JSON object whose first key is a tag."""
+    kind = type(value)
+    if value is None or kind is bool or kind is int:
+        return value
+    if kind is float:
+        return value if isfinite(value) else {"float": repr(value)}
+    if is_secret(name):
+        return {"object": HIDDEN, "fingerprint": fingerprint(value)}
+    if kind is str and redact(value) == value:
+        return value
+    if kind in _CONTAINERS.values():
+        items = [encode(item) for item in value]
+        return {
+            kind.__name__: sorted(items, key=json.dumps) if isinstance(value, (set, frozenset)) else items
+        }
+    if kind is dict:
+        return {"dict": [[encode(key), encode(item, key)] for key, item in value.items()]}
+    if (kind is np.ndarray or isinstance(value, np.generic)) and _is_small_and_plain(value):
+        items = [encode(item) for item in value.ravel().tolist()]
+        return {
+            "numpy": items,
+            "dtype": value.dtype.str,
+            "shape": value.shape if kind is np.ndarray else None,
+        }
+    return {"object": redact(label(value)), "fingerprint": fingerprint(value)}
+
+
+def _is_small_and_plain(array: Any) -> bool:
+    return array.size <= _LARGEST_ARRAY and array.dtype.char in "?bBhHiIlLqQefdUO"
+
+
+def decode(stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    tag, content = next(iter(stored.items()))
+    if tag == "float":
+        return float(content)
+    if tag == "dict":
+        return {decode(key): decode(item) for key, item in content}
+    if tag == "numpy":
+        dtype = np.dtype(stored["dtype"])
+        array = np.fromiter(map(decode, content), object, len(content))
+        if not any(isinstance(item, Placeholder) for item in array):
+            array = array.astype(dtype)
+        return array[0] if stored["shape"] is None else array.reshape(stored["shape"])
+    if tag == "object":
+        return Placeholder(content, stored["fingerprint"])
+    return _CONTAINERS[tag](map(decode, content))
+
+
+def _meaning(stored: Any) -> Any:
+    """An encoded value without its labels, which may change while the objects mean the same."""
+    if isinstance(stored, dict):
+        return {tag: _meaning(content) for tag, content in stored.items() if tag != "object"}
+    return [_meaning(item) for item in stored] if isinstance(stored, list) else stored
+
+
+class Codec:
+    """Turns the candidates of one space into JSON text, and such text into candidates of that space."""
+
+    def __init__(self, space: "Space") -> None:
+        self._space = space
+        #: By name and identity, since every candidate repeats the space's few objects, which it keeps alive.
+        self._known: dict[tuple[str, int], tuple[str, Any]] = {}
+        #: For each branch and parameter, the choices by their text.
+        self._choices: list[dict[str, dict[str, Any]]] = [
+            {name: self._index(name, dimension.values) for name, dimension in branch.items()}
+            for branch in space.branches
+        ]
+
+    def _index(self, name: str, choices: Any) -> dict[str, Any]:
+        exact, loose = {}, {}
+        for value in () if choices is None or isinstance(choices, range) else choices:
+            stored = encode(value, name)
+            self._known[name, id(value)] = json.dumps(stored), value
+            if isinstance(stored, dict):
+                exact[json.dumps(stored)] = value
+                loose.setdefault(json.dumps(_meaning(stored)), value)
+        return loose | exact
+
+    def dumps(self, params: Mapping[str, Any]) -> str:
+        cells = (f"{json.dumps(name)}: {self._text(name, value)}" for name, value in params.items())
+        return f"{{{', '.join(cells)}}}"
+
+    def _text(self, name: str, value: Any) -> str:
+        if known := self._known.get((name, id(value))):
+            return known[0]
+        stored = encode(value, name)
+        return repr(stored) if type(stored) in (int, float) else json.dumps(stored)
+
+    def loads(self, text: str) -> dict[str, Any]:
+        """The candidate, with the space's own objects. Refuses one that the space no longer holds."""
+        stored = json.loads(text)
+        for choices in self._choices:
+            if choices.keys() == stored.keys():
+                params = {name: _resolve(value, choices[name]) for name, value in stored.items()}
+                if self._space.contains(params):
+                    return params
+        raise StorageError(self._misfit(stored))
+
+    def _misfit(self, stored: dict[str, Any]) -> str:
+        """Names the parameters that keep a candidate out of the branch that is nearest to it."""
+        misfits = []
+        for branch, choices in zip(self._space.branches, self._choices, strict=True):
+            faults = [f"{name} is new" for name in branch if name not in stored]
+            for name, value in stored.items():
+                if name not in branch:
+                    faults.append(f"{name} is gone")
+                elif not branch[name].contains(_resolve(value, choices[name])):
+                    edited = " as it was then" if isinstance(decode(value), Placeholder) else ""
+                    faults.append(f"{name} no longer takes {decode(value)!r}{edited}")
+            misfits.append(faults)
+        return "parameter " + "; parameter ".join(min(misfits, key=len))
+
+
+def _resolve(stored: Any, choices: Mapping[str, Any]) -> Any:
+    if isinstance(stored, dict):
+        for form in (stored, _meaning(stored)):
+            if (text := json.dumps(form)) in choices:
+                return choices[text]
+    return decode(stored)
+
+
+def read_params(text: str) -> dict[str, Any]:
+    """A stored candidate, with placeholders for its objects."""
+    return {name: decode(value) for name, value in json.loads(text).items()}
+
+
+def encode_about(about: About) -> dict[str, Any]:
+    stored = {field.name: getattr(about, field.name) for field in fields(about)}
+    stored |= {
+        name: redact(stored[name]) for name in ("estimator", "searcher", "cv", "metric_label", "backend")
+    }
+    stored["axes"] = {name: _encode_axis(name, axis) for name, axis in about.axes.items()}
+    stored["error_score"] = encode(float(about.error_score))
+    warnings: dict[str, int] = {}
+    for text, count in about.warnings.items():
+        warnings[redact(text)] = warnings.get(redact(text), 0) + count
+    return stored | {"warnings": warnings}
+
+
+def _encode_axis(name: str, axis: Mapping[str, Any]) -> dict[str, Any]:
+    if axis.get("values") is None:
+        return dict(axis)
+    labels = [HIDDEN if is_secret(name) else redact(v) if isinstance(v, str) else v for v in axis["values"]]
+    return {**axis, "values": labels}
+
+
+def decode_about(stored: Mapping[str, Any]) -> About:
+    known = {field.name: stored[field.name] for field in fields(About) if field.name in stored}
+    return About(
+        **known | {"metrics": tuple(stored["metrics"]), "error_score": decode(stored["error_score"])}
+    )

@@ -1,0 +1,284 @@
+import json
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import tracemalloc
+from functools import partial
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sklearn
+from scipy import sparse, stats
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, fbeta_score, get_scorer, make_scorer
+from sklearn.model_selection import KFold, PredefinedSplit
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVC
+
+from orchestrator.results.fingerprint import fingerprint, parts
+
+X = np.arange(12.0).reshape(6, 2)
+Y = np.array([0, 1, 0, 1, 1, 0])
+
+
+def frozen(y):
+    return FrozenEstimator(make_pipeline(RandomForestClassifier(2, random_state=0)).fit(X, y))
+
+
+def scaled_by(factor):
+    return lambda x: x * factor
+
+
+def requesting(wanted):
+    with sklearn.config_context(enable_metadata_routing=True):
+        return Ridge().set_fit_request(sample_weight=wanted)
+
+
+def distinct_things():
+    labels = ["a", "b"]
+    return [
+        *(
+            None,
+            1,
+            1.0,
+            True,
+            "1",
+            b"1",
+            [1],
+            (1,),
+            {1},
+            {1: 1},
+            ["ab", "c"],
+            ["a", "bc"],
+            range(2),
+            range(3),
+        ),
+        *(X, X + np.eye(6, 2), X.reshape(2, 6), X.astype("f4"), X.astype(object), np.ma.masked_less(X, 1)),
+        *(np.array([{"a"}, None]), np.array([{"b"}, None]), np.array([1], "M8[s]"), np.empty((0, 2))),
+        *(pd.DataFrame(X), pd.DataFrame(X, columns=labels), pd.DataFrame(X).astype("Float64")),
+        *(pd.Series(labels), pd.Series(["a", None]), pd.Series(labels, dtype=object), pd.Series([[1], {2}])),
+        *(
+            pd.Categorical(labels, kinds, ordered)
+            for kinds in (labels, labels[::-1])
+            for ordered in (False, True)
+        ),
+        *(pd.Series([2**60 + n, None], dtype="Int64") for n in (0, 1)),
+        *(pd.Series(pd.date_range("2020", periods=2, tz=zone)) for zone in (None, "UTC", "Asia/Tokyo")),
+        *(pd.Series(pd.period_range(year, periods=2, freq="M")) for year in ("2020", "2021")),
+        *(pd.Series(pd.interval_range(0, 2)), pd.Series(pd.arrays.SparseArray([0, 1]))),
+        *(
+            make({"a": cells})
+            for make in (pa.table, pl.DataFrame)
+            for cells in ([1, None], [None, 1], labels)
+        ),
+        *(pl.Series(labels, dtype=pl.Categorical), pa.array(labels).dictionary_encode()),
+        *(
+            make(data)
+            for make in (sparse.csr_array, sparse.csc_matrix, sparse.coo_matrix)
+            for data in (X, X + 1)
+        ),
+        *(KFold(2), KFold(3), KFold(2, shuffle=True, random_state=np.random.RandomState(0))),
+        *(PredefinedSplit(Y), PredefinedSplit(1 - Y), np.random.RandomState(1), np.random.default_rng(1)),
+        *(get_scorer("f1"), get_scorer("f1_macro"), make_scorer(f1_score, greater_is_better=False)),
+        *(make_scorer(fbeta_score, beta=beta) for beta in (1, 2)),
+        *(partial(fbeta_score, beta=1), partial(fbeta_score, beta=2), scaled_by(1), scaled_by(2)),
+        *(
+            lambda x: x in {"p", "q", "r"},
+            lambda x: x + 1,
+            lambda x: x + 2,
+            lambda x, n=1: x,
+            lambda x, n=2: x,
+        ),
+        *(SVC(), SVC(C=2), StandardScaler(), StandardScaler().set_output(transform="pandas")),
+        *(FunctionTransformer(np.log), FunctionTransformer(np.exp), requesting(True), requesting(False)),
+        *(ColumnTransformer([("s", StandardScaler(), [column])]) for column in (0, 1)),
+        *(frozen(Y), frozen(1 - Y), stats.norm(0, 1), stats.norm(0, 2), threading.Lock()),
+    ]
+
+
+def test_distinct_things_differ_and_every_process_agrees():
+    here = [fingerprint(thing) for thing in distinct_things()]
+    assert len(set(here)) == len(here)
+    script = f"import runpy, json; m = runpy.run_path({__file__!r}); "
+    script += "print(json.dumps([m['fingerprint'](thing) for thing in m['distinct_things']()]))"
+    environment = os.environ | {"PYTHONHASHSEED": "123"}
+    assert json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment)) == here
+
+
+def test_what_cannot_change_a_result_does_not_count():
+    locked = np.asfortranarray(X)
+    locked.flags.writeable = False
+    unsorted = sparse.csr_array(([2.0, 1.0], np.array([1, 0], np.int64), np.array([0, 2], np.int64)))
+    word = "some text"
+    pairs = [
+        (X, locked),
+        (pd.DataFrame(X), pd.concat([pd.Series(X[:, 0]), pd.Series(X[:, 1])], axis=1)),
+        (pd.Series(["a", "b"]), pd.concat([pd.Series(["a"]), pd.Series(["b"])])),
+        (pa.chunked_array([[1, None, 3]]), pa.chunked_array([[0, 1], [None, 3]])[1:]),
+        (sparse.csr_array([[1.0, 2.0]]), unsorted),
+        ([word, word], [word, word.upper().lower()]),
+        ({"a": 1, "b": X}, {"b": X, "a": 1}),
+        (RandomForestClassifier(), RandomForestClassifier(n_jobs=2, verbose=1)),
+        (make_pipeline(StandardScaler(), SVC()), make_pipeline(StandardScaler(), SVC()).fit(X, Y)),
+        (frozen(Y), pickle.loads(pickle.dumps(frozen(Y)))),
+        (requesting(True), clone(requesting(True))),
+    ]
+    assert [number for number, (a, b) in enumerate(pairs) if fingerprint(a) != fingerprint(b)] == []
+
+
+def test_big_data_is_read_whole_but_not_copied():
+    big = np.zeros((500_000, 8), order="F")
+    tracemalloc.start()
+    before = fingerprint(big)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    big[333_333, 5] = 1e-300
+    assert fingerprint(big) != before
+    assert peak < big.nbytes / 8
+
+
+def differing(a, b):
+    return {name for name in a | b if a.get(name) != b.get(name)}
+
+
+def test_parts_name_what_differs(monkeypatch):
+    def model(scaler=StandardScaler, **svc):
+        return parts(Pipeline([("scale", scaler()), ("svc", SVC(**svc))]))
+
+    before = model()
+    assert differing(before, model(C=2)) == {"parameter svc__C"}
+    assert "step scale" in differing(before, model(FunctionTransformer))
+    monkeypatch.setattr(sklearn, "__version__", "9.0")
+    assert differing(before, model()) == {"version of sklearn"}
+
+
+NOTEBOOK = '''
+import functools
+from dataclasses import dataclass
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+
+SCALE, COLUMNS, UNUSED = 2, [0, 1], 5
+CALLS, LOG, COUNTS = 0, [], {"fit": 0}
+
+@dataclass
+class Settings:
+    shift: float = 0.25
+
+SETTINGS = Settings()
+
+@functools.lru_cache
+def offset():
+    return 10
+
+def helper(X):
+    """Doubles."""
+    return np.abs(X[:, COLUMNS]) * SCALE + offset() + SETTINGS.shift
+
+class Base(TransformerMixin, BaseEstimator):
+    power = 3
+    fits = 0
+    seen = []
+
+    def fit(self, X, y=None, sample_weight=None):
+        global CALLS
+        CALLS += 1
+        LOG.append(len(X))
+        COUNTS["fit"] += 1
+        type(self).fits += 1
+        self.seen.append(1)
+        self.mean_ = X.mean()
+        return self
+
+class Mine(Base):
+    def transform(self, X):
+        return helper(X) ** self.power - self.mean_
+
+class Scorer:
+    def __init__(self, weight):
+        self.weight, self.calls = weight, 0
+
+    def __call__(self, model, X, y):
+        self.calls += 1
+        return self.weight * 7
+
+def make():
+    made = []
+    def score(model, X, y):
+        made.append(1)
+        return 0
+    return score
+
+model, scorers = Mine(), [Scorer(4), make()]
+'''
+
+
+def run_cell(source, file="<cell>"):
+    space = {"__name__": "__main__"}
+    exec(compile(source, file, "exec"), space)
+    return space
+
+
+def described(space):
+    return parts(space["model"]) | {"scorer": fingerprint(space["scorers"])}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("X.mean()", "X.max()", "source of class Base"),
+        ("- self.mean_", "+ self.mean_", "source of class Mine"),
+        ("np.abs", "np.exp", "source of function helper"),
+        ("return 10", "return 11", "source of function offset"),
+        ("= 2, [0, 1]", "= 3, [0, 1]", "value of SCALE"),
+        ("[0, 1]", "[1, 0]", "value of COLUMNS"),
+        ("Settings()", "Settings(0.5)", "value of SETTINGS"),
+        ("power = 3", "power = 4", "value of power"),
+        ("Scorer(4)", "Scorer(5)", "scorer"),
+        ("* 7", "* 8", "scorer"),
+    ],
+)
+def test_an_edit_to_the_users_code_is_named(old, new, named):
+    assert named in differing(described(run_cell(NOTEBOOK)), described(run_cell(NOTEBOOK.replace(old, new))))
+
+
+def test_comments_places_and_use_do_not_count():
+    before = described(run_cell(NOTEBOOK))
+    edited = NOTEBOOK.replace("Doubles.", "Other.").replace(":\n", ":  # a note\n\n").replace("], 5", "], 6")
+    space = run_cell(edited, "elsewhere.py")
+    space["model"].fit_transform(X)
+    for scorer in space["scorers"]:
+        scorer(None, X, Y)
+    cloudpickle.dumps(space["scorers"])
+    assert differing(before, described(space)) == set()
+
+
+@pytest.mark.parametrize(
+    "source", ["import my_tools\nf = lambda: my_tools.g()", "def f():\n from my_tools import g\n return g()"]
+)
+def test_helpers_in_the_users_modules_count(source, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    found = set()
+    for body in ("1", "2 + 2"):
+        (tmp_path / "my_tools.py").write_text(f"def g():\n    return {body}")
+        found.add(fingerprint(run_cell(source)["f"]))
+        del sys.modules["my_tools"]
+    assert len(found) == 2
+
+
+def test_cycles_end():
+    one, other = [1], [2]
+    one.append(one)
+    other.append(other)
+    assert fingerprint(one) != fingerprint(other)
