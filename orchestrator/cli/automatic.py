@@ -1,0 +1,69 @@
+"""Choose models and budgets for a table, when the user names none."""
+
+from typing import Any
+
+from orchestrator.cli.datasets import Dataset
+from orchestrator.cli.schema import ModelSpec
+
+_MOST_ROWS_FOR_SVM = 5_000
+_MOST_ROWS_FOR_NEIGHBOURS = 20_000
+_ROWS_PER_TREE = 20_000
+_NEED_PROBABILITIES = ("log_loss", "brier", "roc_auc_ov")
+
+
+def choose_models(data: Dataset) -> dict[str, ModelSpec]:
+    """A few unlike scikit-learn models with built-in spaces. Says what it chose in the data set's notes."""
+    rows, classify = len(data.X), data.task == "classification"
+    kind = "Classifier" if classify else "Regressor"
+    trees: dict[str, Any] = {"n_estimators": 150 if rows <= _ROWS_PER_TREE else 80}
+    if rows > 2 * _ROWS_PER_TREE:
+        trees["max_samples"] = round(_ROWS_PER_TREE / rows, 6)
+    linear = (
+        ("linear_model.LogisticRegression", {"max_iter": 1000}) if classify else ("linear_model.Ridge", {})
+    )
+    # Each is an estimator, its fixed parameters, and its trials on a small table.
+    chosen: dict[str, tuple[str, dict[str, Any], int]] = {"linear": (*linear, 12)}
+    if rows <= _MOST_ROWS_FOR_SVM:
+        chosen["svm"] = (*_svm(data), 24)
+    if rows <= _MOST_ROWS_FOR_NEIGHBOURS and data.sample_weight is None:
+        chosen["neighbours"] = (f"neighbors.KNeighbors{kind}", {}, 12)
+    if len(chosen) < 3:
+        chosen["tree"] = (f"tree.DecisionTree{kind}", {}, 12)
+    chosen["forest"] = (f"ensemble.RandomForest{kind}", trees, 10)
+    chosen["boosting"] = (f"ensemble.HistGradientBoosting{kind}", {}, 16)
+    share = _share_of_trials(data)
+    models = {
+        name: ModelSpec(
+            estimator=f"sklearn.{path}",
+            params=params,
+            preprocess=True,
+            n_trials=max(4, round(trials * share)),
+        )
+        for name, (path, params, trials) in chosen.items()
+    }
+    names = (
+        f"{name} ({chosen[name][0].rpartition('.')[2]}, {model.n_trials} trials)"
+        for name, model in models.items()
+    )
+    data.notes.append(f"Models: {', '.join(names)}.")
+    if "svm" not in models:
+        data.notes.append(
+            f"A kernel SVM would be slow on over {_MOST_ROWS_FOR_SVM:,} rows, so there is none."
+        )
+    return models
+
+
+def _svm(data: Dataset) -> tuple[str, dict[str, Any]]:
+    if data.task == "regression":
+        return "svm.SVR", {}
+    metrics = data.scoring if isinstance(data.scoring, dict) else [data.metric]
+    if any(part in metric for metric in metrics for part in _NEED_PROBABILITIES):
+        inner = {"estimator": "sklearn.svm.SVC"}
+        return "calibration.CalibratedClassifierCV", {"estimator": inner, "ensemble": False, "cv": 3}
+    return "svm.SVC", {}
+
+
+def _share_of_trials(data: Dataset) -> float:
+    """Fewer trials as each gets dearer. Boosting grows a tree for every class."""
+    cost = data.X.size * max(1, (data.n_classes or 1) - 1)
+    return 1.0 if cost <= 50_000 else 0.7 if cost <= 1_000_000 else 0.4

@@ -1,0 +1,115 @@
+"""Turn a sweep file's import paths and parameters into objects."""
+
+import importlib
+import inspect
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from orchestrator.cli.errors import InputError, quoted, suggestion
+
+
+def allow_imports_from(folder: Path) -> None:
+    """Let the user's modules be imported, for good, since unpickling a model needs them too.
+
+    The folder goes last, so that a stray file cannot stand in for an installed package.
+    """
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    importlib.invalidate_caches()
+
+
+def imported(path: str, key: str) -> Any:
+    """The object at a dotted path."""
+    module_name, _, name = path.rpartition(".")
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        missing = error.name or module_name
+        if not f"{module_name}.".startswith(f"{missing}."):
+            raise InputError(
+                f"{key}: {module_name} imports {missing}, which is missing. Install it."
+            ) from None
+        raise InputError(
+            f"{key}: there is no module {quoted(missing)}. {_module_hint(missing, name)}"
+        ) from None
+    except Exception as error:
+        raise InputError(f"{key}: importing {module_name} raised {type(error).__name__}: {error}") from error
+    if not hasattr(module, name):
+        public = [item for item in dir(module) if not item.startswith("_")]
+        hint = _known_estimator(name) or suggestion(name, public)
+        raise InputError(f"{key}: {module_name} has no {quoted(name)}. {hint}")
+    return getattr(module, name)
+
+
+def _known_estimator(name: str) -> str | None:
+    from sklearn.utils.discovery import all_estimators
+
+    found = dict(all_estimators()).get(name)
+    return found and f"Did you mean '{found.__module__.partition('._')[0]}.{name}'?"
+
+
+def _module_hint(missing: str, name: str) -> str:
+    parent = missing.rpartition(".")[0]
+    places = getattr(sys.modules[parent], "__path__", []) if parent else None
+    modules = [f"{parent}.{module.name}".lstrip(".") for module in pkgutil.iter_modules(places)]
+    hint = _known_estimator(name) or suggestion(missing, modules)
+    return hint if hint.startswith("Did") else "Install it, or put it next to the sweep file."
+
+
+def instance(path: str, params: dict[str, Any], key: str, params_key: str) -> Any:
+    """Call the class or factory at `path` with the file's parameters."""
+    factory = imported(path, key)
+    if not callable(factory):
+        raise InputError(f"{key}: {path} is not a class. Name the class, like sklearn.svm.SVC.")
+    accepted = inspect.signature(factory).parameters
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values())
+    arguments = {}
+    for name, value in params.items():
+        if name not in accepted and not open_ended:
+            hint = suggestion(name, accepted) if accepted else "It takes none."
+            raise InputError(f"{params_key}: {path} has no parameter {quoted(name)}. {hint}")
+        default = accepted[name].default if name in accepted else None
+        arguments[name] = built_value(value, default, f"{params_key}.{name}")
+    try:
+        return factory(**arguments)
+    except Exception as error:
+        raise InputError(f"{params_key}: {path} raised {type(error).__name__}: {error}") from error
+
+
+def built_value(value: Any, default: Any, key: str) -> Any:
+    """A parameter's value, with `{estimator: ...}` and `{function: ...}` built at any depth.
+
+    YAML has no tuples, so a list becomes one where the parameter's `default` is one, or inside another list.
+    """
+    if isinstance(value, list):
+        items = [built_value(item, () if _is_named_step(item) else None, key) for item in value]
+        return tuple(items) if isinstance(default, tuple) else items
+    if isinstance(value, dict):
+        return _built_mapping(value, key)
+    if isinstance(value, str):
+        if value == "None":
+            raise InputError(f"{key}: None is a word in YAML. Write null.")
+        if isinstance(default, bool) and value.lower() in ("yes", "no", "on", "off"):
+            raise InputError(f"{key}: {quoted(value)} is a word in YAML. Write true or false.")
+    return value
+
+
+def _is_named_step(item: Any) -> bool:
+    return isinstance(item, list) and len(item) > 1 and isinstance(item[0], str) and isinstance(item[1], dict)
+
+
+def _built_mapping(value: dict[Any, Any], key: str) -> Any:
+    path = value.get("estimator", value.get("function"))
+    if not isinstance(path, str):
+        return {name: built_value(item, None, f"{key}.{name}") for name, item in value.items()}
+    allowed = ("estimator", "params") if "estimator" in value else ("function",)
+    params = value.get("params", {})
+    if "." not in path.strip(".") or set(value) - set(allowed) or not isinstance(params, dict):
+        raise InputError(
+            f"{key}: write {{estimator: import.path, params: {{...}}}} or {{function: import.path}}."
+        )
+    if "function" in value:
+        return imported(path, key)
+    return instance(path, params, f"{key}.estimator", f"{key}.params")
