@@ -1,1 +1,45 @@
 """Hyperparameter tuning for scikit-learn-style models, on Ray Tune."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.advice.scoring import recommend_scoring as recommend_scoring
+    from orchestrator.advice.spaces import default_space as default_space
+    from orchestrator.choosing import OneStandardError as OneStandardError
+    from orchestrator.drop_in import GridSearchCV as GridSearchCV
+    from orchestrator.drop_in import RandomizedSearchCV as RandomizedSearchCV
+    from orchestrator.evaluation.early_stopping import EarlyStopping as EarlyStopping
+    from orchestrator.execution.options import Ray as Ray
+    from orchestrator.loading import load as load
+    from orchestrator.search import SearchCV as SearchCV
+    from searchers import Choice as Choice
+    from searchers import Float as Float
+    from searchers import Int as Int
+
+# Each name is imported on first use, so that the command line starts without scikit-learn.
+_HOMES = {
+    "Choice": "searchers",
+    "EarlyStopping": "orchestrator.evaluation.early_stopping",
+    "Float": "searchers",
+    "GridSearchCV": "orchestrator.drop_in",
+    "Int": "searchers",
+    "OneStandardError": "orchestrator.choosing",
+    "RandomizedSearchCV": "orchestrator.drop_in",
+    "Ray": "orchestrator.execution.options",
+    "SearchCV": "orchestrator.search",
+    "default_space": "orchestrator.advice.spaces",
+    "load": "orchestrator.loading",
+    "recommend_scoring": "orchestrator.advice.scoring",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'orchestrator' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -89,8 +89,10 @@ class _Walk:
         job, first = self._job, member.steps[0]
         pairwise = self._evaluator.prototypes.memo(
             ("pairwise", member.candidate.keys[0], first.name),
-            lambda: hasattr(first.template, "__sklearn_tags__")
-            and get_tags(self._prototype(member, 0)).input_tags.pairwise,
+            lambda: (
+                hasattr(first.template, "__sklearn_tags__")
+                and get_tags(self._prototype(member, 0)).input_tags.pairwise
+            ),
         )
         key = (job.data, id(self._split), pairwise, job.train_scores, job.watch, job.scoring.inspects)
         self._raw: View = self._cache.memo(
@@ -151,7 +153,9 @@ class _Walk:
             yield Prepared(seconds)
             yield from self._descend(groups.pop(onward.key), onward, depth + 1)
 
-    def _transform_plainly(self, group: list[_Member], view: View, depth: int, key: Hashable) -> Iterator[Event]:
+    def _transform_plainly(
+        self, group: list[_Member], view: View, depth: int, key: Hashable
+    ) -> Iterator[Event]:
         while group:
             yield self._begin(group, view)
             try:

@@ -95,4 +95,6 @@ def own(value: Any) -> Any:
     if type(value) in (list, tuple):
         nested = len(value) > 0 and isinstance(value[0], (list, dict, np.ndarray))
         return deepcopy(value) if nested else copy(value)
-    return value.clone() if type(value).__module__.startswith("polars.") and hasattr(value, "clone") else value
+    return (
+        value.clone() if type(value).__module__.startswith("polars.") and hasattr(value, "clone") else value
+    )

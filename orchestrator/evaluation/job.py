@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from orchestrator.evaluation.early_stopping import Watch
 from orchestrator.evaluation.scoring import Scoring
+from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 
 #: The fold number of the final fit.
@@ -18,6 +20,10 @@ class Dataset:
 
     X: Any
     y: Any
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        return {"X": fingerprint(self.X), "y": fingerprint(self.y)}
 
 
 @dataclass(frozen=True, eq=False)

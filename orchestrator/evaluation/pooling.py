@@ -22,7 +22,9 @@ def pooled_scores(job: Job, packed: Sequence[str]) -> tuple[dict[str, float], li
     folds = [json.loads(text) for text in packed]
     rows = np.concatenate([split.test for split in job.splits])
     y = sklearn_private.take_rows(job.data.y, rows)
-    classes = None if folds[0]["classes"] is None else np.unique(np.concatenate([f["classes"] for f in folds]))
+    classes = (
+        None if folds[0]["classes"] is None else np.unique(np.concatenate([f["classes"] for f in folds]))
+    )
     scores, errors = {}, []
     for metric in job.scoring.metrics:
         try:

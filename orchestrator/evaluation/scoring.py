@@ -33,12 +33,12 @@ class Metric:
     def scorer_for(self, model: Any) -> Any:
         """The scorer, or one that equals it for this model and needs only predictions."""
         if sklearn_private.calls_score_method(self.scorer) and not self.inspects:
-            return _same_as_score_method(type(model)) or self.scorer
+            return same_as_score_method(type(model)) or self.scorer
         return self.scorer
 
 
 @cache
-def _same_as_score_method(kind: type) -> Any:
+def same_as_score_method(kind: type) -> Any:
     method = getattr(kind, "score", None)
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
         return get_scorer("accuracy")

@@ -1,4 +1,4 @@
-"""Every private scikit-learn name that evaluation reads. `tests/test_private_names.py` guards each."""
+"""Every private scikit-learn name that evaluation and the searches read. `tests/test_private_names.py` guards each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -40,3 +40,8 @@ def metric_function(scorer: Any) -> Any:
 def accepts_weights(scorer: Any) -> bool | None:
     """Whether one of scikit-learn's scorers takes `sample_weight`; None for any other callable."""
     return bool(scorer._accept_sample_weight()) if hasattr(scorer, "_accept_sample_weight") else None
+
+
+def validate_params(estimator: Any) -> None:
+    """Raise scikit-learn's own error for a constructor argument that it would refuse."""
+    estimator._validate_params()

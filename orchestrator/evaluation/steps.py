@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from orchestrator.evaluation.job import Job
@@ -17,6 +18,8 @@ class Step(NamedTuple):
     name: str
     template: Any
     params: Mapping[str, Any]
+    #: Whether the template is a value from the space, which may have been fitted before.
+    chosen: bool = False
 
 
 def is_passthrough(step: Any) -> bool:
@@ -38,7 +41,7 @@ def steps_of(job: Job, params: Mapping[str, Any]) -> list[Step]:
             own[name][rest] = value
         else:
             templates[name] = value
-    *before, last = steps = [Step(name, template, own[name]) for name, template in templates.items()]
+    *before, last = steps = [Step(name, each, own[name], name in params) for name, each in templates.items()]
     transformers = (step.template for step in before if not is_passthrough(step.template))
     ordinary = hasattr(last.template, "fit") and all(
         hasattr(each, "fit_transform") and hasattr(each, "transform") for each in transformers
@@ -52,14 +55,22 @@ def can_take_apart(estimator: Any) -> bool:
 
 def build(step: Step, seed: int | None) -> Any:
     """A fresh unfitted estimator for one step."""
-    model = deepcopy(step.template)
+    model = fresh(step.template) if step.chosen else deepcopy(step.template)
     if step.params:
-        model = model.set_params(**deepcopy(dict(step.params)))
+        model = model.set_params(**{name: fresh(value) for name, value in step.params.items()})
     if seed is not None:
         for part, settings in _parts(model):
             if settings.get("random_state", seed) is None:
                 part.set_params(random_state=seed)
     return model
+
+
+def fresh(value: Any) -> Any:
+    """An unfitted copy. Once unpickled, an estimator whose constructor ignores an argument defies `clone`."""
+    try:
+        return clone(value, safe=False)
+    except RuntimeError:
+        return deepcopy(value)
 
 
 def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, Any]]:

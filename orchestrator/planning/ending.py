@@ -31,14 +31,11 @@ class Ending:
         search, plan = self._search, self._search.plan
         search.stop_clock()
         self._result = result = search.result()
-        if plan.choose is not None and result.best_index is not None:
+        if plan.choose is not None and result.best_index is not None and _some_fit_succeeded(result):
             result.about = replace(result.about, chosen=result.trial_at(plan.choose(result)))
         if search.journal:
             search.journal.describe(result.about)
-        scored = result.best_index is not None or (result.about.failures_count and len(result.params) > 0)
-        if plan.refit and scored and _some_fit_succeeded(result):
-            if result.best_index is None:
-                result.about = replace(result.about, chosen=result.trial_at(0))
+        if plan.refit and result.best_index is not None and _some_fit_succeeded(result):
             stored = search.journal.model(result.best_trial) if search.journal else None
             self._fitted = Fitted(pickles.loads(stored[0]), stored[1]) if stored else None
             self.wants_refit = stored is None

@@ -45,6 +45,12 @@ class Status(NamedTuple):
     ended: int
     total: int | None
     best_score: float | None
+    seconds_left: float | None
+
+
+def longest_stretch(slots: int) -> float:
+    """How long a worker may go without reporting. More workers must each report less often."""
+    return max(_LONGEST, _SECONDS_PER_WORKER * slots)
 
 
 class Planner:
@@ -70,6 +76,17 @@ class Planner:
         self.finished = threading.Event()
         for search in searches if fair else searches[:1]:
             search.start_clock()
+
+    def catch_up(self) -> None:
+        """Replay what was stored, so that a finished run needs no worker at all."""
+        with self._lock:
+            for job, schedule in enumerate(self._schedules):
+                if schedule.search.replaying:
+                    self._guarded(job, self._replay, job)
+
+    def _replay(self, job: int) -> None:
+        self._schedules[job].propose()
+        self._review(job)
 
     def take(self, slots: int = 1) -> Lease | None:
         """The next bundle for one of `slots` workers, or None if there is nothing to do just now."""
@@ -108,7 +125,7 @@ class Planner:
 
     def _stretch(self, slots: int) -> float:
         """How long a bundle should take. They shrink towards the end, so that all workers stop together."""
-        longest = max(_LONGEST, _SECONDS_PER_WORKER * slots)
+        longest = longest_stretch(slots)
         left = self._seconds_of_work(enough=2 * slots * longest)
         return min(max(left / (2 * slots), _SHORTEST), longest) if left else _SHORTEST * 5
 
@@ -256,12 +273,17 @@ class Planner:
         return next((s.fit_seconds for s in reversed(self._schedules) if s.fits), None)
 
     def status(self) -> Status:
-        """Read without the lock: a progress bar can do with figures that are a moment old."""
-        searches = [schedule.search for schedule in self._schedules]
-        sizes = [search.ended if search.stop_reason else search.size for search in searches]
-        best = max(searches, key=lambda search: search.best_gain)
-        return Status(
-            ended=sum(search.ended for search in searches),
-            total=None if None in sizes else sum(filter(None, sizes)),
-            best_score=None if best.best_gain == -inf else sign_of(best.about.direction) * best.best_gain,
-        )
+        with self._lock:
+            searches = [schedule.search for schedule in self._schedules]
+            sizes = [search.ended if search.stop_reason else search.size for search in searches]
+            best = max(searches, key=lambda search: search.best_gain)
+            clocks = [max(schedule.search.seconds_left, 0) for schedule in self._active.values()]
+            left = max(clocks, default=0) if self._fair else sum(clocks)
+            if None not in sizes and self._usual_fit():
+                left = min(left, self._seconds_of_work() / max(len(self._leases), 1))
+            return Status(
+                ended=sum(search.ended for search in searches),
+                total=None if None in sizes else sum(filter(None, sizes)),
+                best_score=None if best.best_gain == -inf else sign_of(best.about.direction) * best.best_gain,
+                seconds_left=None if left == inf else left,
+            )

@@ -59,7 +59,9 @@ class Schedule:
         for fold in folds:
             members = tuple([k.candidate for k in family if fold not in trials[k.candidate.trial].records])
             if members:
-                self.backlog.push(Work(Unit(fold, members, len(family) > 1 or None), first.lane, first.divisible))
+                self.backlog.push(
+                    Work(Unit(fold, members, len(family) > 1 or None), first.lane, first.divisible)
+                )
 
     def _follow(self, trial: Trial, ahead: int = 0) -> None:
         """Queue the folds that a verdict is sure to need, and `ahead` more."""
@@ -94,7 +96,11 @@ class Schedule:
         """The part of some work that is still to do."""
         unit, trials = work.unit, self.search.trials
         members = tuple(
-            [m for m in unit.members if not trials[m.trial].verdict and unit.fold not in trials[m.trial].records]
+            [
+                m
+                for m in unit.members
+                if not trials[m.trial].verdict and unit.fold not in trials[m.trial].records
+            ]
         )
         if len(members) == len(unit.members):
             return work
@@ -113,7 +119,9 @@ class Schedule:
         """An estimate, which allows for what racing has saved so far."""
         search = self.search
         unproposed = (search.size or len(search.trials) + _FIRST_BATCH) - len(search.trials)
-        each = min(self.fits / search.ended, self._n_folds) if search.raced and search.ended else self._n_folds
+        each = (
+            min(self.fits / search.ended, self._n_folds) if search.raced and search.ended else self._n_folds
+        )
         return self.backlog.fits + self.running + unproposed * max(each, 1)
 
     @property

@@ -33,7 +33,9 @@ class Search:
         self.raced = bool(plan.about.race_order)
         #: Whether a candidate has to wait for the results of earlier ones.
         self.sequential = self.raced or plan.searcher.adaptive
-        self._study = plan.searcher.start(replace(plan.problem, seed=journal.seed) if journal else plan.problem)
+        self._study = plan.searcher.start(
+            replace(plan.problem, seed=journal.seed) if journal else plan.problem
+        )
         self.size = min((n for n in (self._study.size, plan.budget.n_trials) if n is not None), default=None)
         self._race = Race(plan.job.splits, plan.searcher.adaptive)
         self._order = plan.about.race_order or range(plan.about.n_splits)
@@ -105,6 +107,8 @@ class Search:
         self.trials.append(trial := Trial(number, params, self._order, self._race.rule))
         for record in self._stored.pop(number, ()):
             self._take(trial, record)
+        if not self._order:
+            self._settle(trial, Verdict(number, "complete", 0), None)
         return trial
 
     def _tell(self, trial: Trial) -> None:
@@ -169,7 +173,9 @@ class Search:
             self.best_gain = max(self.best_gain, gain)
         if self.journal:
             self.journal.settle(verdict)
-        while not self.stop_reason and self._settled < len(self.trials) and self.trials[self._settled].verdict:
+        while (
+            not self.stop_reason and self._settled < len(self.trials) and self.trials[self._settled].verdict
+        ):
             self._settled += 1
             self._check_rules(self.trials[self._settled - 1])
         self._check_end()

@@ -54,7 +54,9 @@ class Sharing:
             if shortcut and not shortcut.divisible:
                 divisible = False
         rungs = _rungs(job, steps[-1], params, ladders) if ladders is not None else ()
-        return Kinship(Candidate(trial, params, tuple(keys), rungs), tuple(family), tuple(lane) or None, divisible)
+        return Kinship(
+            Candidate(trial, params, tuple(keys), rungs), tuple(family), tuple(lane) or None, divisible
+        )
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))

@@ -97,7 +97,7 @@ class Result:
         """The row of the chosen candidate, or None when none is complete. Ties go to the earliest."""
         if self.about.chosen is not None:
             return [verdict.trial for verdict in self._verdicts].index(self.about.chosen)
-        if np.isnan(self.scores).all():
+        if not self.params or (np.isnan(self.scores).all() and not self.about.failures_count):
             return None
         return int(self._statistics[1][f"rank_test_{self.about.metric}"].argmin())
 

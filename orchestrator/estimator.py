@@ -1,0 +1,153 @@
+"""What makes a search a scikit-learn estimator: its fitted attributes, and the methods that it delegates."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from numbers import Integral
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from orchestrator.evaluation.scoring import call_scorer
+from orchestrator.evaluation.sklearn_private import named_scorers
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.preparation.intake import router
+from orchestrator.preparation.metrics import resolve_scorer, routing_enabled
+from orchestrator.results.records import SINGLE
+from orchestrator.results.result import Result
+
+
+def _model_has(name: str) -> Callable[["SearchEstimator"], bool]:
+    def check(search: "SearchEstimator") -> bool:
+        if not search.refit:
+            raise AttributeError(
+                f"This {type(search).__name__} instance was initialized with `refit=False`. {name} is "
+                "available only after refitting on the best parameters. You can refit an estimator manually "
+                "using the `best_params_` attribute"
+            )
+        return (
+            name == "score" or getattr(getattr(search, "best_estimator_", search.estimator), name) is not None
+        )
+
+    return check
+
+
+def _delegated(name: str) -> Any:
+    def method(self: "SearchEstimator", X: Any) -> Any:
+        check_is_fitted(self, "best_estimator_")
+        return getattr(self.best_estimator_, name)(X)
+
+    method.__name__ = method.__qualname__ = name
+    method.__doc__ = f"Call `{name}` on the estimator that was refitted with the best parameters."
+    return available_if(_model_has(name))(method)
+
+
+class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    estimator: Any
+    scoring: Any
+    refit: Any
+    cv: Any
+    verbose: int
+
+    predict = _delegated("predict")
+    predict_proba = _delegated("predict_proba")
+    predict_log_proba = _delegated("predict_log_proba")
+    decision_function = _delegated("decision_function")
+    score_samples = _delegated("score_samples")
+    transform = _delegated("transform")
+    inverse_transform = _delegated("inverse_transform")
+
+    def score(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """The refitted estimator's score, on the metric that chose it."""
+        _model_has("score")(self)
+        check_is_fitted(self, "best_estimator_")
+        if params and not routing_enabled():
+            raise ValueError(
+                f"Passing extra keyword arguments to {type(self).__name__}.score is only supported if "
+                f"enable_metadata_routing=True. Extra parameters passed are: {set(params)}"
+            )
+        params = process_routing(self, "score", **params).scorer["score"] if params else {}
+        metric = self.result_.about.metric
+        scorer = self.scorer_[metric] if isinstance(self.scorer_, dict) else self.scorer_
+        score = call_scorer(scorer, self.best_estimator_, X, y, params)
+        return score[metric] if isinstance(score, dict) else score
+
+    @property
+    def classes_(self) -> Any:
+        _model_has("classes_")(self)
+        return self.best_estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        if not hasattr(self, "best_estimator_"):
+            raise AttributeError(f"{type(self).__name__} object has no n_features_in_ attribute.")
+        return int(self.best_estimator_.n_features_in_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type = inner.estimator_type
+        tags.classifier_tags = deepcopy(inner.classifier_tags)
+        tags.regressor_tags = deepcopy(inner.regressor_tags)
+        tags.input_tags.pairwise = inner.input_tags.pairwise
+        tags.input_tags.sparse = inner.input_tags.sparse
+        return tags
+
+    def get_metadata_routing(self) -> Any:
+        return router(self, self.estimator, resolve_scorer(self.estimator, self.scoring), self.cv)
+
+    def _forget(self) -> None:
+        """A fit that fails must not leave an earlier fit's winner beside its own results."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+
+    def _check_refit(self, metrics: Any) -> None:
+        """With several metrics, `refit` has to say which one decides."""
+        named = isinstance(self.refit, str) and self.refit in metrics
+        if self.refit is not False and not named and not callable(self.refit):
+            raise ValueError(
+                "For multi-metric scoring, the parameter refit must be set to a scorer key or a callable to "
+                "refit an estimator with the best parameter setting on the whole data and make the best_* "
+                "attributes available for that metric. If this is not needed, refit should be set to False "
+                f"explicitly. {self.refit!r} was passed."
+            )
+
+    def _deciding(self, scorer: Any, label: str) -> dict[str, str]:
+        """The fields of `About` that name the deciding metric."""
+        if (names := named_scorers(scorer)) is None:
+            may_be_several = isinstance(self.refit, str) and callable(self.scoring)
+            return {"metric": SINGLE, "metric_label": self.refit if may_be_several else label}
+        self._check_refit(names)
+        metric = self.refit if isinstance(self.refit, str) else next(iter(names))
+        return {"metric": metric, "metric_label": metric}
+
+    def _choose(self, result: Result) -> int:
+        if result.about.metrics != (SINGLE,):
+            self._check_refit(result.about.metrics)
+        if not callable(self.refit):
+            return int(result.best_index or 0)
+        index = self.refit(result.cv_results)
+        if not isinstance(index, Integral):
+            raise TypeError("best_index_ returned is not an integer")
+        if not 0 <= int(index) < len(result.params):
+            raise IndexError("best_index_ index out of range")
+        return int(index)
+
+    def _adopt(self, plan: Plan, outcome: Outcome, scorer: Any) -> None:
+        """Set the fitted attributes from an outcome, however early it ended."""
+        self.result_ = result = outcome.result
+        self.cv_results_ = result.cv_results
+        self.splits_ = plan.job.splits
+        self.n_splits_ = len(plan.job.splits)
+        self.scorer_ = named_scorers(scorer) or scorer
+        self.multimetric_ = named_scorers(scorer) is not None or result.about.metrics != (SINGLE,)
+        if result.best_index is not None and (self.refit or not self.multimetric_):
+            self.best_index_ = result.best_index
+            self.best_params_ = result.best_params
+            self.best_score_ = result.scores[result.best_index]
+        if outcome.model is not None:
+            self.best_estimator_, self.refit_time_ = outcome.model, outcome.refit_time
+            if hasattr(outcome.model, "feature_names_in_"):
+                self.feature_names_in_ = outcome.model.feature_names_in_

@@ -1,0 +1,93 @@
+"""The thread on which Ray is started and Tune is run.
+
+The caller's thread stays free: to fit while Ray starts, to draw progress, and to answer Ctrl-C at once.
+"""
+
+import threading
+import time
+from typing import TYPE_CHECKING
+
+import sklearn
+from joblib import cpu_count
+
+from orchestrator.evaluation.surroundings import THREAD_PREFIX, Surroundings
+from orchestrator.execution.local_ray import ensure_ray, ray_is_alive, ray_status
+from orchestrator.execution.options import Options
+from orchestrator.planning.planner import Planner
+
+if TYPE_CHECKING:
+    from orchestrator.execution.experiment import Experiment
+
+#: How many seconds the other cores must be able to take off a job before Ray pays: cold, and running.
+_PAYS = {"none": 4.0, "own": 2.0, "theirs": 2.0}
+#: The first fits are slowed by imports and cold caches, so no estimate is believed before this.
+_SETTLING = 0.5
+_POLL = 0.1
+_SILENCE = 2.0
+_PARTING = 1.5
+
+
+class Crew:
+    def __init__(
+        self, planner: Planner, options: Options, surroundings: Surroundings, optional: bool
+    ) -> None:
+        """An `optional` crew starts only if that pays, and leaves the work inline if it cannot."""
+        self._planner, self._options, self._surroundings = planner, options, surroundings
+        self._optional = optional
+        self._experiment: Experiment | None = None
+        self._thread = threading.Thread(target=self._main, name=f"{THREAD_PREFIX}-tune", daemon=True)
+        self._checked = time.monotonic()
+        self._lost = False
+
+    def start(self) -> None:
+        self._thread.start()
+
+    @property
+    def working(self) -> bool:
+        return self._experiment is not None and self._experiment.staffed and self._thread.is_alive()
+
+    def _main(self) -> None:
+        planner = self._planner
+        try:
+            if self._optional and self._options.backend == "auto" and not self._pays():
+                return
+            ensure_ray(self._options.ray.address)
+            from orchestrator.execution.experiment import Experiment
+
+            if not planner.finished.is_set():
+                self._experiment = Experiment(planner, self._options, self._surroundings)
+                with sklearn.config_context(**self._surroundings.config):
+                    self._experiment.run()
+        except Exception as error:
+            if not (self._optional and self._options.backend == "auto"):
+                planner.abort("error", error)
+
+    def _pays(self) -> bool:
+        """Wait until the work that is left would repay starting Ray. False if it ends first."""
+        status, pause = ray_status(), _SETTLING
+        cores = min(self._options.most_workers or 1000, 1000 if status == "theirs" else cpu_count())
+        while not self._planner.finished.wait(pause):
+            if self._planner.seconds_of_work() * (1 - 1 / cores) > _PAYS[status]:
+                return True
+            pause = _POLL
+        return False
+
+    def check(self) -> None:
+        """Tune waits for ever on a cluster that has gone, so one that falls silent is asked if it lives."""
+        experiment, now = self._experiment, time.monotonic()
+        if experiment is None or now - max(experiment.heard, self._checked) < _SILENCE:
+            return
+        self._checked = now
+        threading.Thread(target=self._ask_cluster, name=f"{THREAD_PREFIX}-check", daemon=True).start()
+
+    def _ask_cluster(self) -> None:
+        if not ray_is_alive():
+            self._lost = True
+            self._planner.abort(
+                "error", ConnectionError("The Ray cluster stopped answering during the search.")
+            )
+
+    def stop(self) -> None:
+        """Wait for Tune to release its workers, but not for a Ray that is still starting or is gone."""
+        if self._experiment is not None and not self._lost:
+            self._thread.join(_PARTING)

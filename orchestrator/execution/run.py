@@ -1,0 +1,75 @@
+"""The one path from plans to outcomes, which every verb takes."""
+
+from collections.abc import Callable, Sequence
+
+from orchestrator.evaluation.surroundings import Surroundings
+from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.execution.crew import Crew
+from orchestrator.execution.options import Options
+from orchestrator.execution.progress import Progress, print_record
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.planning.planner import Planner
+from orchestrator.planning.search import Search
+from orchestrator.results.storage import Journal, Store
+
+_TICK = 0.05
+
+
+def run(
+    plans: Sequence[Plan], options: Options, store: Store | None = None, fair: bool = False
+) -> list[Outcome]:
+    """Run all plans together. Whatever ends the run early, Ctrl-C included, is in the outcomes' `error`.
+
+    With `fair`, the plans share the workers' time equally instead of running in turn.
+    """
+    mode, surroundings = options.mode(), Surroundings.here()
+    searches = [Search(plan, store and _journal(store, plan)) for plan in plans]
+    planner = Planner(searches, options.fit_timeout, fair, print_record if options.verbose > 1 else None)
+    crew = Crew(planner, options, surroundings, optional=mode == "handover")
+    inline = Worker(surroundings, cpus=1, refit_cpus=None)
+    progress = Progress(planner)
+
+    def tick() -> None:
+        progress.update()
+        if store:
+            store.check()
+
+    try:
+        planner.catch_up()
+        if mode != "inline" and not planner.finished.is_set():
+            crew.start()
+        while not planner.finished.is_set():
+            if mode == "ray" or crew.working or not _work(planner, inline, 0 if store else _TICK, tick):
+                planner.finished.wait(_TICK)
+                planner.watch_clock()
+                crew.check()
+                tick()
+    except BaseException as error:
+        planner.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
+    finally:
+        progress.close()
+        crew.stop()
+    return planner.outcomes()
+
+
+def _journal(store: Store, plan: Plan) -> Journal:
+    return store.journal(plan.name, plan.identity(), plan.about, plan.problem.space, plan.problem.seed)
+
+
+def _work(planner: Planner, worker: Worker, stretch: float, tick: Callable[[], None]) -> bool:
+    """Run one bundle in this process. False if there was none."""
+    if (lease := planner.take()) is None:
+        return False
+    worker.accept(planner.jobs[lease.bundle.job], lease.bundle)
+    report = Report()
+    while not report.done:
+        try:
+            report = worker.advance(stretch)
+        except BaseException:
+            planner.deliver(lease, worker.hand_in())
+            raise
+        planner.deliver(lease, report)
+        if not report.done and not planner.is_wanted(lease):
+            planner.deliver(lease, report := Report(done=True))
+        tick()
+    return True

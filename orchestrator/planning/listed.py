@@ -1,0 +1,38 @@
+"""A searcher for candidates that are already known, repeats and all."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from searchers import Params, Problem, Searcher, Study
+
+
+class Listed(Searcher):
+    adaptive: ClassVar[bool] = False
+
+    def __init__(self, candidates: Sequence[Params]) -> None:
+        self.candidates = candidates
+
+    def start(self, problem: Problem) -> Study:
+        return _Reader(self, problem)
+
+    def propose(self, study: Study) -> Params | None:
+        return self.candidates[len(study.proposals)] if len(study.proposals) < len(self.candidates) else None
+
+    def __repr__(self) -> str:
+        return f"{len(self.candidates)} listed candidates"
+
+
+class _Reader(Study):
+    searcher: Listed
+
+    @property
+    def size(self) -> int:
+        return len(self.searcher.candidates)
+
+    def ask(self) -> Params | None:
+        if (params := self.searcher.propose(self)) is not None:
+            self.replay(params)
+        return params
+
+    def replay(self, params: Mapping[str, Any]) -> None:
+        self.proposals.append(dict(params))

@@ -1,0 +1,100 @@
+"""The data and metadata of one call, shared out between the estimator, the scorer and the splitter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from orchestrator.evaluation.job import Dataset
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
+from orchestrator.evaluation.steps import can_take_apart, is_passthrough
+from orchestrator.preparation.metrics import routed_to, routing_enabled, weights_for
+
+
+@dataclass(frozen=True)
+class Metadata:
+    fit: Mapping[str, Any]
+    #: By metric.
+    score: Mapping[str, Mapping[str, Any]]
+    split: Mapping[str, Any]
+
+
+def dataset(X: Any, y: Any) -> Dataset:
+    if X is None:
+        raise ValueError("X is None: pass the table of features to fit.")
+    return Dataset(*indexable(X, y))
+
+
+def check_lengths(X: Any, params: Mapping[str, Any]) -> None:
+    """Left alone, weights of the wrong length would be passed on unsliced and fail in every fit."""
+    for name, value in params.items():
+        per_row = name == "groups" or name.rpartition("__")[2] == "sample_weight"
+        if per_row and hasattr(value, "__len__") and count_rows(value) != count_rows(X):
+            raise ValueError(f"{name} has {count_rows(value)} values, but X has {count_rows(X)} rows.")
+
+
+def router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRouter:
+    def calls(*pairs: tuple[str, str]) -> MethodMapping:
+        mapping = MethodMapping()
+        for caller, callee in pairs:
+            mapping.add(caller=caller, callee=callee)
+        return mapping
+
+    return (
+        MetadataRouter(owner=owner)
+        .add(estimator=estimator, method_mapping=calls(("fit", "fit")))
+        .add(scorer=scorer, method_mapping=calls(("score", "score"), ("fit", "score")))
+        .add(splitter=cv, method_mapping=calls(("fit", "split")))
+    )
+
+
+def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any]) -> Metadata:
+    """`routes` is a `router`, or an object that has one. It is consulted only with metadata routing on."""
+    params = take_row_params(X, params, None)
+    if routing_enabled():
+        routed = process_routing(routes, "fit", **params)
+        return Metadata(
+            dict(routed.estimator.fit), routed_to(scorer, routed.scorer.score), routed.splitter.split
+        )
+    groups = params.pop("groups", None)
+    return Metadata(params, weights_for(scorer, params.get("sample_weight")), {"groups": groups})
+
+
+def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """A pipeline refuses a bare `sample_weight`, though it can only be meant for the model at its end."""
+    params, prefix = dict(params), ""
+    while hasattr(estimator, "steps") and not routing_enabled():
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    if (weights := params.pop("sample_weight", None)) is not None:
+        params.setdefault(f"{prefix}sample_weight", weights)
+    return params
+
+
+def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
+    if not can_take_apart(estimator):
+        return None
+    shares: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
+    if len(shares) < len(estimator.steps) or any("__" in name for name in shares):
+        return None
+    if params and routing_enabled():
+        return _routed_step_params(estimator, params)
+    for path, value in params.items():
+        name, nested, rest = path.partition("__")
+        if not nested or name not in shares:
+            return None
+        shares[name][rest] = value
+    return shares
+
+
+def _routed_step_params(pipeline: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    routed, last = process_routing(pipeline, "fit", **params), pipeline.steps[-1][0]
+    return {
+        name: {}
+        if is_passthrough(step)
+        else dict(routed[name].get("fit" if name == last else "fit_transform", {}))
+        for name, step in pipeline.steps
+    }

@@ -1,0 +1,175 @@
+"""From a `SearchCV`'s settings to its plan."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from sklearn.base import is_classifier
+
+import searchers
+from orchestrator.advice.cost import cost_model
+from orchestrator.advice.spaces import default_space
+from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
+from orchestrator.evaluation.job import Dataset, Job
+from orchestrator.evaluation.sklearn_private import take_rows
+from orchestrator.execution.options import check_positive
+from orchestrator.planning.plan import Budget, Plan
+from orchestrator.planning.race import fold_order, in_time_order
+from orchestrator.preparation import plans
+from orchestrator.preparation.intake import Metadata, weights_to_last_step
+from orchestrator.preparation.names import check_names, check_space
+from orchestrator.results.records import About, Rows, Split
+from orchestrator.results.result import Result
+from searchers import Grid, Problem, Searcher, Space
+
+_DEFAULT_TRIALS = 50
+_CHOICES = {
+    "direction": ("maximize", "minimize"),
+    "aggregate": ("auto", "mean", "pooled"),
+    "race": ("auto", True, False),
+    "shortcuts": (True, False),
+    "return_train_score": (True, False),
+}
+
+
+def check_settings(search: Any) -> None:
+    if isinstance(search.estimator, type) or not hasattr(search.estimator, "fit"):
+        raise TypeError(
+            f"estimator must be an instance with a fit method, such as SVC(); got {search.estimator!r}."
+        )
+    for name, allowed in _CHOICES.items():
+        if getattr(search, name) not in allowed:
+            raise ValueError(f"{name} must be one of {list(allowed)}, not {getattr(search, name)!r}.")
+    for name in ("n_trials", "patience", "window"):
+        check_positive(name, getattr(search, name), whole=True)
+    check_positive("time_budget", search.time_budget)
+    if search.target_score is not None and not isinstance(search.target_score, Real):
+        raise ValueError(f"target_score must be a number, not {search.target_score!r}.")
+    if search.error_score != "raise" and not isinstance(search.error_score, Real):
+        raise ValueError(f"error_score must be 'raise' or a number, not {search.error_score!r}.")
+    if not isinstance(search.early_stopping, (bool, EarlyStopping)):
+        raise ValueError(
+            f"early_stopping must be True, False or EarlyStopping(...), not {search.early_stopping!r}."
+        )
+    if search.direction == "minimize" and isinstance(search.scoring, str):
+        raise ValueError(
+            f"direction='minimize' would pick the worst model: higher is better for {search.scoring!r}, as for "
+            "every named scorer. It is meant for a callable that returns a loss."
+        )
+
+
+def search_plan(
+    search: Any,
+    data: Dataset,
+    splits: Sequence[Split],
+    scorer: Any,
+    metadata: Metadata,
+    seed: int | None,
+    rows: Rows | None,
+    facts: Mapping[str, Any],
+    choose: Callable[[Result], int],
+) -> Plan:
+    """`facts` are the fields of `About` that the search itself knows."""
+    estimator = search.estimator
+    job = plans.make_job(
+        *(estimator, data, splits, scorer),
+        metadata=replace(metadata, fit=weights_to_last_step(estimator, metadata.fit)),
+        aggregate=search.aggregate,
+        refit_rows=rows,
+        seed=seed,
+        train_scores=search.return_train_score,
+        raises=search.error_score == "raise",
+        shortcuts=search.shortcuts,
+    )
+    problem = _problem(search, job)
+    job = replace(job, watch=_watch(search, job, problem.space, metadata))
+    searcher = _searcher(search, problem.space)
+    raced = _races(search, searcher, job)
+    about = About(
+        **plans.job_facts(job) | dict(facts),
+        searcher=repr(searcher),
+        axes=plans.axes_of(problem.space),
+        direction=search.direction,
+        race_order=fold_order(splits) if raced else (),
+    )
+    strategy = {
+        "searcher": "Grid" if isinstance(searcher, Grid) else searcher,
+        "race": raced,
+        "window": search.window if raced or searcher.adaptive else None,
+        "direction": search.direction,
+        "deciding metric": about.metric if raced or searcher.adaptive else None,
+    }
+    return Plan(
+        *(job, problem, searcher, about, _budget(search, searcher, problem), search.window, choose),
+        refit=bool(search.refit),
+        identity=lambda: plans.job_identity(job, strategy),
+    )
+
+
+def _problem(search: Any, job: Job) -> Problem:
+    estimator, spec = job.estimator, search.space
+    if spec is None:
+        X, y, rows = job.data.X, job.data.y, job.refit_rows
+        if rows is not None:
+            X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
+        spec = default_space(estimator, X, y, n_train=min(split.n_train for split in job.splits))
+    space = Space(spec)
+    check_space(estimator, space)
+    if unknown := set(getattr(search.refit, "names", ())) - set(space.names):
+        raise ValueError(f"refit names {sorted(unknown)}, but the space only has {list(space.names)}.")
+    settings = estimator.get_params()
+    start = [search.start] if isinstance(search.start, Mapping) else search.start or ()
+    first = [space.match(settings | dict(point)) or dict(point) for point in start]
+    for point, given in zip(first, start, strict=True):
+        check_names(estimator, given)
+        if outside := set(given) - set(point) | set(given) - set(space.names):
+            raise ValueError(f"start names {sorted(outside)}, which the space does not have for that point.")
+    if (own := space.match(settings)) is not None:
+        first.append(own)
+    return Problem(space, plans.any_seed() if job.seed is None else job.seed, first, cost_model(estimator))
+
+
+def _searcher(search: Any, space: Space) -> Searcher:
+    if search.searcher != "auto":
+        return searchers.resolve(search.searcher)
+    return Grid() if space.all_lists and search.n_trials is None else searchers.recommend(space)
+
+
+def _races(search: Any, searcher: Searcher, job: Job) -> bool:
+    if search.race is True and job.scoring.pooled:
+        raise ValueError("A race compares scores fold by fold, so race=True cannot go with pooled scoring.")
+    if search.race != "auto":
+        return bool(search.race)
+    # A race keeps only the best on one metric, which is not enough for a choice that weighs anything else.
+    one_aim = not callable(search.refit) and (len(job.scoring.metrics) == 1 or isinstance(search.refit, str))
+    return searcher.adaptive and one_aim and not job.scoring.pooled and len(job.splits) > 1
+
+
+def _budget(search: Any, searcher: Searcher, problem: Problem) -> Budget:
+    budget = Budget(search.n_trials, search.time_budget, search.patience, search.target_score)
+    if not isinstance(searcher, Grid):
+        open_ended = budget.n_trials is None and budget.seconds is None and budget.patience is None
+        return replace(budget, n_trials=_DEFAULT_TRIALS) if open_ended else budget
+    size = searcher.start(problem).size or 0
+    if min(size, budget.n_trials or size) > plans.LARGEST_GRID:
+        raise ValueError(
+            f"The grid has {size:,} candidates, and the limit is {plans.LARGEST_GRID:,}. "
+            "Use fewer values, or give n_trials and let a model-based searcher pick among them."
+        )
+    return budget
+
+
+def _watch(search: Any, job: Job, space: Space, metadata: Metadata) -> Watch | None:
+    if search.early_stopping is False:
+        return None
+    name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)
+    choices = [value for branch in space.branches if name in branch for value in branch[name].values or ()]
+    if not any(map(booster_family, choices or [final])):
+        raise ValueError(
+            "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
+            f"step of a Pipeline; got {type(final).__name__}."
+        )
+    settings = EarlyStopping() if search.early_stopping is True else search.early_stopping
+    groups, classifier = metadata.split.get("groups"), is_classifier(job.estimator)
+    return Watch(settings, job.seed or 0, groups, in_time_order(job.splits), classifier)

@@ -1,0 +1,79 @@
+"""Telling the caller of what went wrong in the fits: each distinct thing once, with a count."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+
+from orchestrator.evaluation.surroundings import Warned
+from orchestrator.results.result import Result
+
+_MOST_SHOWN = 10
+
+
+def repeat_warnings(warned: Iterable[Warned]) -> None:
+    """Warnings of one category that differ only in their figures count as the same."""
+    first: dict[tuple[type[Warning], str], str] = {}
+    counts = Warned()
+    for (category, text), count in (item for each in warned for item in each.items()):
+        kind = category, _without_figures(text)
+        first.setdefault(kind, text)
+        counts[kind] += count
+    for kind, count in counts.most_common():
+        text = first[kind] if count == 1 else f"{first[kind].rstrip()} [{count} times]"
+        # A category may have a constructor of its own, which only its author can call.
+        warning = kind[0].__new__(kind[0])
+        Warning.__init__(warning, text)
+        warnings.warn(warning, stacklevel=4)
+
+
+def _without_figures(text: str) -> str:
+    return text.translate(str.maketrans("", "", "0123456789.+-"))
+
+
+def tell_failures(result: Result) -> None:
+    """Raise if nothing can win; otherwise warn, in the words that scikit-learn's searches use."""
+    folds, about = result.folds, result.about
+    failed = folds["status"].to_numpy(zero_copy_only=False) != "complete"
+    errors = folds["error"].to_pylist()
+    fit_errors = [errors[row] for row in np.flatnonzero(failed)]
+    metric_errors = [error for error, lost in zip(errors, failed, strict=True) if error and not lost]
+    if len(fit_errors) == len(errors) > 0:
+        raise ValueError(
+            f"\nAll the {len(errors)} fits failed.\nIt is very likely that your model is misconfigured.\n"
+            f"You can try to debug the error by setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}"
+        )
+    if result.best_index is None:
+        cause = next(filter(None, errors), None) or next(iter(about.warnings), "its scores were NaN.")
+        raise ValueError(
+            f"No candidate has a {about.metric_label} score on every fold. The first cause: {cause}"
+        )
+    if fit_errors:
+        warnings.warn(
+            f"\n{len(fit_errors)} fits failed out of a total of {len(errors)}.\nThe score on these train-test "
+            f"partitions for these parameters will be set to {about.error_score}.\nIf these failures are not "
+            f"expected, you can try to debug them by setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}",
+            FitFailedWarning,
+            stacklevel=4,
+        )
+    if metric_errors:
+        warnings.warn(
+            "Scoring failed. The score on this train-test partition for these parameters will be set to "
+            f"{about.error_score}. {_details(metric_errors, 'folds')}",
+            stacklevel=4,
+        )
+
+
+def _details(errors: list[str], what: str) -> str:
+    examples: dict[str, str] = {}
+    counts = Counter[str]()
+    for error in errors:
+        cause, _, trace = error.partition("\n")
+        examples.setdefault(kind := _without_figures(cause), trace or cause)
+        counts[kind] += 1
+    return "Below are more details about the failures:\n" + "\n".join(
+        f"{'-' * 80}\n{count} {what} failed with the following error:\n{examples[kind]}"
+        for kind, count in counts.most_common(_MOST_SHOWN)
+    )

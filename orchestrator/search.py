@@ -1,0 +1,165 @@
+"""`SearchCV`: tune one estimator."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import nan
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from orchestrator.estimator import SearchEstimator
+from orchestrator.evaluation.early_stopping import EarlyStopping
+from orchestrator.evaluation.job import Dataset
+from orchestrator.execution.options import Options, Ray
+from orchestrator.execution.run import run
+from orchestrator.planning.plan import Plan
+from orchestrator.preparation import intake, plans
+from orchestrator.preparation.metrics import metric_label, resolve_scorer
+from orchestrator.preparation.search_plan import check_settings, search_plan
+from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits
+from orchestrator.preparation.telling import repeat_warnings, tell_failures
+from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.records import Direction, Rows, Split
+from orchestrator.results.result import Result
+from orchestrator.results.storage import Store
+from searchers import Searcher
+
+
+class SearchCV(SearchEstimator):
+    """Search an estimator's parameters by cross-validation, and refit the best.
+
+    Parameters
+    ----------
+    estimator : a scikit-learn-style estimator or pipeline.
+    space : a dict of ranges and lists, or a list of such dicts. None takes the estimator's built-in space.
+    searcher : "grid", "random", "gp", "tpe" or a `searchers.Searcher`. "auto" is a grid when every value
+        is a list and `n_trials` is not given, and otherwise a model-based searcher.
+    n_trials : how many candidates. 50 when ranges have no other budget.
+    time_budget : seconds after which no further fit is begun, once one candidate is complete.
+    patience : stop after this many candidates in a row that do not beat the best.
+    target_score : stop at the first candidate that is at least this good.
+    fit_timeout : seconds after which one fit on one fold is ended.
+    race : drop a candidate's remaining folds once it cannot plausibly win. "auto": for gp and tpe.
+    start : candidates to try first.
+    window : candidate k is proposed knowing the results up to k - window. Widen it for a large cluster.
+    early_stopping : True or `EarlyStopping(...)`, to stop a booster on rows cut from each training fold.
+    scoring, cv, refit, return_train_score, error_score, verbose : as in scikit-learn.
+    aggregate : "mean" over folds, or "pooled" over all out-of-fold predictions. "auto" pools only where
+        a fold has one row and the metric needs more.
+    direction : "minimize" for a callable scorer that returns a loss.
+    random_state : seeds the searcher, and whatever is unseeded in the splitter and the fits.
+    shortcuts : False fits every candidate's estimator on its own.
+    backend : "auto", "ray", "inline" or `Ray(...)`.
+    n_jobs : the most trials at once. None and -1: all that fit.
+    storage : a folder to which results are written as they arrive. The same call resumes.
+
+    After `fit` it has scikit-learn's `best_*_` and `cv_results_`, and `result_`, a `Result`.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        space: Any = None,
+        *,
+        searcher: str | Searcher = "auto",
+        n_trials: int | None = None,
+        time_budget: float | None = None,
+        patience: int | None = None,
+        target_score: float | None = None,
+        fit_timeout: float | None = None,
+        race: bool | str = "auto",
+        start: Sequence[Mapping[str, Any]] | None = None,
+        window: int | None = None,
+        early_stopping: bool | EarlyStopping = False,
+        scoring: Any = None,
+        cv: Any = None,
+        aggregate: str = "auto",
+        direction: Direction = "maximize",
+        refit: bool | str | Callable[[Mapping[str, Any]], int] = True,
+        return_train_score: bool = False,
+        error_score: float | str = np.nan,
+        random_state: Any = None,
+        shortcuts: bool = True,
+        backend: str | Ray = "auto",
+        n_jobs: int | None = None,
+        storage: str | os.PathLike[str] | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator, self.space, self.searcher, self.start = estimator, space, searcher, start
+        self.n_trials, self.time_budget, self.fit_timeout = n_trials, time_budget, fit_timeout
+        self.patience, self.target_score, self.race, self.window = patience, target_score, race, window
+        self.scoring, self.cv, self.aggregate, self.direction = scoring, cv, aggregate, direction
+        self.refit, self.return_train_score, self.error_score = refit, return_train_score, error_score
+        self.early_stopping, self.random_state, self.shortcuts = early_stopping, random_state, shortcuts
+        self.backend, self.n_jobs, self.storage, self.verbose = backend, n_jobs, storage, verbose
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """Run the search. `params` are `groups`, `sample_weight` and any of the estimator's fit parameters."""
+        check_settings(self)
+        self._forget()
+        options = Options(self.backend, self.n_jobs, self.storage, self.fit_timeout, self.verbose)
+        scorer, data = resolve_scorer(self.estimator, self.scoring), intake.dataset(X, y)
+        intake.check_lengths(data.X, params)
+        metadata, seed = intake.route(self, scorer, data.X, params), plans.seed_of(self.random_state)
+        splits = make_splits(self.cv, data.X, data.y, metadata.split, is_classifier(self.estimator), seed)
+        plan = self._plan(data, splits, scorer, metadata, seed)
+        with self._store(plan) as store:
+            if store:
+                splits = keep_splits(store, "", self.cv, metadata.split, splits)
+                plan = self._plan(data, splits, scorer, metadata, seed)
+            (outcome,) = run([plan], options, store)
+            self._adopt(plan, outcome, scorer)
+            repeat_warnings([outcome.warned])
+            if outcome.error is not None:
+                raise outcome.error
+        tell_failures(outcome.result)
+        if self.verbose > 0:
+            print(outcome.result)
+        return self
+
+    def _plan(
+        self,
+        data: Dataset,
+        splits: Sequence[Split],
+        scorer: Any,
+        metadata: intake.Metadata,
+        seed: int | None,
+        rows: Rows | None = None,
+    ) -> Plan:
+        """This search on given splits; `rows` are those that it may see at all, and is refitted on."""
+        facts = {
+            **self._deciding(scorer, metric_label(self.estimator, self.scoring)),
+            "cv": describe_cv(self.cv, data.y, is_classifier(self.estimator)),
+            "error_score": nan if self.error_score == "raise" else self.error_score,
+        }
+        return search_plan(self, data, splits, scorer, metadata, seed, rows, facts, self._choose)
+
+    def _choose(self, result: Result) -> int:
+        index = super()._choose(result)
+        if np.isnan(result.scores[index]):
+            raise ValueError(
+                f"refit chose row {index}, which was not scored on every fold and so cannot win. "
+                "Skip rows whose mean score is NaN, for example with np.nanargmax."
+            )
+        return index
+
+    @contextmanager
+    def _store(self, plan: Plan) -> Iterator[Store | None]:
+        """Clones that are fitted on other rows, as in an outer cross-validation, each get their own folder."""
+        if self.storage is None:
+            yield None
+            return
+        folder = Path(self.storage)
+        if getattr(self, "_cloned", False) and not Store.matches(folder, identity := plan.identity()):
+            folder = folder / "clones" / fingerprint((dict(identity), repr(plan.problem.space)))[:16]
+        with Store(folder, "search") as store:
+            yield store
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        if self.storage is not None:
+            twin._cloned = True
+        return twin
