@@ -36,7 +36,7 @@ class OneStandardError:
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
         means, ranks = cv_results[f"mean_test_{self.metric}"], cv_results[f"rank_test_{self.metric}"]
         best = int(np.argmin(ranks))
-        folds = []
+        folds: list[float] = []
         while (name := f"split{len(folds)}_test_{self.metric}") in cv_results:
             folds.append(cv_results[name][best])
         error = np.std(folds, ddof=1) / sqrt(len(folds)) if len(folds) > 1 else 0.0

@@ -76,8 +76,9 @@ class _DropIn(SearchEstimator):
         )
         for shape in {tuple(each): each for each in candidates}.values():
             build(Step("", job.estimator, shape), None)
+        facts: dict[str, Any] = plans.job_facts(job) | deciding
         about = About(
-            **plans.job_facts(job) | deciding,
+            **facts,
             searcher="Grid()" if isinstance(self, GridSearchCV) else "Random()",
             cv=describe_cv(self.cv, data.y, classifier),
             axes={

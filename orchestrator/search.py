@@ -97,7 +97,7 @@ class SearchCV(SearchEstimator):
         self.backend, self.n_jobs, self.storage, self.verbose = backend, n_jobs, storage, verbose
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
-        """Run the search. `params` are `groups`, `sample_weight` and any of the estimator's fit parameters."""
+        """Run the search. `params` are `groups`, `sample_weight` and the estimator's fit parameters."""
         check_settings(self)
         self._forget()
         options = Options(self.backend, self.n_jobs, self.storage, self.fit_timeout, self.verbose)
@@ -148,7 +148,7 @@ class SearchCV(SearchEstimator):
 
     @contextmanager
     def _store(self, plan: Plan) -> Iterator[Store | None]:
-        """Clones that are fitted on other rows, as in an outer cross-validation, each get their own folder."""
+        """A clone that is fitted on other rows, as in an outer cross-validation, gets its own folder."""
         if self.storage is None:
             yield None
             return

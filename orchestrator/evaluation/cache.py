@@ -4,7 +4,7 @@ import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +12,8 @@ from scipy import sparse
 CACHE_BYTES = 512 * 2**20
 _SAMPLE = 64
 _DEPTH = 8
+
+T = TypeVar("T")
 
 
 class Cache:
@@ -37,8 +39,9 @@ class Cache:
         while self._bytes > self.max_bytes:
             self._bytes -= self._entries.popitem(last=False)[1][1]
 
-    def memo(self, key: Hashable, build: Callable[[], Any]) -> Any:
-        if (value := self.get(key)) is None:
+    def memo(self, key: Hashable, build: Callable[[], T]) -> T:
+        value: T | None = self.get(key)
+        if value is None:
             self.put(key, value := build())
         return value
 

@@ -49,7 +49,7 @@ class Examiner:
     def _scores(self, query: int) -> dict[str, float]:
         # Pooling exists for folds on which a metric is undefined, so its complaints about them are no news.
         lenient = self._job.scoring.pooled and query == 0
-        scores = {}
+        scores: dict[str, float] = {}
         for metric in self._job.scoring.metrics:
             try:
                 with warnings.catch_warnings(action="ignore") if lenient else nullcontext():

@@ -33,16 +33,18 @@ class Metric:
     def scorer_for(self, model: Any) -> Any:
         """The scorer, or one that equals it for this model and needs only predictions."""
         if sklearn_private.calls_score_method(self.scorer) and not self.inspects:
-            return same_as_score_method(type(model)) or self.scorer
+            return same_as_score_method(model) or self.scorer
         return self.scorer
 
 
-@cache
-def same_as_score_method(kind: type) -> Any:
-    method = getattr(kind, "score", None)
+_named = cache(get_scorer)
+
+
+def same_as_score_method(model: Any) -> Any:
+    method = getattr(type(model), "score", None)
     if method in (ClassifierMixin.score, KNeighborsClassifier.score):
-        return get_scorer("accuracy")
-    return get_scorer("r2") if method is RegressorMixin.score else None
+        return _named("accuracy")
+    return _named("r2") if method is RegressorMixin.score else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Every private scikit-learn name that evaluation and the searches read. `tests/test_private_names.py` guards each."""
+"""The private scikit-learn names that searches rely on. `tests/test_private_names.py` guards each."""
 
 from collections.abc import Callable
 from typing import Any

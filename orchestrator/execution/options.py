@@ -100,9 +100,9 @@ class Options:
 def _host() -> Literal["ray", "pool"] | None:
     """Whose worker process this is, if anyone's."""
     ray = sys.modules.get("ray")
-    if hasattr(ray, "WORKER_MODE") and ray and ray.is_initialized():
-        if ray.get_runtime_context().worker.mode == ray.WORKER_MODE:
-            return "ray"
+    connected = ray is not None and hasattr(ray, "WORKER_MODE") and ray.is_initialized()
+    if ray and connected and ray.get_runtime_context().worker.mode == ray.WORKER_MODE:
+        return "ray"
     parent = multiprocessing.parent_process()
     pooled = (
         "Loky" in multiprocessing.current_process().name or "Pool" in multiprocessing.current_process().name

@@ -23,7 +23,7 @@ def run(
     With `fair`, the plans share the workers' time equally instead of running in turn.
     """
     mode, surroundings = options.mode(), Surroundings.here()
-    searches = [Search(plan, store and _journal(store, plan)) for plan in plans]
+    searches = [Search(plan, _journal(store, plan) if store else None) for plan in plans]
     planner = Planner(searches, options.fit_timeout, fair, print_record if options.verbose > 1 else None)
     crew = Crew(planner, options, surroundings, optional=mode == "handover")
     inline = Worker(surroundings, cpus=1, refit_cpus=None)

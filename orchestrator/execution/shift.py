@@ -132,7 +132,7 @@ def _packed(report: Report) -> bytes:
             report.error = pickles.loads(cloudpickle.dumps(report.error))
         except Exception:
             report.error = RuntimeError(f"{type(report.error).__name__}: {report.error}")
-        report.error.add_note(f"On the worker:\n{trace}")  # type: ignore[union-attr]
+        report.error.add_note(f"On the worker:\n{trace}")
     try:
         return bytes(cloudpickle.dumps(report))
     except Exception as error:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from searchers import Params, Problem, Searcher, Study
+from searchers import Choice, Params, Problem, Searcher, Space, Study
 
 
 class Listed(Searcher):
@@ -11,6 +11,14 @@ class Listed(Searcher):
 
     def __init__(self, candidates: Sequence[Params]) -> None:
         self.candidates = candidates
+
+    def problem(self) -> Problem:
+        """A space that holds just these candidates, from which a resume takes their values.
+
+        A space needs a parameter and a candidate need not have one, hence the last alternative.
+        """
+        points = [{name: Choice([value]) for name, value in each.items()} for each in self.candidates]
+        return Problem(Space([*points, {"unused": [None]}]), seed=0)
 
     def start(self, problem: Problem) -> Study:
         return _Reader(self, problem)

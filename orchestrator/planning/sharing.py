@@ -37,7 +37,7 @@ class Sharing:
         """With `ladders`, the candidate also asks for the sub-models that come free and lie in that space."""
         steps = steps_of(job, params)
         key = self._number((job.seed, job.independent))
-        keys, family, lane, divisible = [], [], [], True
+        keys, family, lane, divisible = list[int](), list[Hashable](), list[Hashable](), True
         for step in steps:
             shortcut = usable_shortcut(job, step)
             axes = shortcut.axes if shortcut else ()
@@ -61,7 +61,7 @@ class Sharing:
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def _token(self, value: Any) -> Hashable:
+    def _token(self, value: Any) -> Any:
         """Equal only for values that are interchangeable."""
         if isinstance(value, _PLAIN):
             return type(value), value

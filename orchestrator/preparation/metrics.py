@@ -51,7 +51,7 @@ def metric_label(estimator: Any, scoring: Any) -> str:
         return scoring.name
     if scoring is None:
         final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
-        known = same_as_score_method(type(final)) is not None
+        known = same_as_score_method(final) is not None
         return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE
     named = sklearn_private.metric_function(scoring) or scoring
     return (

@@ -47,7 +47,7 @@ def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
         close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]
         close = close or get_close_matches(name, list(known), n=2)
         if path in parents:
-            hint = f" It is not a parameter of {parents[path]!r}: make it conditional with when={{{path!r}: ...}}."
+            hint = f" {parents[path]!r} does not have it: make it conditional with when={{{path!r}: ...}}."
         else:
             hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else f" It has {sorted(known)}."
         raise ValueError(f"Invalid parameter {name!r} for estimator {type(estimator).__name__}.{hint}")

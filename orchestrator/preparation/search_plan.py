@@ -54,8 +54,8 @@ def check_settings(search: Any) -> None:
         )
     if search.direction == "minimize" and isinstance(search.scoring, str):
         raise ValueError(
-            f"direction='minimize' would pick the worst model: higher is better for {search.scoring!r}, as for "
-            "every named scorer. It is meant for a callable that returns a loss."
+            f"direction='minimize' would pick the worst model: higher is better for {search.scoring!r}, "
+            "as for every named scorer. It is meant for a callable that returns a loss."
         )
 
 

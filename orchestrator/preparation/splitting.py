@@ -30,7 +30,7 @@ def make_splits(
 def keep_splits(
     store: Store, name: str, cv: Any, params: Mapping[str, Any], splits: list[Split]
 ) -> list[Split]:
-    """The splits that this splitter made when the run was first stored, which an unseeded one cannot repeat."""
+    """The splits made when the run was first stored, which an unseeded splitter cannot repeat."""
     recipe = [tuple(split) for split in splits] if _is_given(cv) else (5 if cv is None else cv, dict(params))
     return store.splits(name, fingerprint(recipe), lambda: splits)
 

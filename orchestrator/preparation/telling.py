@@ -43,7 +43,8 @@ def tell_failures(result: Result) -> None:
     if len(fit_errors) == len(errors) > 0:
         raise ValueError(
             f"\nAll the {len(errors)} fits failed.\nIt is very likely that your model is misconfigured.\n"
-            f"You can try to debug the error by setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}"
+            "You can try to debug the error by setting error_score='raise'.\n\n"
+            + _details(fit_errors, "fits")
         )
     if result.best_index is None:
         cause = next(filter(None, errors), None) or next(iter(about.warnings), "its scores were NaN.")
@@ -52,9 +53,10 @@ def tell_failures(result: Result) -> None:
         )
     if fit_errors:
         warnings.warn(
-            f"\n{len(fit_errors)} fits failed out of a total of {len(errors)}.\nThe score on these train-test "
-            f"partitions for these parameters will be set to {about.error_score}.\nIf these failures are not "
-            f"expected, you can try to debug them by setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}",
+            f"\n{len(fit_errors)} fits failed out of a total of {len(errors)}.\n"
+            "The score on these train-test partitions for these parameters will be set to "
+            f"{about.error_score}.\nIf these failures are not expected, you can try to debug them by "
+            f"setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}",
             FitFailedWarning,
             stacklevel=4,
         )

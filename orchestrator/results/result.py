@@ -71,7 +71,7 @@ class Result:
         return {**times, **columns, "params": self.params, **scores}
 
     def to_pandas(self) -> "pd.DataFrame":
-        """`trials`, with each parameter's own values where Arrow holds text, and `pd.NA` where it is absent."""
+        """`trials`, with a parameter's own values where Arrow holds text, and `pd.NA` where absent."""
         import pandas as pd
 
         frame = self.trials.to_pandas()

@@ -57,7 +57,7 @@ def statistics(
         times[f"std_{name}"] = seconds.std(axis=1).filled(nan)
 
     counts = np.array([about.failures_count or v.status == "complete" for v in verdicts], dtype=bool)
-    scores = {}
+    scores: dict[str, np.ndarray] = {}
     for metric in about.metrics:
         for part in _parts(about):
             name, values = f"{part}_{metric}", matrix(f"{part}_{metric}")
