@@ -1,0 +1,31 @@
+"""Each candidate's score in the order of proposal, with the best so far."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from orchestrator.plots import style
+from orchestrator.plots.style import Rows
+from orchestrator.plots.trials import NO_TRIALS, Trials, score_axis, score_markers, score_window
+
+TITLE = "Search history"
+
+
+def improvements(trials: Trials) -> Rows:
+    """The rows that beat all before them."""
+    gains = np.where(np.isnan(trials.gains), -np.inf, trials.gains)
+    return np.flatnonzero(gains > np.maximum.accumulate(np.r_[-np.inf, gains[:-1]]))
+
+
+def draw(trials: Trials) -> go.Figure:
+    if not len(trials):
+        return style.nothing(TITLE, NO_TRIALS)
+    steps, x = improvements(trials), trials.numbers.astype(float)
+    rows = style.sample(len(trials), style.MAX_POINTS, np.r_[trials.ranked[:10], steps[-100:]])
+    note = "A line that has long been flat suggests that more trials would gain little."
+    figure = style.canvas(TITLE, note * (len(trials) > 1) + style.sampled(len(rows), len(trials), "trials"))
+    if len(steps):
+        best = score_window(trials).clip(trials.scores[np.r_[steps, steps[-1]]])
+        figure.add_trace(style.line(np.r_[x[steps], x[-1]], best, "best so far", style.ORANGE, shape="hv"))
+    figure.add_traces(score_markers(trials, x, rows))
+    figure.update_xaxes(title_text="trial", dtick=1 if np.ptp(x) < 10 else None, tickformat=",d")
+    return figure.update_yaxes(**score_axis(trials))

@@ -1,0 +1,97 @@
+"""Which parameters decide whether a candidate is among the best, by Optuna's PED-ANOVA."""
+
+import warnings
+from math import ceil
+
+import numpy as np
+import plotly.graph_objects as go
+
+from orchestrator.plots import style
+from orchestrator.plots.scales import Scale
+from orchestrator.plots.text import lines
+from orchestrator.plots.trials import NO_PARAMETERS, Trials
+
+TITLE = "Parameter importance"
+_FEWEST, _MOST, _BARS = 5, 2000, 30
+
+
+def shares(trials: Trials) -> dict[str, float]:
+    """Each varied parameter's share, largest first; empty when the scores cannot tell.
+
+    Pruned candidates count as worse than complete ones. A race removes just the poor candidates, so leaving
+    them out would hide the parameters that made them poor.
+    """
+    gains = np.where(np.isfinite(trials.gains), trials.gains, np.nan)
+    if np.isnan(gains).all():
+        return {}
+    gains[trials.status == "pruned"] = -np.inf
+    rows = np.flatnonzero(~np.isnan(gains))
+    rows = rows[style.sample(len(rows), _MOST)]
+    levels, ranks = np.unique(gains[rows], return_inverse=True)
+    if len(rows) < _FEWEST or len(levels) < 2 or not trials.varied:
+        return {}
+    top = min(max(ceil(len(rows) / 10), min(5, len(rows) // 3)), int((ranks > 0).sum()))
+    raw = _ped_anova(trials, rows, ranks, (top - 0.5) / len(rows))
+    total = sum(raw.values())
+    return {name: value / total for name, value in raw.items()} if total > 1e-12 else {}
+
+
+def _ped_anova(trials: Trials, rows: style.Rows, ranks: style.Rows, quantile: float) -> dict[str, float]:
+    import optuna
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+
+    kinds: dict[str, BaseDistribution] = {}
+    values = {}
+    for scale in trials.varied:
+        if scale.kind == "category":
+            kinds[scale.name], values[scale.name] = CategoricalDistribution(list(scale.levels)), scale.at
+        else:
+            kinds[scale.name], values[scale.name] = FloatDistribution(0, 1), scale.unit(scale.at).clip(0, 1)
+
+    def frozen(row: int, rank: int) -> optuna.trial.FrozenTrial:
+        own = {name: kind for name, kind in kinds.items() if name in trials.params[row]}
+        params = {name: float(values[name][row]) for name in own}
+        return optuna.trial.create_trial(params=params, distributions=own, value=float(rank))
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    try:
+        study = optuna.create_study(direction="maximize")
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    study.add_trials(map(frozen, rows, ranks))
+    with warnings.catch_warnings(action="ignore"):
+        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=quantile)
+        return optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
+
+
+def leading(trials: Trials, count: int, among: list[Scale] | None = None) -> list[Scale]:
+    """The varied parameters (or those `among` them) or, of more than `count`, the most important."""
+    scales = trials.varied if among is None else among
+    if len(scales) <= count:
+        return scales
+    share = shares(trials)
+    return sorted(scales, key=lambda scale: -share.get(scale.name, 0))[:count]
+
+
+def draw(trials: Trials) -> go.Figure:
+    if not trials.varied:
+        return style.nothing(TITLE, NO_PARAMETERS)
+    if not (share := shares(trials)):
+        return style.nothing(TITLE, f"This needs at least {_FEWEST} scored candidates whose scores differ.")
+    names = list(share)[:_BARS]
+    note = "How much each parameter sets the best candidates apart from the others tried (PED-ANOVA)."
+    figure = style.listing(TITLE, note + style.sampled(len(names), len(share), "parameters"), names)
+    figure.add_bar(
+        x=[share[name] for name in names],
+        y=list(range(len(names))),
+        orientation="h",
+        width=0.65,
+        text=[f"{share[name]:.0%}" for name in names],
+        textposition="outside",
+        cliponaxis=False,
+        hovertext=[lines([name, f"{share[name]:.1%}"]) for name in names],
+        hoverinfo="text",
+    )
+    figure.update_xaxes(title_text="share of importance", tickformat=".0%", range=[0, 1.1 * share[names[0]]])
+    return figure.update_yaxes(showgrid=False)

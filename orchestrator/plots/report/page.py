@@ -1,0 +1,140 @@
+"""Sections as one HTML file."""
+
+import hashlib
+from base64 import b64encode
+from collections.abc import Sequence
+from html import unescape
+from importlib.resources import files
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import jinja2
+import numpy as np
+import plotly.graph_objects as go
+import pyarrow as pa
+from markupsafe import escape
+from plotly.io.json import to_json_plotly
+from plotly.offline import get_plotlyjs
+
+from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
+from orchestrator.plots.text import shorten
+from orchestrator.results.parameters import label
+
+_TABLE_BYTES = 2_500_000
+_CELL_WIDTH = 500
+_ASSETS = files(__package__)
+
+
+def write_report(
+    path: str | PathLike[str], title: str, sections: Sequence[Section], *, subtitle: str = ""
+) -> Path:
+    """Write the page, replacing any file at `path` in one step, and return its absolute path.
+
+    The page holds all that it needs, and its content security policy forbids any request and any other script.
+    """
+    target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder. Name a file, such as {target / 'report.html'}.")
+    page = _render(title, subtitle, sections)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".report-", dir=target.parent) as folder:
+        draft = Path(folder, "page")
+        draft.write_bytes(page.encode(errors="replace"))
+        draft.replace(target)
+    return target
+
+
+def _render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
+    views = [
+        {"title": section.title, "blocks": blocks}
+        for section in sections
+        if (blocks := [_view(b) for b in section.blocks if not isinstance(b, go.Figure) or b.data])
+    ]
+    scripts = [_ASSETS.joinpath("page.js").read_text("utf-8")]
+    if any(block["kind"] == "figure" for view in views for block in view["blocks"]):
+        scripts.insert(0, get_plotlyjs())
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    hashes = [b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts]
+    return environment.get_template("page.html").render(
+        title=title, subtitle=subtitle, sections=views, scripts=scripts, hashes=hashes
+    )
+
+
+def _view(block: Block) -> dict[str, Any]:
+    """What the template needs to show a block."""
+    match block:
+        case str():
+            return {"kind": "text", "text": block}
+        case Facts(values, headline):
+            return {
+                "kind": "facts",
+                "pairs": [(k, _cell(v)) for k, v in values.items()],
+                "headline": headline,
+            }
+        case Finding() | Code():
+            return {"kind": type(block).__name__.lower(), **block._asdict()}
+        case Table():
+            return {"kind": "table", **_table(block)}
+        case go.Figure():
+            return {"kind": "figure", **_figure(block)}
+    raise TypeError(
+        f"A report's block is a str, Facts, Finding, Table, Code or Plotly figure, not {type(block).__name__}."
+    )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else f"{value:.6g}"
+    return "" if value is None else shorten(label(value), _CELL_WIDTH)
+
+
+def _table(table: Table) -> dict[str, Any]:
+    """Rows are joined here, already escaped, so that their size is known."""
+    columns = table.data.to_pydict() if isinstance(table.data, pa.Table) else dict(table.data)
+    numeric = [
+        all(value is None or (isinstance(value, Real) and not isinstance(value, bool)) for value in column)
+        for column in columns.values()
+    ]
+    rows, size = [], 0
+    for values in zip(*columns.values(), strict=True):
+        rows.append("<tr>" + "".join(["<td>" + str(escape(_cell(value))) for value in values]))
+        if (size := size + len(rows[-1].encode(errors="replace"))) > _TABLE_BYTES:
+            break
+    total = max(map(len, columns.values()), default=0)
+    return {
+        "caption": table.caption,
+        "heads": list(zip(columns, numeric, strict=True)),
+        "rows": rows,
+        "total": total,
+    }
+
+
+def _figure(figure: go.Figure) -> dict[str, Any]:
+    """The heading of one of our figures becomes the page's own text, which wraps on a small screen."""
+    spec = figure.to_plotly_json()
+    layout, title, note = spec["layout"], "", ""
+    meta = layout["meta"] if isinstance(layout.get("meta"), dict) else {}
+    if "heading" in meta:
+        heading = layout.pop("title")
+        title, note = (unescape(part["text"].replace("<br>", " ")) for part in (heading, heading["subtitle"]))
+        layout["height"] -= meta["heading"]
+        layout["margin"]["t"] -= meta["heading"]
+    height = layout.pop("height", 450)
+    return {
+        "title": title,
+        "note": note,
+        "height": int(height),
+        "min_width": int(meta.get("min_width", 0)),
+        "max_width": int(layout.pop("width", 0)),
+        # Plotly's encoder writes <, > and / as escapes, so no value can end the script element.
+        "json": to_json_plotly(spec),
+    }

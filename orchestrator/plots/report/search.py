@@ -1,0 +1,161 @@
+"""The sections of one search's report."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow.compute as pc
+
+from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
+from orchestrator.plots.scales import score_title
+from orchestrator.plots.search import SearchPlots
+from orchestrator.plots.text import number, readable, shorten
+from orchestrator.plots.trials import NO_SCORES, Trials
+from orchestrator.results.parameters import label
+from orchestrator.results.summary import sentences
+
+if TYPE_CHECKING:
+    from orchestrator.results.result import Result
+
+_MAX_CAUSES = 20
+
+
+def search_sections(
+    result: "Result",
+    *,
+    facts: Mapping[str, Any] | None = None,
+    findings: Sequence[Finding] = (),
+    extra: Sequence[Section] = (),
+) -> list[Section]:
+    """The winner, `findings`, the search's pictures, `extra`, the trials, failures, and how to reproduce.
+
+    `facts`, such as a hold-out score, are headlines beside the winner's score.
+    """
+    return [
+        Section("Winner", _winner(result, facts or {})),
+        Section("Findings", findings),
+        Section("The search", _pictures(result)),
+        *extra,
+        Section("Trials", _trials(result)),
+        Section("Failures", _failures(result)),
+        Section("Warnings", _warnings(result)),
+        Section("Reproduce", _reproduce(result)),
+    ]
+
+
+def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
+    about, best = result.about, result.best_index
+    progress = " ".join(sentences(result)[1:3])
+    if best is None:
+        return [NO_SCORES, progress]
+    headline = {
+        f"Cross-validated {score_title(about.metric_label, about.direction)}": number(result.best_score, 5),
+        "Standard deviation over folds": number(result.trials[f"std_test_{about.metric}"][best].as_py(), 2),
+        **facts,
+        "Trial": result.best_trial,
+    }
+    params = {name: "None" if value is None else value for name, value in result.best_params.items()}
+    return [
+        Facts(headline, headline=True),
+        Facts(params) if params else "The estimator's own settings.",
+        progress,
+    ]
+
+
+def _pictures(result: "Result") -> list[Block]:
+    plot, varied = SearchPlots(result), len(Trials.of(result).varied)
+    figures = [plot.history()]
+    figures += [plot.landscape(), plot.importance()] if varied > 1 else []
+    figures += [plot.slices()]
+    figures += [plot.parallel()] if varied > 2 else []
+    figures += [plot.race()] if result.counts["pruned"] else []
+    figures += [plot.gp()] if result.about.searcher.lower().startswith("gp") else []
+    return [*figures, plot.timeline()]
+
+
+def _trials(result: "Result") -> list[Block]:
+    if not result.params:
+        return []
+    about, trials = result.about, result.trials.take(Trials.of(result).ranked)
+    rank = pc.if_else(
+        pc.is_nan(trials[f"mean_test_{about.metric}"]), None, trials[f"rank_test_{about.metric}"]
+    )
+    columns = {"rank": rank, "trial": trials["trial"], "status": trials["status"]}
+    for metric in sorted(about.metrics, key=lambda metric: metric != about.metric):
+        name = about.metric_label if metric == about.metric else metric
+        columns[f"mean {name}"] = trials[f"mean_test_{metric}"]
+        if metric == about.metric:
+            columns["std over folds"] = trials[f"std_test_{metric}"]
+            columns |= {"on training rows": trials[f"mean_train_{metric}"]} if about.train_scores else {}
+    for name in (name for name in trials.column_names if name.startswith("param_")):
+        columns[name if name[6:] in columns else name[6:]] = trials[name]
+    columns["fit time (s)"] = pc.round(trials["mean_fit_time"], 4)
+    return [Table({name: column.to_pylist() for name, column in columns.items()}, "Click a heading to sort.")]
+
+
+def _failures(result: "Result") -> list[Block]:
+    """Each cause once, with the first trial that met it."""
+    failed = result.folds.filter(pc.is_valid(result.folds["error"]))
+    first: dict[str, tuple[int, str]] = {}
+    for trial, error in zip(failed["trial"].to_pylist(), failed["error"].to_pylist(), strict=True):
+        first.setdefault(error.partition("\n")[0], (trial, error))
+    blocks: list[Block] = [
+        Code(
+            f"First in trial {first[cause][0]}:\n\n{shorten(first[cause][1], 10_000)}",
+            f"{count:,} {'fold' if count == 1 else 'folds'}: {shorten(cause, 200)}",
+        )
+        for cause, count in result.errors.most_common(_MAX_CAUSES)
+    ]
+    if len(first) > _MAX_CAUSES:
+        blocks.append(f"{len(first) - _MAX_CAUSES:,} more causes are in the error column of the folds table.")
+    return blocks
+
+
+def _warnings(result: "Result") -> list[Block]:
+    counts = sorted(result.about.warnings.items(), key=lambda item: -item[1])[:_MAX_CAUSES]
+    return (
+        [Table({"times": [n for _, n in counts], "warning": [text for text, _ in counts]})] if counts else []
+    )
+
+
+def _reproduce(result: "Result") -> list[Block]:
+    about = result.about
+    seed = "not set, so another run may differ" if about.random_state is None else about.random_state
+    settings = {
+        "Estimator": about.estimator,
+        "Searcher": about.searcher,
+        "Splitter": about.cv,
+        "Metric": f"{about.metric_label} ({about.direction})",
+        "Rows": f"{about.n_samples:,}",
+        "Seed": seed,
+    }
+    blocks: list[Block] = [Facts(settings)]
+    if about.axes:
+        blocks.append(
+            Table({"parameter": list(about.axes), "searched": list(map(_range, about.axes.values()))})
+        )
+    if result.best_index is not None:
+        pairs = "".join(f"    {name!r}: {_source(value)},\n" for name, value in result.best_params.items())
+        blocks += [
+            "To build the winner from your estimator and training data:",
+            Code(
+                f"from sklearn.base import clone\n\nbest_params = {{\n{pairs}}}\n"
+                "model = clone(estimator).set_params(**best_params).fit(X, y)"
+            ),
+        ]
+    return blocks
+
+
+def _range(axis: Mapping[str, Any]) -> str:
+    if axis.get("values") is not None:
+        return ", ".join(map(readable, axis["values"]))
+    kind = ("integers" if axis["integer"] else "numbers") + " on a log scale" * bool(axis["log"])
+    return f"{readable(axis['low'])} to {readable(axis['high'])}, {kind}"
+
+
+def _source(value: Any) -> str:
+    """A value as Python, with every digit of a float."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not np.isfinite(value):
+        return f'float("{value}")'
+    return repr(value) if isinstance(value, str) else label(value)

@@ -1,0 +1,31 @@
+"""The score against each parameter."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from orchestrator.plots import importance, style
+from orchestrator.plots.scales import Scale
+from orchestrator.plots.trials import NO_PARAMETERS, Trials, score_axis, score_markers
+
+TITLE = "Score against each parameter"
+MAX_PANELS = 12
+_ALL_POINTS = 6000
+
+
+def draw(trials: Trials, scales: Sequence[Scale] | None = None) -> go.Figure:
+    note = "The other parameters vary too, so read the best scores at each value."
+    if scales is None:
+        scales = importance.leading(trials, MAX_PANELS)
+        note += style.sampled(len(scales), len(trials.varied), "parameters, the most important")
+    if not scales:
+        return style.nothing(TITLE, NO_PARAMETERS)
+    rows = trials.shown(min(style.MAX_POINTS, _ALL_POINTS // len(scales)))
+    note = note * (len(trials.varied) > 1) + style.sampled(len(rows), len(trials), "trials")
+    gap = 130 if any(scale.crowded for scale in scales) else 75
+    figure, cells = style.panels(TITLE, note, len(scales), gap=gap, shared_yaxes="all")
+    for scale, cell in zip(scales, cells, strict=True):
+        figure.add_traces(score_markers(trials, scale.scattered(), rows, [scale]), cell["row"], cell["col"])
+        figure.update_xaxes(**scale.axis(), **cell)
+    figure.update_yaxes(**score_axis(trials), col=1)
+    return style.one_legend(figure)

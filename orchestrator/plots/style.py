@@ -1,0 +1,191 @@
+"""The one look of every figure, and the pieces that several plots share.
+
+Only SVG traces are used: a browser keeps few WebGL canvases alive, and none without a graphics driver.
+"""
+
+from collections.abc import Sequence
+from math import ceil
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import NDArray
+from plotly.colors import hex_to_rgb
+
+from orchestrator.plots.text import literal, plain, width
+
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
+
+INK, MUTED, GREY, RULE = "#1f2933", "#5f6b7a", "#98a2b0", "#e6e9ee"
+BLUE, ORANGE, RED, GREEN, PURPLE = "#2368a2", "#e8830c", "#c23b4b", "#1b8a6b", "#8458b3"
+SERIES = (BLUE, ORANGE, GREEN, RED, PURPLE, "#4fb0dc", "#8c5a3c", "#d878b4", "#8f9a1e", MUTED)
+#: Scores, from worse to better.
+SHADES = ("#f1f3c2", "#b5dfb4", "#5cbcc0", "#2782b8", "#1b2f7a")
+#: The marker of the best candidate, in every plot.
+STAR = {"symbol": "star", "size": 16, "color": ORANGE, "line": {"color": "white", "width": 1}}
+#: The most markers that one panel draws.
+MAX_POINTS = 2000
+
+_AXIS = {
+    "automargin": True,
+    "gridcolor": RULE,
+    "linecolor": GREY,
+    "showline": True,
+    "zeroline": False,
+    "ticks": "outside",
+    "ticklen": 3,
+    "tickcolor": GREY,
+    "tickfont": {"size": 11, "color": MUTED},
+    "title": {"standoff": 8, "font": {"size": 12}},
+    "exponentformat": "power",
+    "minexponent": 4,
+}
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": INK},
+        "colorway": SERIES,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "xaxis": _AXIS | {"autotickangles": [0, 35, 90]},
+        "yaxis": _AXIS,
+        "hovermode": "closest",
+        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
+        "legend": {"orientation": "h", "x": 0, "yref": "container", "y": 0, "yanchor": "bottom"},
+        "coloraxis": {"colorbar": {"thickness": 12, "outlinewidth": 0, "title": {"side": "right"}}},
+    }
+}
+
+
+def canvas(title: str, note: str = "", *, height: int = 400, min_width: int = 0) -> go.Figure:
+    """An empty figure. The title and the note under it are raw text.
+
+    `layout.meta` tells a report how much of the top the heading takes, since a page sets that as its own
+    text, and the width under which the figure should scroll rather than shrink.
+    """
+    note_lines = [literal(line) for line in wrap(note, 100)]
+    heading = 34 + 17 * len(note_lines)
+    subtitle = {"text": "<br>".join(note_lines), "font": {"size": 12, "color": MUTED}}
+    place = {"x": 0, "y": 1, "yanchor": "top", "pad": {"l": 12, "t": 16}}
+    return go.Figure(
+        layout={
+            "template": _TEMPLATE,
+            "title": {"text": plain(title, 80), "font": {"size": 16}, "subtitle": subtitle, **place},
+            "height": height + heading,
+            "margin": {"t": heading + 30, "l": 56, "r": 20, "b": 44},
+            "meta": {"heading": heading, "min_width": min_width},
+        }
+    )
+
+
+def nothing(title: str, reason: str) -> go.Figure:
+    """What a plot returns when there is nothing to draw. It has no traces, and a report leaves it out."""
+    figure = canvas(title, reason, height=90)
+    return figure.update_layout(xaxis_visible=False, yaxis_visible=False)
+
+
+def panels(
+    title: str,
+    note: str,
+    count: int,
+    *,
+    columns: int | None = None,
+    height: int = 230,
+    gap: int = 75,
+    headings: Sequence[str] = (),
+    **options: Any,
+) -> tuple[go.Figure, list[dict[str, int]]]:
+    """A figure of `count` panels, and each one's `row` and `col`. Sizes are pixels; headings are escaped."""
+    columns = columns or (2 if count == 4 else min(count, 3))
+    rows = ceil(count / columns)
+    height = 300 if count == 1 else height
+    inner = rows * height + (rows - 1) * gap
+    figure = canvas(title, note, height=inner + 50 + gap, min_width=270 * columns if columns > 1 else 0)
+    specs = [[{} if r * columns + c < count else None for c in range(columns)] for r in range(rows)]
+    options = {"horizontal_spacing": 0.12 / columns} | options
+    figure.set_subplots(
+        rows, columns, specs=specs, vertical_spacing=gap / inner, subplot_titles=list(headings), **options
+    )
+    figure.update_annotations(font_size=12, yshift=3)
+    return figure, [{"row": i // columns + 1, "col": i % columns + 1} for i in range(count)]
+
+
+def listing(title: str, note: str, names: Sequence[str], *, pitch: int = 26) -> go.Figure:
+    """A figure with a named row at y = 0, 1, ... from the top."""
+    room = min(max(map(width, names)), 34)
+    figure = canvas(title, note, height=130 + pitch * len(names), min_width=300 + 7 * room * (room > 12))
+    return figure.update_yaxes(
+        tickvals=list(range(len(names))),
+        ticktext=[plain(name, 34) for name in names],
+        tickfont={"size": 12, "color": INK},
+        range=[len(names) - 0.4, -0.6],
+        ticks="",
+        ticklabelstandoff=6,
+        showline=False,
+    )
+
+
+def dots(x: Any, y: Any, name: str, hover: Sequence[str], marker: dict[str, Any], **more: Any) -> go.Scatter:
+    """Markers with their own hover text. The name and the hover text are already escaped."""
+    options = {"mode": "markers", "hoverinfo": "text", "legendgroup": name, "cliponaxis": False} | more
+    return go.Scatter(x=x, y=y, name=name, hovertext=list(hover), marker=marker, **options)
+
+
+def line(x: Any, y: Any, name: str, color: str, **look: Any) -> go.Scatter:
+    """A line without hover text; `look` is its width, dash or shape."""
+    return go.Scatter(
+        x=x, y=y, name=name, legendgroup=name, mode="lines", line={"color": color, **look}, hoverinfo="skip"
+    )
+
+
+def band(x: Floats, low: Floats, high: Floats, name: str, color: str) -> go.Scatter:
+    """The area between two curves, broken where they are NaN."""
+    known = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
+    runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
+    outline = line(
+        np.concatenate([np.r_[x[run], x[run][::-1], np.nan] for run in runs]),
+        np.concatenate([np.r_[low[run], high[run][::-1], np.nan] for run in runs]),
+        name,
+        color,
+        width=0,
+    )
+    return outline.update(fill="toself", fillcolor=faded(color, 0.16), showlegend=False)
+
+
+def strands(matrix: Floats) -> Floats:
+    """Rows joined by gaps, so that one trace draws them all as separate lines."""
+    return np.column_stack([matrix, np.full(len(matrix), np.nan)]).ravel()
+
+
+def faded(color: str, opacity: float) -> str:
+    return "rgba({}, {}, {}, {})".format(*hex_to_rgb(color), opacity)
+
+
+def one_legend(figure: go.Figure) -> go.Figure:
+    """List each name once, however many panels repeat it."""
+    seen = set()
+    for trace in figure.data:
+        if trace.type != "heatmap" and trace.showlegend is not False:
+            trace.showlegend = trace.name not in seen
+            seen.add(trace.name)
+    return figure
+
+
+def sample(count: int, limit: int, keep: Any = ()) -> Rows:
+    """The rows to draw, in order: all of them, or a seeded sample of `limit` that includes `keep`."""
+    if count <= limit:
+        return np.arange(count)
+    kept = np.unique(np.asarray(keep, dtype=np.intp)[:limit])
+    drawn = np.random.default_rng(0).choice(count, limit, replace=False)
+    return np.sort(np.r_[kept, drawn[~np.isin(drawn, kept)]][:limit])
+
+
+def spaced(count: int, limit: int) -> Rows:
+    """At most `limit` evenly spaced rows, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.intp)
+
+
+def sampled(shown: int, count: int, what: str) -> str:
+    """The sentence that admits to a sample, if there is one."""
+    return f" Showing {shown:,} of {count:,} {what}." if shown < count else ""

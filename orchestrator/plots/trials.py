@@ -1,0 +1,170 @@
+"""A search's result as the plain arrays that its plots are made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import plotly.graph_objects as go
+
+from orchestrator.plots import style
+from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_title, window
+from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.text import lines, number, plain, shorten
+from orchestrator.results.records import About, sign_of
+
+if TYPE_CHECKING:
+    from orchestrator.results.result import Result
+
+NO_TRIALS = "No candidate has ended."
+NO_SCORES = "No candidate has been scored on every fold."
+NO_PARAMETERS = "No parameter was varied."
+STATUS_COLORS = {"complete": style.BLUE, "pruned": style.GREY, "failed": style.RED, "timeout": style.PURPLE}
+_HOVER_PARAMETERS = 8
+
+
+@dataclass(frozen=True)
+class Trials:
+    """A row per candidate that ended."""
+
+    about: About
+    numbers: Rows
+    status: np.ndarray
+    #: NaN unless the candidate is complete.
+    scores: Floats
+    fold_scores: Floats
+    params: Sequence[dict[str, Any]]
+    #: The row of the chosen candidate.
+    best: int | None
+
+    @classmethod
+    def of(cls, result: "Result") -> "Trials":
+        numbers, status = (result.trials[name].to_numpy() for name in ("trial", "status"))
+        return cls(
+            result.about, numbers, status, result.scores, result.fold_scores, result.params, result.best_index
+        )
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @cached_property
+    def scales(self) -> dict[str, Scale]:
+        names = dict.fromkeys(name for params in self.params for name in params)
+        return {
+            name: scale_of(name, [p.get(name, ABSENT) for p in self.params], self._log(name))
+            for name in names
+        }
+
+    def _log(self, name: str) -> bool | None:
+        """A range says what its scale is; a list leaves that to its values."""
+        axis = self.about.axes.get(name, {})
+        return bool(axis["log"]) if axis.get("log") or (axis and axis.get("values") is None) else None
+
+    @property
+    def varied(self) -> list[Scale]:
+        return [scale for scale in self.scales.values() if len(scale.levels) > 1]
+
+    def named(self, params: str | Sequence[str], most: int) -> list[Scale]:
+        """The scales of the parameters that a user asked for."""
+        names = [params] if isinstance(params, str) else list(dict.fromkeys(params))
+        if not 1 <= len(names) <= most:
+            raise ValueError(f"params must name 1 to {most} parameters, but names {len(names)}.")
+        for name in names:
+            if name not in self.scales:
+                close = get_close_matches(str(name), self.scales, 1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"It has {list(self.scales)}."
+                raise ValueError(f"params names {name!r}, which this search does not have. {hint}")
+        return [self.scales[name] for name in names]
+
+    @property
+    def gains(self) -> Floats:
+        return sign_of(self.about.direction) * self.scores
+
+    @cached_property
+    def ranked(self) -> Rows:
+        """Rows from the chosen one to the worst, then those without a score."""
+        order = np.argsort(-self.gains, kind="stable")
+        return order if self.best is None else np.r_[self.best, order[order != self.best]]
+
+    @cached_property
+    def heights(self) -> Floats:
+        """The score, or for a pruned candidate the mean of the folds that it ran."""
+        partial = np.ma.masked_invalid(self.fold_scores).mean(axis=1).filled(np.nan)
+        return np.where(np.isnan(self.scores) & (self.status == "pruned"), partial, self.scores)
+
+    @property
+    def title(self) -> str:
+        return score_title(shorten(self.about.metric_label, 30), self.about.direction)
+
+    def shown(self, limit: int) -> Rows:
+        """The rows to draw: all, or a sample with the ten best."""
+        return style.sample(len(self), limit, self.ranked[:10])
+
+    def hover(self, rows: Any, scales: Sequence[Scale] | None = None) -> list[str]:
+        """Each row's number, outcome and parameters."""
+        scales = (self.varied if scales is None else scales)[:_HOVER_PARAMETERS]
+        names = [shorten(scale.name, 36) for scale in scales]
+        return [
+            lines(
+                [
+                    f"trial {self.numbers[row]}: {self._outcome(row)}",
+                    *(f"{name} = {scale.labels[row]}" for name, scale in zip(names, scales, strict=True)),
+                ]
+            )
+            for row in rows
+        ]
+
+    def _outcome(self, row: int) -> str:
+        if not np.isnan(self.scores[row]):
+            return number(self.scores[row], 5)
+        return f"pruned at {number(self.heights[row])}" if self.status[row] == "pruned" else self.status[row]
+
+    def star(self, x: Any, y: Any) -> go.Scatter:
+        """The marker of the chosen candidate."""
+        assert self.best is not None
+        return style.dots([x], [y], "best", self.hover([self.best]), style.STAR, legendrank=2000)
+
+
+def score_window(trials: Trials) -> Window:
+    """The range of a score axis, which always holds the chosen candidate."""
+    view = window(trials.heights, trials.about.direction)
+    if trials.best is None or not np.isfinite(chosen := float(trials.scores[trials.best])):
+        return view
+    return view._replace(low=min(view.low, chosen), high=max(view.high, chosen))
+
+
+def score_markers(
+    trials: Trials, x: Floats, rows: Rows, scales: Sequence[Scale] | None = None
+) -> list[go.Scatter]:
+    """Candidates by score. Outliers line the worse edge, and those without a score lie beyond them."""
+    view, size = score_window(trials), 7 if len(rows) <= 300 else 4
+    y = view.clip(trials.heights)
+    missing = np.isnan(y)
+    outside = ~missing & (y != trials.heights)
+    y[outside] -= view.sign * view.margin
+    y[missing] = view.worst - 2 * view.sign * view.margin
+    inside, pruned = ~missing & ~outside, trials.status == "pruned"
+    arrow = "triangle-down" if view.sign > 0 else "triangle-up"
+    groups = [
+        ("pruned (mean so far)", inside & pruned, style.GREY, "circle-open"),
+        ("complete", inside & ~pruned, style.faded(style.BLUE, 0.7), "circle"),
+        ("off the scale", outside, style.MUTED, arrow),
+        *(
+            (f"{status} (no score)", missing & (trials.status == status), color, "x")
+            for status, color in STATUS_COLORS.items()
+        ),
+    ]
+    traces = [
+        style.dots(x[own], y[own], name, trials.hover(own, scales), {"color": c, "symbol": s, "size": size})
+        for name, members, c, s in groups
+        if len(own := rows[members[rows]])
+    ]
+    return traces if trials.best is None else [*traces, trials.star(x[trials.best], y[trials.best])]
+
+
+def score_axis(trials: Trials) -> dict[str, Any]:
+    """Plotly's settings for the axis of `score_markers`."""
+    scored = bool(np.isfinite(trials.heights).any())
+    return {"title_text": plain(trials.title), "showticklabels": scored, "showgrid": scored}
