@@ -7,8 +7,9 @@ decision tree on a few thousand rows, though only ratios within one search matte
 import math
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from orchestrator.advice.spaces.lineage import known_class
 
@@ -57,8 +58,8 @@ def _is_estimator(value: Any) -> bool:
 
 def _size(value: Any, otherwise: float) -> float:
     """A positive number, kept where powers of it are safe; None, -1, "auto" and the like give `otherwise`."""
-    if isinstance(value, float | int | Real) and value > 0:
-        return float(min(max(value, 1e-9), 1e9))
+    if isinstance(value, float | int | np.integer | np.floating) and value > 0:
+        return max(float(value), 1e-9) if value < 1e9 else 1e9
     return otherwise
 
 
@@ -116,8 +117,17 @@ def _members(get: _Get) -> float:
     return _size(get("n_estimators"), 10) * _fraction(get("max_samples")) * _fraction(get("max_features"))
 
 
-def _kernel_svm(get: _Get) -> float:
-    """libsvm's time is flat for small C, then grows; fastest where the kernel cannot separate the rows."""
+def _svc(get: _Get) -> float:
+    """A large C takes more steps; a small C or a narrow kernel keeps more support vectors."""
+    penalty = _size(get("C"), 1)
+    if str(get("kernel")) == "linear":
+        return 3 * (1 + math.pow(penalty, 0.8))
+    narrowness = math.pow(_size(get("gamma"), 0.03) / 0.03, 0.15)
+    return 3 * (math.pow(penalty, -0.1) + math.sqrt(penalty / 200)) * narrowness
+
+
+def _svr(get: _Get) -> float:
+    """Most rows are support vectors whatever the kernel, so only the steps vary."""
     return 3 * (1 + math.pow(_size(get("C"), 1) / 10, 0.8 if str(get("kernel")) == "linear" else 0.5))
 
 
@@ -152,7 +162,8 @@ _FORMULAS: dict[str, Callable[[_Get], float]] = {
     ),
     "LGBMModel": _lightgbm,
     "XGBModel": _xgboost,
-    "BaseLibSVM": _kernel_svm,
+    "BaseSVC": _svc,
+    "BaseLibSVM": _svr,
     "LinearSVC": _linear,
     "LinearSVR": _linear,
     "LogisticRegression": _linear,

@@ -105,7 +105,7 @@ class Data:
     @cached_property
     def _matrix(self) -> Any:
         """A sample of rows as the model gets them."""
-        shape = getattr(self.X, "shape", ())
+        shape: Any = getattr(self.X, "shape", ())
         width = shape[1] if len(shape) > 1 else 1
         affordable = _SAMPLE_ROWS if sparse.issparse(self.X) else max(200, _SAMPLE_CELLS // max(width, 1))
         rows = min(self.rows, count_rows(self.X), _SAMPLE_ROWS, affordable)

@@ -41,7 +41,7 @@ def _penalty(model: Model, data: Data, unit: float) -> Dimensions:
         return model.log("C", 0.01 * unit / data.spread, top * unit / data.spread)
     if model["kernel"] == "rbf":
         return model.log("C", 0.1 * unit, top * unit)
-    return model.log("C", 0.01 * unit, max(top / 10, 10) * unit)
+    return model.log("C", 0.01 * unit, min(top / 10, 20) * unit)
 
 
 def _kernel(model: Model, data: Data) -> Dimensions:
@@ -55,7 +55,8 @@ def _kernel(model: Model, data: Data) -> Dimensions:
         return model.log("gamma", 0.01 / distance, 10 / distance)
     if kernel not in ("poly", "polynomial", "sigmoid"):
         return {}
-    gamma = model.log("gamma", 0.01 / data.squared_norm, 2 / data.squared_norm)
+    # Larger products, or higher powers of them, can keep libsvm busy for hours on noisy data.
+    gamma = model.log("gamma", 0.03 / data.squared_norm, 1 / data.squared_norm)
     if kernel == "sigmoid":
         return gamma | model.linear("coef0", -1.0, 1.0)
-    return gamma | model.linear("coef0", 0.0, 2.0) | model.unless_set("degree", [2, 3, 4])
+    return gamma | model.linear("coef0", 0.0, 1.0) | model.unless_set("degree", [2, 3])

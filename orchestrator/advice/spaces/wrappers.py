@@ -9,8 +9,8 @@ import numpy as np
 from orchestrator.advice.spaces.data import Data, seeded
 from orchestrator.advice.spaces.lineage import known_class
 
-# A search overwrites its model's settings, a frozen model ignores them, and AdaBoost needs a weak one.
-_SEALED = ("BaseSearchCV", "FrozenEstimator", "BaseWeightBoosting", "RANSACRegressor")
+# A frozen model ignores its settings; AdaBoost needs a weak model, and RANSAC fits a handful of rows.
+_SEALED = ("FrozenEstimator", "BaseWeightBoosting", "RANSACRegressor")
 _SPLITTING = (
     "CalibratedClassifierCV",
     "TunedThresholdClassifierCV",
@@ -24,6 +24,8 @@ def inner_models(estimator: Any, data: Data) -> list[tuple[str, Any, Data]]:
     if not hasattr(estimator, "get_params") or known_class(estimator, _SEALED):
         return []
     params = estimator.get_params(deep=False)
+    if params.keys() & {"space", "param_grid", "param_distributions"}:
+        return []  # A search overwrites its model's settings.
     if known_class(estimator, ("Pipeline",)):
         *earlier, (name, last) = estimator.steps
         steps = tuple(step for _, step in earlier if hasattr(step, "transform"))
