@@ -11,7 +11,7 @@ import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
-from orchestrator.execution.process_state import replaced
+from orchestrator.execution.process_state import kept_environment, replaced
 from orchestrator.execution.quiet_tune import quiet_tune, tune_is_running
 
 if TYPE_CHECKING:
@@ -105,8 +105,8 @@ def _keep_connection(address: str | None) -> bool:
 
 
 def _import_ray() -> None:
-    """Import Ray without its exception hook, and make our exit handler run before Ray's slower one."""
-    with replaced(sys, "excepthook", sys.excepthook):
+    """Import Ray without the traces that it leaves, and make our exit handler run before its slower one."""
+    with replaced(sys, "excepthook", sys.excepthook), kept_environment("RAY_CLIENT_MODE"):
         import ray  # noqa: F401
     atexit.unregister(_at_exit)
     atexit.register(_at_exit)
@@ -153,10 +153,7 @@ def _connect(address: str, credentials: dict[str, str], undo: ExitStack) -> None
 
 def _forget_connection() -> None:
     global _joined
-    from orchestrator.execution import ray_driver
-
     _joined = False
-    ray_driver.reload_credentials()
 
 
 def _stop_own(head: "Head") -> None:
@@ -178,6 +175,8 @@ def _give_way_to_init(ray: Any) -> None:
         with _lock:
             if _head is not None and _joined and not tune_is_running():
                 ray_driver.disconnect()
+            if not _is_connected():
+                ray_driver.reload_credentials()
         return stock_init(*args, **kwargs)
 
     init.gives_way = True  # type: ignore[attr-defined]

@@ -8,9 +8,16 @@ from contextlib import contextmanager
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
-    """Set these variables, then put back what was there. Other variables are other threads' business."""
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
+    """Set these variables, then put back what was there."""
+    with kept_environment(*values):
+        os.environ.update(values)
+        yield
+
+
+@contextmanager
+def kept_environment(*names: str) -> Iterator[None]:
+    """Undo changes to these variables. Other variables are other threads' business."""
+    before = {name: os.environ.get(name) for name in names}
     try:
         yield
     finally:

@@ -5,7 +5,6 @@ Every private name of Ray's that the driver needs for this is here. Importing th
 
 import faulthandler
 import logging
-import os
 import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -15,10 +14,11 @@ from typing import Any
 
 import ray
 from ray._private import ray_constants, services, utils, worker
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._raylet import AuthenticationTokenLoader, Config, GcsClient
 from ray.exceptions import AuthenticationError, RayError
 
-from orchestrator.execution.process_state import environment, replaced, silenced
+from orchestrator.execution.process_state import environment, kept_environment, replaced, silenced
 
 _PATIENCE = 5  # Seconds for a cluster to answer.
 
@@ -93,11 +93,12 @@ def check_joinable(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), timeout=_PATIENCE).close()
         with environment(limits):
             reload_credentials()
+            ensure_token_if_auth_enabled(create_token_if_missing=False)  # Or Ray would end the process.
             nodes = GcsClient(address=address).get_all_node_info(timeout=_PATIENCE)
     except AuthenticationError as error:
         raise ConnectionError(
-            f"The Ray cluster at {address} refused this client's token. "
-            "Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the cluster's token."
+            f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN to the "
+            "cluster's token, or RAY_AUTH_MODE=disabled if it has none."
         ) from error
     except (OSError, RayError) as error:
         raise ConnectionError(
@@ -122,7 +123,7 @@ def _untouched() -> Iterator[None]:
     had_faulthandler = faulthandler.is_enabled()
     with ExitStack() as stack:
         stack.enter_context(silenced("ray"))
-        stack.enter_context(environment({"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}))
+        stack.enter_context(kept_environment("PYTHONBREAKPOINT"))
         stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
         stack.enter_context(replaced(utils, "set_sigterm_handler", lambda _: None))
         stack.enter_context(replaced(worker, "listen_error_messages", lambda *_: None))
