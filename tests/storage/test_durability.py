@@ -17,7 +17,7 @@ from tests.storage.runs import FINISHED, add_trial, open_journal
 WRITER = """
 import os, sys, time
 from orchestrator.results.storage import Store
-from tests.storage.runs import add_trial, open_journal
+from runs import add_trial, open_journal
 
 journal = open_journal(Store(sys.argv[1], "search"))
 start = time.monotonic()
@@ -42,7 +42,7 @@ def wait_until(condition):
 
 def test_a_busy_writer_that_is_killed_leaves_its_results_and_time_but_no_lock(tmp_path):
     command = [sys.executable, "-c", WRITER, str(tmp_path)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as writer:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parent) as writer:
         forked = int(writer.stdout.readline())
         try:
             with pytest.raises(StorageError, match="Another run"):

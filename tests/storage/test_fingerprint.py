@@ -164,7 +164,8 @@ def test_parts_name_what_differs(monkeypatch):
 
 
 NOTEBOOK = '''
-import functools
+import functools, threading
+from types import SimpleNamespace
 from dataclasses import dataclass
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -177,6 +178,18 @@ class Settings:
     shift: float = 0.25
 
 SETTINGS = Settings()
+
+class Tally:
+    def __init__(self, step):
+        self.configure(step)
+
+    def configure(self, step):
+        self.step, self.n = step, 0
+
+    def bump(self):
+        self.n += self.step
+
+TALLY, STATE, LOCK = Tally(100), SimpleNamespace(n=0, rate=0.125), threading.Lock()
 
 @functools.lru_cache
 def offset():
@@ -198,6 +211,12 @@ class Base(TransformerMixin, BaseEstimator):
         COUNTS["fit"] += 1
         type(self).fits += 1
         self.seen.append(1)
+        with LOCK:
+            TALLY.bump()
+            STATE.n += 1
+        COLUMNS, other = [], SimpleNamespace()
+        COLUMNS.append(0)
+        other.SCALE = other.power = 0
         self.mean_ = X.mean()
         return self
 
@@ -244,7 +263,9 @@ def described(space):
         ("= 2, [0, 1]", "= 3, [0, 1]", "value of SCALE"),
         ("[0, 1]", "[1, 0]", "value of COLUMNS"),
         ("Settings()", "Settings(0.5)", "value of SETTINGS"),
-        ("power = 3", "power = 4", "value of power"),
+        ("power = 3", "power = 4", "value of Base.power"),
+        ("Tally(100)", "Tally(200)", "value of TALLY"),
+        ("0.125", "0.5", "value of STATE"),
         ("Scorer(4)", "Scorer(5)", "scorer"),
         ("* 7", "* 8", "scorer"),
     ],
@@ -275,6 +296,15 @@ def test_helpers_in_the_users_modules_count(source, tmp_path, monkeypatch):
         found.add(fingerprint(run_cell(source)["f"]))
         del sys.modules["my_tools"]
     assert len(found) == 2
+
+
+def test_boosting_libraries():
+    lightgbm, xgboost = pytest.importorskip("lightgbm"), pytest.importorskip("xgboost")
+    for make in (partial(lightgbm.LGBMRegressor, verbose=-1), xgboost.XGBRegressor):
+        assert differing(parts(make()), parts(make(max_depth=2, n_jobs=1))) == {"parameter max_depth"}
+        one, same, other = (FrozenEstimator(make(n_estimators=2, n_jobs=1).fit(X, y)) for y in (Y, Y, Y + 1))
+        same.predict(X)
+        assert fingerprint(one) == fingerprint(same) != fingerprint(other)
 
 
 def test_cycles_end():

@@ -5,15 +5,16 @@ file, and a file may have been edited since it was imported.
 """
 
 import dis
+import inspect
 import site
 import sys
 import sysconfig
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from orchestrator.results.fingerprint.data import digest
@@ -36,10 +37,10 @@ class Reading(NamedTuple):
     globals: frozenset[str]
     attributes: frozenset[str]
     imports: frozenset[str]
-    #: Variables and attributes that the code changes: counters, logs and caches, rather than settings.
+    #: The counters, logs and caches that the code changes: "name" for a global or enclosed variable,
+    #: ".name" for an attribute of one or of a class, "self.name" for a container held by `self`, and
+    #: "self.name=" for an assignment on `self`.
     changed: frozenset[str]
-    #: Attributes that it assigns on `self`, which hide those of the class and do not change them.
-    assigned: frozenset[str]
 
 
 @lru_cache(maxsize=1024)
@@ -49,15 +50,14 @@ def read(code: CodeType) -> Reading:
     def names(*operations: str) -> frozenset[str]:
         return frozenset(step.argval for step in steps if step.opname in operations)
 
-    changes = [change for inner in _nested(code) for change in _changes(inner)]
+    changes = {change for inner in _nested(code) for change in _changes(inner, code.co_freevars)}
     rebound = names("STORE_GLOBAL") | (names("STORE_DEREF") & set(code.co_freevars))
     return Reading(
         _digest(code),
         names("LOAD_GLOBAL", "LOAD_NAME"),
         names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"),
         names("IMPORT_NAME"),
-        rebound | {name for name, on_self in changes if not on_self},
-        frozenset(name for name, on_self in changes if on_self),
+        rebound | changes,
     )
 
 
@@ -92,22 +92,32 @@ def _argument(step: dis.Instruction, code: CodeType) -> str:
     return ascii(sorted(map(ascii, value)) if isinstance(value, frozenset) else value)
 
 
-def _changes(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """What `a.b.append(x)`, `a.b[i] = x` and `a.b = x` change, and whether it is an assignment on `self`.
+def _changes(code: CodeType, enclosed: tuple[str, ...]) -> Iterator[str]:
+    """What `a.b.append(x)`, `a.b[i] = x` and `a.b = x` change, unless `a` is a local variable.
 
     The instructions of one such expression all start at the same place in the source, which links them.
     """
-    chains: dict[Any, list[str]] = {}
+    chains: dict[Any, list[dis.Instruction]] = {}
     for step in dis.get_instructions(code):
         start = (step.positions.lineno, step.positions.col_offset) if step.positions else None
         chain = chains.setdefault(start, [])
+        assigns = step.opname == "STORE_ATTR"
         mutates = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
-        if step.opname == "STORE_ATTR":
-            yield step.argval, chain == ["self"] or chain == ["self", step.argval]
-        elif chain and (mutates or step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")):
-            yield chain[-1], False
+        if chain and (assigns or mutates or step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")):
+            root, *path = [link.argval for link in chain] + ([step.argval] if assigns else [])
+            if root == "self" and "__class__" not in path:
+                yield from (f"self.{name}{'=' if assigns else ''}" for name in path[:1])
+            elif chain[0].opname == "LOAD_GLOBAL" or root in (*enclosed, "cls", "self"):
+                yield f".{path[-1]}" if path else root
         elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
-            chain.append(step.argval)
+            chain.append(step)
+
+
+def changed_by(cls: type, methods: Iterable[str]) -> set[str]:
+    """The attributes of an instance that calling these methods changes."""
+    functions = [inspect.getattr_static(cls, name, None) for name in methods]
+    changes = {name for f in functions if isinstance(f, FunctionType) for name in read(f.__code__).changed}
+    return {name.removeprefix("self.").rstrip("=") for name in changes if name.startswith("self.")}
 
 
 def is_users(module: str | None, file: str | None = None) -> bool:

@@ -4,14 +4,13 @@ import copyreg
 import importlib
 import importlib.util
 import inspect
-import logging
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property
 from pathlib import PurePath
-from types import FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,18 @@ from orchestrator.results.fingerprint import code, estimators
 from orchestrator.results.fingerprint.data import PLAIN, digest, of_data, of_items
 
 _CONTAINERS = (list, tuple, set, frozenset, dict)
+#: Objects from these modules belong to the running process, and say nothing about a model.
+_MACHINERY = {
+    "logging",
+    "os",
+    "threading",
+    "queue",
+    "multiprocessing",
+    "concurrent",
+    "tempfile",
+    "tqdm",
+    "ray",
+}
 
 
 class Walk:
@@ -32,6 +43,8 @@ class Walk:
         self._named: dict[str, set[str]] = {}
         self._constants: dict[tuple[str, int], Any] = {}
         self._changed: set[str] = set()
+        #: For an object that functions refer to by name, the methods that they may call on it.
+        self._called: dict[int, set[str]] = {}
 
     def visit(self, obj: Any, fitted: bool = False) -> str:
         """`fitted` says that cloning does not reach here, so what an estimator has learnt counts too."""
@@ -74,17 +87,19 @@ class Walk:
         """The user's classes, functions and constants, and the libraries, that were met so far."""
         hashes: dict[tuple[str, int], str] = {}
         # A constant can lead to more code, and that to more constants.
-        while waiting := [
-            key for key in self._constants if key not in hashes and key[0] not in self._changed
-        ]:
+        while waiting := [key for key in self._constants if key not in hashes and self._is_constant(key[0])]:
             hashes |= {key: self.visit(self._constants[key], fitted=True) for key in waiting}
         for (name, _), found in hashes.items():
-            if name not in self._changed:
+            if self._is_constant(name):
                 self._note(f"value of {name}", found)
         return {
             name: min(found) if len(found) == 1 else digest(sorted(found))
             for name, found in self._named.items()
         }
+
+    def _is_constant(self, name: str) -> bool:
+        owner, _, last = name.rpartition(".")
+        return self._changed.isdisjoint([f".{last}", f"self.{last}"] if owner else [name])
 
     def _note(self, name: str, found: str) -> None:
         self._named.setdefault(name, set()).add(found)
@@ -93,6 +108,8 @@ class Walk:
         def visit(inner: Any) -> str:
             return self.visit(inner, fitted)
 
+        if type(obj).__module__.partition(".")[0] in _MACHINERY or obj is estimators.global_generator():
+            return digest(type(obj).__name__)
         if type(obj) in (list, tuple):
             return digest(type(obj).__name__, of_items(obj, visit))
         if isinstance(obj, (set, frozenset)):
@@ -113,10 +130,8 @@ class Walk:
         kind = type(obj)
         if isinstance(obj, (PurePath, Enum)):
             return digest(kind.__name__, self.visit(obj.value) if isinstance(obj, Enum) else obj.as_posix())
-        if isinstance(obj, logging.Logger) or obj is estimators.global_generator():
-            return digest(kind.__name__)
-        if code.is_users(kind.__module__):
-            return digest(self.visit(kind), self.visit(_lasting_state(obj), fitted=True))
+        if kind is SimpleNamespace or code.is_users(kind.__module__):
+            return digest(self.visit(kind), self.visit(self._lasting_state(obj), fitted=True))
         if estimators.is_request(obj):
             return self.visit(estimators.requests(obj))
         if hasattr(kind, "get_n_splits"):
@@ -126,6 +141,16 @@ class Walk:
             with suppress(TypeError, ValueError, RuntimeError):
                 return digest(self.visit(kind), self.visit(np.asarray(obj)))
         return digest(self.visit(kind), self.visit(_pickled_state(obj), fitted=True))
+
+    def _lasting_state(self, obj: Any) -> Any:
+        """What an object of the user's holds, but for the counters and logs that using it changes."""
+        if isinstance(obj, _CONTAINERS) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__"):
+            return _pickled_state(obj)
+        self.visit(type(obj))
+        scratch = code.changed_by(type(obj), {"__call__", "split", *self._called.get(id(obj), ())})
+        return {
+            k: value for k, value in vars(obj).items() if k not in scratch and f".{k}" not in self._changed
+        }
 
     def _library(self, module: str, name: str) -> str:
         top = module.partition(".")[0]
@@ -146,7 +171,7 @@ class Walk:
         ]
         for name, member in vars(cls).items():
             if not members[name] and not name.startswith(("__", "_abc_")):
-                self._refer(name, member)
+                self._refer(f"{cls.__name__}.{name}", member)
         self._note(f"source of class {cls.__name__}", digest(list(map(self.visit, cls.__bases__)), methods))
         return digest("class", cls.__name__)
 
@@ -159,6 +184,8 @@ class Walk:
         self._note("version of Python", f"{sys.version_info.major}.{sys.version_info.minor}")
         enclosed = {name: value for name, value in _cells(function) if not self._is_scratch(name, value)}
         used = {name: space[name] for name in sorted(reading.globals) if name in space}
+        for value in [*used.values(), *enclosed.values()]:
+            self._called.setdefault(id(value), set()).update(reading.attributes - {"__init__"})
         referred = [(name, self._refer(name, value)) for name, value in used.items()]
         for module in [*used.values(), *enclosed.values(), *_users_modules(reading.imports)]:
             referred += self._members(module, reading.attributes, set())
@@ -199,7 +226,10 @@ class Walk:
         found = []
         for name in sorted(names & vars(module).keys()):
             member = vars(module)[name]
-            found += [(name, self._refer(name, member)), *self._members(member, names, seen)]
+            found += [
+                (name, self._refer(f"{module.__name__}.{name}", member)),
+                *self._members(member, names, seen),
+            ]
         return found
 
 
@@ -234,17 +264,6 @@ def _users_modules(names: frozenset[str]) -> Iterator[ModuleType]:
             spec = importlib.util.find_spec(name.partition(".")[0])
             if spec and spec.has_location and code.is_users(spec.name, spec.origin):
                 yield importlib.import_module(name)
-
-
-def _lasting_state(obj: Any) -> Any:
-    """What an object of the user's holds, but for the counters and logs that using it changes."""
-    if isinstance(obj, _CONTAINERS) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__"):
-        return _pickled_state(obj)
-    scratch: set[str] = set()
-    for method in ("__call__", "split"):
-        if isinstance(function := getattr(type(obj), method, None), FunctionType):
-            scratch |= code.read(function.__code__).changed | code.read(function.__code__).assigned
-    return {name: value for name, value in vars(obj).items() if name not in scratch}
 
 
 def _pickled_state(obj: Any) -> Any:

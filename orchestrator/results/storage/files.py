@@ -52,19 +52,21 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def replace(path: Path, *pieces: bytes) -> None:
-    """Write a file durably. Readers, and whoever comes after a crash, see the old one or the new one."""
+def replace(path: Path, *pieces: bytes, sync: bool = True) -> None:
+    """Readers, and whoever comes after a crash, see the old file or the new one. `sync` covers power cuts."""
     make_folder(path.parent)
     partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    sync_folder(path.parent)
+    if sync:
+        sync_folder(path.parent)
 
 
 def as_json(value: Any, indent: int | None = None) -> str:
@@ -98,10 +100,10 @@ def read_object(path: Path, **fields: type) -> dict[str, Any]:
     return dict(found)
 
 
-def write_table(path: Path, table: pa.Table, **options: Any) -> None:
+def write_table(path: Path, table: pa.Table, sync: bool = True, **options: Any) -> None:
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, write_page_checksum=True, **options)
-    replace(path, sink.getvalue())
+    replace(path, sink.getvalue(), sync=sync)
 
 
 def read_table(path: Path) -> pa.Table:

@@ -34,7 +34,7 @@ class Journal:
         self.clock: Callable[[], float] = lambda: self.elapsed
 
         self._folder, self._writer, self._codec = folder, writer, codec
-        self._proposals, self._records = list(self.proposals), list(self.records)
+        self._proposals, self._records = list(self.proposals), list(map(_slim, self.records))
         self._verdicts, self._settled = history.verdicts, list[Verdict]()
         self._about = replace(about, elapsed=self.elapsed, warnings=dict(self.warnings))
         self._queued = False
@@ -67,7 +67,7 @@ class Journal:
         if self.finished:
             with self._writer.writing():
                 self._flush()
-                self._export()
+            self._export()
 
     def save_model(self, trial: int, payload: bytes, seconds: float) -> None:
         """Keep a trial's refitted model, pickled, and how long it took to fit."""
@@ -90,8 +90,9 @@ class Journal:
         if self._writer.error is not None:
             self._writer.check()
         if not self._queued:
-            self._writer.queue(self._flush)
+            # In this order, since the flush may run at once and clear the flag.
             self._queued = True
+            self._writer.queue(self._flush)
 
     def _flush(self) -> None:
         # The caller appends meanwhile. Looking at effects before their causes keeps the file consistent.
@@ -116,6 +117,8 @@ class Journal:
             self._append(**events)
             self._append(about=[(text,)] if any(events.values()) else described)
         self._texts += texts
+        # The tables do without `extra`, which can hold a fold's predictions.
+        self._records[self._n_records : self._n_records + len(records)] = map(_slim, events["record"])
         self._n_records += len(records)
         self._n_settled += len(verdicts)
         self._seen_about, self._written_about = about, text
@@ -125,19 +128,21 @@ class Journal:
             self._size = log.append(self._folder / layout.LOG, self._size, **events)
 
     def _export(self) -> None:
-        """Write the tables for other tools. Nothing of ours reads them."""
+        """Write the tables for other tools. Nothing of ours reads them, and a resume makes them again."""
         tabulated = replace(self._about, chosen=None, stop_reason="", elapsed=0.0, warnings={})
         state = len(self._records), len(self._settled), repr(tabulated)
         if state == self._exported:
             return
-        latest = {
-            record[:2]: record if record.error is None else _presentable(record) for record in self._records
-        }
-        result = as_result(self._about, self._texts, self._verdicts, list(latest.values()))
-        files.write_table(
-            self._folder / "folds.parquet", result.folds, use_dictionary=["status", "error", "node"]
-        )
-        files.write_table(self._folder / "trials.parquet", result.trials)
+        latest = {record[:2]: record for record in self._records}
+        proposals = [
+            params if values.is_plain(text) else values.read_params(text)
+            for params, text in zip(self._proposals, self._texts, strict=True)
+        ]
+        result = as_result(self._about, proposals, self._verdicts, list(latest.values()))
+        for name, table in {"folds": result.folds, "trials": result.trials}.items():
+            texts = [field.name for field in table.schema if field.type == "string"]
+            with self._writer.writing():
+                files.write_table(self._folder / f"{name}.parquet", table, sync=False, use_dictionary=texts)
         self._exported = state
 
 
@@ -154,3 +159,7 @@ def _restore(texts: list[str], codec: values.Codec, folder: Path) -> list[dict[s
 def _presentable(record: Record) -> Record:
     """Errors quote anything: credentials, and file names that are not valid Unicode."""
     return record._replace(error=redact(str(record.error)).encode(errors="backslashreplace").decode())
+
+
+def _slim(record: Record) -> Record:
+    return record if record.extra is None else record._replace(extra=None)

@@ -47,7 +47,8 @@ class Stored:
             about = replace(
                 about, elapsed=max(about.elapsed, layout.read_elapsed(self.folder).get(name, 0.0))
             )
-        return as_result(about, history.proposals, history.verdicts, history.records)
+        proposals = [values.read_params(text) for text in history.proposals]
+        return as_result(about, proposals, history.verdicts, history.records)
 
     def splits(self, name: str = "") -> list[Split]:
         return splits.read(self._existing(layout.splits_file(self.folder, name), f"splits named {name!r}"))[0]
@@ -64,7 +65,7 @@ class Stored:
         """Unpickle a search's refitted model. That runs code from the folder, so it must be one you trust."""
         result, folder = self.result(name), layout.search_folder(self.folder, name)
         found = model.read(folder / layout.MODEL)
-        if found is None or result.best_index is None or found.trial != result.best_trial:
+        if found is None or (result.best_index is not None and found.trial != result.best_trial):
             raise StorageError(
                 f"{folder} holds no fitted model of its best candidate: the search is unfinished, did not "
                 "refit, or its model file is damaged. Run the search again, with refit on, to resume it."
@@ -89,15 +90,18 @@ def _why_nothing(folder: Path) -> str:
 
 
 def as_result(
-    about: About, proposals: Sequence[str], verdicts: Mapping[int, Verdict], records: Sequence[Record]
+    about: About,
+    proposals: Sequence[Mapping[str, Any]],
+    verdicts: Mapping[int, Verdict],
+    records: Sequence[Record],
 ) -> Result:
     """The result of a history whose description may be older or newer than its records."""
     found = dict.fromkeys(metric for record in records for metric in record.test)
-    # A callable scorer's metrics are known only from its answers; until then SINGLE stands in for them.
-    named = [name for name in about.metrics if name != SINGLE or name == about.metric or name in found]
-    about = replace(
-        about,
-        metrics=tuple(dict.fromkeys([*named, *found])) or about.metrics,
-        chosen=about.chosen if about.chosen in verdicts else None,
-    )
-    return Result(about, [values.read_params(text) for text in proposals], list(verdicts.values()), records)
+    if not found.keys() <= set(about.metrics):
+        # A callable scorer's metrics are known only from its answers; until then SINGLE stands in for them.
+        metrics = tuple(dict.fromkeys([*(m for m in about.metrics if m != SINGLE or m in found), *found]))
+        metric = next(name for name in (about.metric, about.metric_label, *metrics) if name in metrics)
+        about = replace(about, metrics=metrics, metric=metric, metric_label=metric)
+    if about.chosen not in verdicts:
+        about = replace(about, chosen=None)
+    return Result(about, proposals, list(verdicts.values()), records)

@@ -97,6 +97,11 @@ class Store:
         if stored is not None:
             self._verify(stored, identity, folder)
             seed = stored["seed"]
+        elif name in self._elapsed:
+            # The search's files were deleted to start it afresh.
+            with self._writer.writing():
+                del self._elapsed[name]
+                files.write_json(self.folder / layout.ELAPSED, self._elapsed)
         journal = Journal(
             folder, self._writer, values.Codec(space), about, seed, self._elapsed.get(name, 0.0)
         )
@@ -141,8 +146,8 @@ class Store:
         running = {name: journal for name, journal in self._journals.copy().items() if not journal.finished}
         now = {name: float(journal.clock()) for name, journal in running.items()}
         if any(now[name] - self._elapsed.get(name, running[name].elapsed) > tolerance for name in now):
-            self._elapsed = self._elapsed | now
             with self._writer.writing():
+                self._elapsed |= now
                 files.write_json(self.folder / layout.ELAPSED, self._elapsed)
 
     def close(self) -> None:

@@ -95,6 +95,7 @@ class Codec:
 
     def __init__(self, space: "Space") -> None:
         self._space = space
+        self._keys = {name: json.dumps(name) for name in space.names}
         #: By name and identity, since every candidate repeats the space's few objects, which it keeps alive.
         self._known: dict[tuple[str, int], tuple[str, Any]] = {}
         #: For each branch and parameter, the choices by their text.
@@ -104,7 +105,8 @@ class Codec:
         ]
 
     def _index(self, name: str, choices: Any) -> dict[str, Any]:
-        exact, loose = {}, {}
+        exact: dict[str, Any] = {}
+        loose: dict[str, Any] = {}
         for value in () if choices is None or isinstance(choices, range) else choices:
             stored = encode(value, name)
             self._known[name, id(value)] = json.dumps(stored), value
@@ -114,22 +116,22 @@ class Codec:
         return loose | exact
 
     def dumps(self, params: Mapping[str, Any]) -> str:
-        cells = (f"{json.dumps(name)}: {self._text(name, value)}" for name, value in params.items())
-        return f"{{{', '.join(cells)}}}"
+        return "{" + ", ".join([self._cell(name, value) for name, value in params.items()]) + "}"
 
-    def _text(self, name: str, value: Any) -> str:
-        if known := self._known.get((name, id(value))):
-            return known[0]
-        stored = encode(value, name)
-        return repr(stored) if type(stored) in (int, float) else json.dumps(stored)
+    def _cell(self, name: str, value: Any) -> str:
+        key = self._keys.get(name) or json.dumps(name)
+        if type(value) is int or (type(value) is float and isfinite(value)):
+            return f"{key}: {value!r}"
+        known = self._known.get((name, id(value)))
+        return f"{key}: {known[0] if known else json.dumps(encode(value, name))}"
 
     def loads(self, text: str) -> dict[str, Any]:
         """The candidate, with the space's own objects. Refuses one that the space no longer holds."""
         stored = json.loads(text)
-        for choices in self._choices:
+        for branch, choices in zip(self._space.branches, self._choices, strict=True):
             if choices.keys() == stored.keys():
                 params = {name: _resolve(value, choices[name]) for name, value in stored.items()}
-                if self._space.contains(params):
+                if all(branch[name].contains(value) for name, value in params.items()):
                     return params
         raise StorageError(self._misfit(stored))
 
@@ -145,7 +147,8 @@ class Codec:
                     edited = " as it was then" if isinstance(decode(value), Placeholder) else ""
                     faults.append(f"{name} no longer takes {decode(value)!r}{edited}")
             misfits.append(faults)
-        return "parameter " + "; parameter ".join(min(misfits, key=len))
+        nearest = min(misfits, key=len)
+        return "; ".join(f"parameter {fault}" for fault in nearest)
 
 
 def _resolve(stored: Any, choices: Mapping[str, Any]) -> Any:
@@ -159,6 +162,11 @@ def _resolve(stored: Any, choices: Mapping[str, Any]) -> Any:
 def read_params(text: str) -> dict[str, Any]:
     """A stored candidate, with placeholders for its objects."""
     return {name: decode(value) for name, value in json.loads(text).items()}
+
+
+def is_plain(text: str) -> bool:
+    """Whether a stored candidate has no tagged value, and so reads back just as it was."""
+    return text.count("{") == 1
 
 
 def encode_about(about: About) -> dict[str, Any]:
@@ -183,6 +191,5 @@ def _encode_axis(name: str, axis: Mapping[str, Any]) -> dict[str, Any]:
 
 def decode_about(stored: Mapping[str, Any]) -> About:
     known = {field.name: stored[field.name] for field in fields(About) if field.name in stored}
-    return About(
-        **known | {"metrics": tuple(stored["metrics"]), "error_score": decode(stored["error_score"])}
-    )
+    known |= {name: tuple(known[name]) for name in ("metrics", "race_order")}
+    return About(**known | {"error_score": decode(stored["error_score"])})
