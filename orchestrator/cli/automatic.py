@@ -22,15 +22,15 @@ def choose_models(data: Dataset) -> dict[str, ModelSpec]:
         ("linear_model.LogisticRegression", {"max_iter": 1000}) if classify else ("linear_model.Ridge", {})
     )
     # Each is an estimator, its fixed parameters, and its trials on a small table.
-    chosen: dict[str, tuple[str, dict[str, Any], int]] = {"linear": (*linear, 12)}
+    chosen: dict[str, tuple[str, dict[str, Any], int]] = {"linear": (*linear, 16)}
     if rows <= _MOST_ROWS_FOR_SVM:
-        chosen["svm"] = (*_svm(data), 24)
+        chosen["svm"] = (*_svm(data), 40)
     if rows <= _MOST_ROWS_FOR_NEIGHBOURS and data.sample_weight is None:
-        chosen["neighbours"] = (f"neighbors.KNeighbors{kind}", {}, 12)
+        chosen["neighbours"] = (f"neighbors.KNeighbors{kind}", {}, 16)
     if len(chosen) < 3:
-        chosen["tree"] = (f"tree.DecisionTree{kind}", {}, 12)
-    chosen["forest"] = (f"ensemble.RandomForest{kind}", trees, 10)
-    chosen["boosting"] = (f"ensemble.HistGradientBoosting{kind}", {}, 16)
+        chosen["tree"] = (f"tree.DecisionTree{kind}", {}, 16)
+    chosen["forest"] = (f"ensemble.RandomForest{kind}", trees, 14)
+    chosen["boosting"] = (f"ensemble.HistGradientBoosting{kind}", {}, 30)
     share = _share_of_trials(data)
     models = {
         name: ModelSpec(
@@ -66,4 +66,4 @@ def _svm(data: Dataset) -> tuple[str, dict[str, Any]]:
 def _share_of_trials(data: Dataset) -> float:
     """Fewer trials as each gets dearer. Boosting grows a tree for every class."""
     cost = data.X.size * max(1, (data.n_classes or 1) - 1)
-    return 1.0 if cost <= 50_000 else 0.7 if cost <= 1_000_000 else 0.4
+    return 1.0 if cost <= 30_000 else 0.5 if cost <= 1_000_000 else 0.25

@@ -89,7 +89,9 @@ def read_cells(path: str | Path, options: ReadOptions, expected: Sequence[str]) 
         if suffix in {".parquet", ".pq"}:
             cells = _from_arrow(files.parquet_table(stream), options)
         elif suffix in {".xlsx", ".xlsm"}:
-            cells = _from_rows(files.xlsx_rows(stream, options), options, expected, "row")
+            keys = set(map(name_key, expected))
+            rows = files.xlsx_rows(stream, options, lambda text: name_key(text) in keys)
+            cells = _from_rows(rows, options, expected, "row")
             cells.decimal = "."
         else:
             rows, separator = files.csv_rows(stream, options)

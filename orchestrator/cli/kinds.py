@@ -25,6 +25,7 @@ def _number(decimal: str, thousands: str) -> str:
 
 
 _NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
+_PLAIN = r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?"
 _QUANTITY = r"[-+(<>~]? ?(\p{Sc}|[A-Z]{3} )? ?-?\p{Nd}[\p{Nd}.,\x{ff0e} ']*[^\p{Nd}\s]{0,8}[23]?"
 _CLOCK = r"([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)?)?"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -61,6 +62,8 @@ class Converter:
             return "category"
         if not pa.types.is_large_string(self.cells.columns[name].type):
             return "number"
+        if not self.options.date_format and pc.all(_matches(self.cells.text(name), _PLAIN)).as_py():
+            return "number"  # the usual case, settled in one pass
         values = without_missing_words(self.cells.text(name)).drop_null()
         distinct = values.unique()
         if not len(values):
@@ -136,7 +139,7 @@ class Converter:
         return pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), ",", ".")
 
     def _settled_mark(self, name: str, text: Any) -> str:
-        """The decimal mark of a column like 1.234, which reads both ways, if other columns show it."""
+        """The decimal mark of a column like 1.234, taken from the other columns."""
         marks = set(self._marks_shown)
         if self.cells.decimal and (marks or not _count(pc.match_substring(text, ","))):
             marks.add(self.cells.decimal)
@@ -159,8 +162,8 @@ class Converter:
 
     def _refuse(self, name: str, mask: Any, why: str) -> None:
         raise InputError(
-            f"{self.cells.first(name, mask)} {why} ({counted(_count(mask), 'such cell')}). Correct it, list it "
-            "in `na_values` if it means missing, or name the column in `categorical` or `drop`."
+            f"{self.cells.first(name, mask)} {why} ({counted(_count(mask), 'such cell')}). Correct it, "
+            "list it in `na_values` if it means missing, or name the column in `categorical` or `drop`."
         )
 
     def dates(self, name: str) -> Any:

@@ -33,7 +33,8 @@ def local_files(spec: SweepSpec) -> LocalFiles:
             if not location.is_file():
                 raise InputError(f"data.path: there is no file {location}. Paths start at the sweep file.")
             data[table.path] = location
-    metrics = [name for owner in (spec, *spec.data) for name in owner.scoring or () if "." in name]
+    scorings = [spec.scoring, *(table.scoring for table in spec.data)]
+    metrics = [name for names in scorings for name in names or () if "." in name]
     waiting = [*_import_paths(spec.model_dump()), *metrics]
     modules: set[Path] = set()
     packages = set()

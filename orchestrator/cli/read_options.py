@@ -24,9 +24,9 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     encoding: str | None = None
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
-    header: int | None = Field(None, ge=1)
+    header: int | None = Field(default=None, ge=1)
     sheet: Word | None = None
     date_format: str | None = None
     na_values: Words = []

@@ -107,9 +107,9 @@ class DataSpec(Section, ReadOptions):
     time: Word | None = None
     positive: Word | None = None
     task: Literal["classification", "regression"] | None = None
-    scoring: Words | None = Field(None, min_length=1)
+    scoring: Words | None = Field(default=None, min_length=1)
     cv: Cv | None = None
-    models: Words | None = Field(None, min_length=1)
+    models: Words | None = Field(default=None, min_length=1)
 
     @property
     def label(self) -> str:
@@ -125,7 +125,7 @@ class Dimension(Section):
     log: StrictBool = False
     step: int | float | None = None
     type: Literal["int", "float"] | None = None
-    values: list[Any] | None = Field(None, min_length=1)
+    values: list[Any] | None = Field(default=None, min_length=1)
     when: dict[str, Any] | None = None
 
     @field_validator("low", "high", "step", mode="plain")
@@ -186,7 +186,7 @@ class ModelSpec(Section):
 
     estimator: ImportPath | None = None
     params: dict[str, Any] = {}
-    pipeline: list[Annotated[Step, BeforeValidator(_as_estimator)]] | None = Field(None, min_length=1)
+    pipeline: list[Annotated[Step, BeforeValidator(_as_estimator)]] | None = Field(default=None, min_length=1)
     preprocess: StrictBool | None = None
     space: Annotated[list[Alternative], BeforeValidator(_one_or_more), Field(min_length=1)] | None = None
     searcher: Literal["auto", "grid", "random", "gp", "tpe"] | None = None
@@ -213,9 +213,9 @@ class Resources(Section):
     """How many trials run at once, and what each one reserves."""
 
     n_jobs: Annotated[StrictInt, Field(ge=-1)] | None = None
-    cpus_per_trial: float | None = Field(None, gt=0)
-    gpus_per_trial: float | None = Field(None, ge=0)
-    memory_per_trial: ByteSize | None = Field(None, ge=2**20)
+    cpus_per_trial: float | None = Field(default=None, gt=0)
+    gpus_per_trial: float | None = Field(default=None, ge=0)
+    memory_per_trial: ByteSize | None = Field(default=None, ge=2**20)
 
     @field_validator("n_jobs")
     @classmethod
@@ -230,12 +230,12 @@ class SweepSpec(Section):
 
     data: Annotated[list[DataSpec], BeforeValidator(_one_or_more), Field(min_length=1)]
     models: dict[Name, Annotated[ModelSpec, BeforeValidator(_as_estimator)]] | None = Field(
-        None, min_length=1
+        default=None, min_length=1
     )
     cv: Cv = 5
-    scoring: Words | None = Field(None, min_length=1)
-    seed: StrictInt = Field(0, ge=0, lt=2**32)
-    holdout: float | None = Field(None, gt=0, lt=1)
+    scoring: Words | None = Field(default=None, min_length=1)
+    seed: StrictInt = Field(default=0, ge=0, lt=2**32)
+    holdout: float | None = Field(default=None, gt=0, lt=1)
     nested: Folds | None = None
     time_budget: Seconds | None = None
     fit_timeout: Seconds | None = None

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from orchestrator.cli.errors import InputError, quoted, suggestion
 from orchestrator.cli.schema import SweepSpec
@@ -74,7 +74,10 @@ def _parsed(path: Path) -> Any:
 
 
 def _syntax(error: MarkedYAMLError) -> str:
-    problem, fix = str(error.problem), "Check the indentation (spaces, not tabs), brackets and quotes."
+    problem, fix = (
+        str(error.problem),
+        "Check indentation, brackets and quotes, and for tabs or no-break spaces.",
+    )
     if isinstance(error, DuplicateKeyError):
         problem, fix = problem.partition(" with value")[0], "Remove or rename one."
     return f"line {error.problem_mark.line + 1}: {problem}. {fix}"
@@ -99,13 +102,15 @@ def _explained(error: Any, content: Any) -> str:
         text = str(error["ctx"]["error"])
     elif kind == "missing":
         text = "this key is required. Add it."
-    elif kind == "too_short":
-        text = "this is empty. Fill it in, or leave the key out."
+    elif kind == "too_short" or value is None:
+        text = "this is empty. Give it a value."
     elif kind == "literal_error" and str(value).isalpha():
         choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         text = f"{quoted(value)} is unknown. {suggestion(value, choices)}"
     elif kind in ("model_type", "dict_type"):
         text = f"expected `key: value` pairs, not {quoted(value)}. Check the indentation."
+    elif kind == "int_type":
+        text = f"expected a whole number without quotes, not {quoted(value)}."
     elif kind == "bool_type":
         text = f"expected true or false, not {quoted(value)}."
     else:

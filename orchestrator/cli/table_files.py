@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -149,7 +149,7 @@ def _split(lines: Iterator[str], separator: str) -> Iterator[Row]:
         raise InputError(f"line {line}: {error}. Check the quotes in that row.") from None
 
 
-def xlsx_rows(stream: Any, options: ReadOptions) -> Iterator[Row]:
+def xlsx_rows(stream: Any, options: ReadOptions, is_expected: Callable[[str], bool]) -> Iterator[Row]:
     """Give the rows of one sheet as text, with numbers written in full."""
     import openpyxl
 
@@ -160,8 +160,9 @@ def xlsx_rows(stream: Any, options: ReadOptions) -> Iterator[Row]:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, never values
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         with closing(book):
-            sheet = _sheet(book, options.sheet)
-            sheet.reset_dimensions()  # some writers state them wrongly
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some writers state them wrongly
+            sheet = _sheet(book, options.sheet, is_expected)
             for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
                 yield line, [_cell_text(value, options.decimal or ".") for value in values]
     except InputError:
@@ -170,18 +171,20 @@ def xlsx_rows(stream: Any, options: ReadOptions) -> Iterator[Row]:
         raise InputError(f"not a readable workbook ({error}). Save it as xlsx, with no password.") from None
 
 
-def _sheet(book: Any, name: str | None) -> Any:
+def _sheet(book: Any, name: str | None, is_expected: Callable[[str], bool]) -> Any:
+    """The named sheet, or else the only visible one with an expected column name, or with anything."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if name is not None:
         if name not in sheets:
             raise InputError(f"there is no sheet {quoted(name)}. {suggestion(name, sheets)}")
         return sheets[name]
-    filled = [
-        title
+    heads = {
+        title: [str(v) for row in sheet.iter_rows(max_row=HEAD_LINES, values_only=True) for v in row if v]
         for title, sheet in sheets.items()
         if sheet.sheet_state == "visible"
-        and any(map(any, sheet.iter_rows(max_row=HEAD_LINES, values_only=True)))
-    ]
+    }
+    filled = [title for title, head in heads.items() if any(map(is_expected, head))]
+    filled = filled or [title for title, head in heads.items() if head]
     if len(filled) > 1:
         raise InputError(f"several sheets hold data: {listed(filled)}. Name one with `sheet`.")
     return sheets[filled[0]] if filled else book.worksheets[0]

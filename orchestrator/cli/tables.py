@@ -19,7 +19,7 @@ from orchestrator.cli.read_options import ReadOptions
 from orchestrator.cli.table_files import file_name
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|index|idx|no|nr|rownames|row|key)\.?$|^id[\W_])|[a-z]I[Dd]$|^#$"
+    r"(?i:(^|[\W_])(id|idno|uuid|index|idx|no|nr|rownames|row|key)\.?$|^id[\W_])|[a-z]I[Dd]$|^#$"
 )
 _MOST_LEVELS_RECORDED = 1000
 _DATE_PARTS = {

@@ -18,7 +18,7 @@ class XGBClassifier(xgboost.XGBClassifier):
         watched = eval_set and [
             (rows, np.searchsorted(labels, np.asarray(truth))) for rows, truth in eval_set
         ]
-        vars(self).pop("labels_", None)  # while fitting, XGBoost expects `classes_` to count from 0
+        self.__dict__.pop("labels_", None)  # while fitting, XGBoost expects `classes_` to count from 0
         super().fit(X, numbers, sample_weight=sample_weight, eval_set=watched, **params)
         self.labels_ = labels
         return self

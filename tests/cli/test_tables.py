@@ -83,9 +83,9 @@ def test_parquet_xlsx_and_uris(tmp_path):
     assert_clean(read_table((tmp_path / "t.parquet").as_uri(), "y"))
     rows = [["Title"], [], ["price", "city", "y"], [1234.5, "東京", "NA"], [-0.25, "Paris", "None"]]
     rows.append([None, "Paris", "no"])
-    assert_clean(read_table(workbook(tmp_path / "t.xlsx", one=rows), "y"))
-    two = workbook(tmp_path / "two.xlsx", notes=[["hello"]], data=rows)
-    with pytest.raises(InputError, match=r"'notes', 'data'.*`sheet`"):
+    assert_clean(read_table(workbook(tmp_path / "t.xlsx", notes=[["hello"]], one=rows), "y"))
+    two = workbook(tmp_path / "two.xlsx", old=rows[:4], data=rows)
+    with pytest.raises(InputError, match=r"'old', 'data'.*`sheet`"):
         read_table(two, "y")
     assert_clean(read_table(two, "y", ReadOptions(sheet="data")))
 
