@@ -15,7 +15,7 @@ from orchestrator.evaluation.scoring import call_scorer
 from orchestrator.evaluation.sklearn_private import named_scorers
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.intake import router
-from orchestrator.preparation.metrics import resolve_scorer, routing_enabled
+from orchestrator.preparation.metrics import resolve_scorer, routed_to, routing_enabled
 from orchestrator.results.records import SINGLE
 from orchestrator.results.result import Result
 
@@ -71,7 +71,9 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             )
         params = process_routing(self, "score", **params).scorer["score"] if params else {}
         metric = self.result_.about.metric
-        scorer = self.scorer_[metric] if isinstance(self.scorer_, dict) else self.scorer_
+        scorer = self.scorer_
+        if isinstance(scorer, dict):
+            scorer, params = scorer[metric], routed_to(resolve_scorer(self.estimator, scorer), params)[metric]
         score = call_scorer(scorer, self.best_estimator_, X, y, params)
         return score[metric] if isinstance(score, dict) else score
 

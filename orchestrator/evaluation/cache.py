@@ -4,9 +4,11 @@ import sys
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from itertools import islice
+from types import ModuleType, NoneType
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 CACHE_BYTES = 512 * 2**20
@@ -48,16 +50,18 @@ class Cache:
 
 def weigh(value: Any, depth: int = _DEPTH) -> int:
     """About how many bytes a value holds. Long collections are judged by their first items."""
+    if isinstance(value, (str, bytes, int, float, type, ModuleType, NoneType)):
+        return sys.getsizeof(value)
     if isinstance(value, np.ndarray):
         return max(value.nbytes, getattr(value.base, "nbytes", 0))
     if sparse.issparse(value):
         return int(value.nnz) * 16
-    if hasattr(value, "iloc"):
+    if isinstance(value, (pd.DataFrame, pd.Series)):
         return int(value.size) * 16
-    if hasattr(value, "estimated_size") or hasattr(value, "nbytes"):
-        return int(value.nbytes if hasattr(value, "nbytes") else value.estimated_size())
+    if type(value).__module__.startswith("polars.") and hasattr(value, "estimated_size"):
+        return int(value.estimated_size())
     own = sys.getsizeof(value)
-    if depth == 0 or isinstance(value, (str, bytes, int, float, type)):
+    if depth == 0:
         return own
     items = value.items() if isinstance(value, dict) else value
     if isinstance(value, (dict, list, tuple, set)):

@@ -11,7 +11,7 @@ from sklearn import config_context
 from orchestrator.evaluation import pooling, scoring
 from orchestrator.evaluation.folds import Labels, own
 from orchestrator.evaluation.job import Job
-from orchestrator.evaluation.scoring import Metric, NotANumberError
+from orchestrator.evaluation.scoring import Metric
 from orchestrator.evaluation.shortcuts.base import Predicted
 
 
@@ -54,14 +54,15 @@ class Examiner:
             try:
                 with warnings.catch_warnings(action="ignore") if lenient else nullcontext():
                     score = self._score(metric, query)
-                named = score if isinstance(score, dict) else {metric.name: score}
-                scores |= {name: scoring.as_number(value, name) for name, value in named.items()}
             except Exception as error:
                 if lenient and self._responses[query]:
                     continue
-                if self._job.raises or isinstance(error, NotANumberError):
+                if self._job.raises:
                     raise
                 self._error = self._error or explain(error)
+            else:
+                named = score if isinstance(score, dict) else {metric.name: score}
+                scores |= {name: scoring.as_number(value, name) for name, value in named.items()}
         return scores
 
     def _score(self, metric: Metric, query: int) -> Any:

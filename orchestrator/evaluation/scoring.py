@@ -17,10 +17,6 @@ from sklearn.utils import Tags, TargetTags
 from orchestrator.evaluation import sklearn_private
 
 
-class NotANumberError(ValueError):
-    """A scorer returned something else. That is a mistake in the call, not a failing candidate."""
-
-
 @dataclass(frozen=True, eq=False)
 class Metric:
     name: str
@@ -117,7 +113,7 @@ def as_number(score: Any, scorer: Any) -> float:
         with suppress(ValueError):
             score = score.item()
     if not isinstance(score, Number):
-        raise NotANumberError(
+        raise ValueError(
             f"scoring must return a number, got {score} ({type(score)}) instead. (scorer={scorer})"
         )
     return float(score)  # type: ignore[arg-type]

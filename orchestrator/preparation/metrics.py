@@ -83,7 +83,7 @@ def routed_to(scorer: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any
     """With metadata routing, each metric's share of what was routed to the scorer."""
     names = sklearn_private.named_scorers(scorer)
     if names is None or not params:
-        return {SINGLE: dict(params)}
+        return {name: dict(params) for name in members(scorer)}
     routed = process_routing(scorer, "score", **params)
     return {name: dict(routed[name].score) for name in names}
 

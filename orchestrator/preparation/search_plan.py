@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 
 import searchers
 from orchestrator.advice.cost import cost_model
-from orchestrator.advice.spaces import default_space
+from orchestrator.advice.spaces import default_space, own_settings
 from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
 from orchestrator.evaluation.job import Dataset, Job
 from orchestrator.evaluation.sklearn_private import take_rows
@@ -83,7 +83,7 @@ def search_plan(
         shortcuts=search.shortcuts,
     )
     problem = _problem(search, job)
-    job = replace(job, watch=_watch(search, job, problem.space, metadata))
+    job = replace(job, watch=watch_of(search, job, problem.space, metadata))
     searcher = _searcher(search, problem.space)
     raced = _races(search, searcher, job)
     about = About(
@@ -109,16 +109,18 @@ def search_plan(
 
 def _problem(search: Any, job: Job) -> Problem:
     estimator, spec = job.estimator, search.space
+    settings = estimator.get_params()
     if spec is None:
         X, y, rows = job.data.X, job.data.y, job.refit_rows
         if rows is not None:
             X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-        spec = default_space(estimator, X, y, n_train=min(split.n_train for split in job.splits))
+        n_train = min(split.n_train for split in job.splits)
+        spec = default_space(estimator, X, y, n_train=n_train)
+        settings = own_settings(estimator, X, y, n_train=n_train)
     space = Space(spec)
     check_space(estimator, space)
     if unknown := set(getattr(search.refit, "names", ())) - set(space.names):
         raise ValueError(f"refit names {sorted(unknown)}, but the space only has {list(space.names)}.")
-    settings = estimator.get_params()
     start = [search.start] if isinstance(search.start, Mapping) else search.start or ()
     first = [space.match(settings | dict(point)) or dict(point) for point in start]
     for point, given in zip(first, start, strict=True):
@@ -160,7 +162,7 @@ def _budget(search: Any, searcher: Searcher, problem: Problem) -> Budget:
     return budget
 
 
-def _watch(search: Any, job: Job, space: Space, metadata: Metadata) -> Watch | None:
+def watch_of(search: Any, job: Job, space: Space, metadata: Metadata) -> Watch | None:
     if search.early_stopping is False:
         return None
     name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)

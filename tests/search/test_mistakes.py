@@ -1,0 +1,68 @@
+"""A mistake in the call fails before any trial, and names the fix."""
+
+import threading
+
+import numpy as np
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVR
+
+from orchestrator import OneStandardError, Ray, SearchCV
+from tests.estimators import X_TINY, Y_TINY, Bowl, notes
+
+MISTAKES = [
+    ({"space": {"fail_abov": [1]}}, "Did you mean 'fail_above'"),
+    ({"space": {}}, "empty"),
+    ({"space": {"a": (0.001, 100)}}, "Float"),
+    ({"space": None}, "Bowl"),
+    ({"space": {"a": range(2000), "b": range(2000)}}, "4,000,000 candidates"),
+    ({"scoring": "mean_absolute_error"}, "'neg_mean_absolute_error'"),
+    ({"scoring": ["r2", "neg_max_eror"], "refit": "r2"}, "'neg_max_error'"),
+    ({"scoring": ["r2", "neg_max_error"]}, "refit must be set"),
+    ({"scoring": "r2", "direction": "minimize"}, "worst model"),
+    ({"scoring": lambda model, X, y: 0, "aggregate": "pooled"}, "metrics of predictions"),
+    ({"searcher": "tep"}, "Did you mean 'tpe'"),
+    ({"direction": "min"}, "'minimize'"),
+    ({"n_trials": 0}, "n_trials must be a positive whole number"),
+    ({"time_budget": "1h"}, "time_budget must be a positive number"),
+    ({"backend": "ray://head:10001"}, "orchestrator submit"),
+    ({"backend": "inline", "fit_timeout": 5}, "needs a worker process"),
+    ({"backend": Ray(cpus_per_trial=10_000)}, "10000 CPU"),
+    ({"n_jobs": 0}, "n_jobs"),
+    ({"cv": [(np.arange(30), np.arange(5))]}, "20 rows"),
+    ({"start": [{"b": 1}]}, r"start names \['b'\]"),
+    ({"early_stopping": True}, "needs LightGBM"),
+    ({"refit": OneStandardError({"z": "low"})}, r"refit names \['z'\]"),
+    (
+        {"space": {"tag": [threading.Lock]}, "backend": "ray", "scoring": threading.Lock().acquire},
+        "picklable",
+    ),
+]
+
+
+@pytest.mark.parametrize(("settings", "message"), MISTAKES)
+def test_a_bad_setting(settings, message, tmp_path):
+    search = SearchCV(Bowl(log=tmp_path / "log"), **{"space": {"a": [1]}, **settings})
+    with pytest.raises((ValueError, TypeError), match=message):
+        search.fit(X_TINY, Y_TINY)
+    assert notes(tmp_path / "log") == []
+
+
+@pytest.mark.parametrize("name", ["y", "groups", "sample_weight"])
+def test_lengths_that_differ(name):
+    with pytest.raises(ValueError, match=r"20.*19|19.*20"):
+        SearchCV(Bowl(), {"a": [1]}).fit(X_TINY, **{"y": Y_TINY, name: Y_TINY[1:]})
+
+
+@pytest.mark.parametrize(
+    ("model", "space", "message"),
+    [
+        (Pipeline([("svr", SVR())]), {"C": [1]}, "'svr__C'"),
+        (Pipeline([("m", SVR())]), {"m": [SVR(), Bowl()], "m__C": [1]}, "conditional"),
+        (LGBMRegressor(), {"num_leafs": [4]}, "'num_leaves'"),
+    ],
+)
+def test_a_misplaced_parameter(model, space, message):
+    with pytest.raises(ValueError, match=message):
+        SearchCV(model, space).fit(X_TINY, Y_TINY)

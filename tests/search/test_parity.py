@@ -1,0 +1,273 @@
+"""scikit-learn's own searches are the oracle."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import sklearn
+from lightgbm import LGBMClassifier
+from scipy import sparse, stats
+from sklearn import model_selection as ms
+from sklearn.base import clone
+from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import fbeta_score, make_scorer, mean_absolute_error
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
+from xgboost import XGBRegressor
+
+import orchestrator
+from orchestrator.results.parameters import label
+
+X, Y = make_classification(60, 6, n_informative=4, random_state=0)
+TARGET = X @ np.arange(6.0) + np.sin(X[:, 0] * 9)
+GROUPS, WEIGHTS = np.arange(60) % 4, np.linspace(0.5, 2, 60)
+COLUMNS = list("abcdef")
+
+
+def assert_same_results(ours, theirs):
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
+    for name, expected in theirs.cv_results_.items():
+        got = ours.cv_results_[name]
+        if name == "params":
+            assert [{k: label(v) for k, v in each.items()} for each in got] == [
+                {k: label(v) for k, v in each.items()} for each in expected
+            ]
+        elif name.startswith("param_"):
+            assert (got.dtype, repr(got.tolist())) == (expected.dtype, repr(expected.tolist()))
+        elif not name.endswith("_time"):
+            np.testing.assert_allclose(got, expected, rtol=0, atol=1e-9, err_msg=name)
+    assert getattr(ours, "best_index_", None) == getattr(theirs, "best_index_", None)
+
+
+def inspecting(model, X, y):
+    return float(np.mean(np.asarray(model.predict(X)) ** 2) + len(getattr(model, "steps", ())))
+
+
+def several(model, X, y):
+    return {"one": model.score(X, y), "two": inspecting(model, X, y)}
+
+
+CLASSIFIERS = [
+    (SVC(), {"C": [0.1, 1], "gamma": ["scale", 0.1]}, ""),
+    (KNeighborsClassifier(), {"n_neighbors": [1, 3, 7], "weights": ["uniform", "distance"]}, None),
+    (RandomForestClassifier(random_state=0), {"n_estimators": [2, 5], "max_depth": [2, None]}, ""),
+    (LGBMClassifier(verbose=-1, min_child_samples=3, n_jobs=1), {"n_estimators": [2, 6]}, ""),
+    (
+        Pipeline([("scale", StandardScaler(with_mean=False)), ("pick", SelectKBest()), ("clf", SVC())]),
+        [
+            {"pick__k": [2, 4], "clf__C": [0.5, 5]},
+            {"pick": ["passthrough"], "scale": [None], "clf": [DecisionTreeClassifier(random_state=0)]},
+        ],
+        "clf__",
+    ),
+]
+REGRESSORS = [
+    (Ridge(), {"alpha": np.logspace(-2, 2, 4)}, ""),
+    (make_pipeline(PCA(random_state=0), SVR()), {"pca__n_components": [2, 4], "svr__C": [1, 9]}, "svr__"),
+    (XGBRegressor(n_jobs=1), {"n_estimators": [2, 5], "max_depth": [1, 2]}, ""),
+]
+CLASS_METRICS = [None, "f1_macro", "roc_auc", ["accuracy", "average_precision"], inspecting, several]
+CLASS_METRICS += [{"f2": make_scorer(fbeta_score, beta=2, pos_label=0), "peek": inspecting, "auc": "roc_auc"}]
+NUMBER_METRICS = [None, "neg_root_mean_squared_error", ["r2", "neg_mean_absolute_error"], inspecting]
+SPLITTERS = [
+    3,
+    ms.KFold(3, shuffle=True, random_state=1),
+    ms.GroupKFold(2),
+    ms.LeaveOneGroupOut(),
+    ms.TimeSeriesSplit(2),
+    ms.ShuffleSplit(2, test_size=0.4, random_state=0),
+    [(np.arange(10, 50), np.arange(20)), (np.arange(60) < 40, np.arange(60) >= 40)],
+]
+CONTAINERS = [
+    lambda X, y: (X, y),
+    lambda X, y: (np.asfortranarray(X).astype(np.float32), y.tolist()),
+    lambda X, y: (pd.DataFrame(X, index=[7] * 60, columns=COLUMNS), pd.Series(y, index=range(60, 0, -1))),
+    lambda X, y: (pl.DataFrame(X, schema=COLUMNS), pl.Series(y)),
+    lambda X, y: (pa.table(dict(zip(COLUMNS, X.T, strict=True))), y),
+    lambda X, y: (sparse.coo_matrix(X), y),
+]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(60))
+def test_results_equal_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+
+    def pick(options):
+        return options[rng.integers(len(options))]
+
+    classify = seed % 3 > 0
+    model, grid, prefix = pick(CLASSIFIERS if classify else REGRESSORS)
+    data = pick(CONTAINERS)(X, Y if classify else TARGET)
+    scoring = pick(CLASS_METRICS if classify else NUMBER_METRICS)
+    refit = "two" if scoring is several else next(iter(scoring)) if isinstance(scoring, list | dict) else True
+    settings = {
+        "scoring": scoring,
+        "cv": pick(SPLITTERS),
+        "refit": refit,
+        "return_train_score": seed % 2 == 0,
+    }
+    params = {"groups": GROUPS}
+    if prefix is not None and rng.random() < 0.5:
+        params[f"{prefix}sample_weight"] = WEIGHTS
+    theirs = ms.GridSearchCV(model, grid, **settings).fit(*data, **params)
+    for kind in (orchestrator.GridSearchCV, orchestrator.SearchCV):
+        ours = kind(model, grid, **settings).fit(*data, **params)
+        assert_same_results(ours, theirs)
+        np.testing.assert_allclose(ours.predict(data[0]), theirs.predict(data[0]))
+        assert ours.score(*data) == pytest.approx(theirs.score(*data))
+
+
+TEXTS = [f"{'good fine' if kind else 'bad poor'} word{i % 7} other{i % 3}" for i, kind in enumerate(Y)]
+SPECIAL = {
+    "text": (
+        make_pipeline(TfidfVectorizer(), MultinomialNB()),
+        {"tfidfvectorizer__min_df": [1, 8], "multinomialnb__alpha": [0.1, 9]},
+        (TEXTS, np.where(Y, "yes", "no").astype(object)),
+    ),
+    "kernel": (SVC(kernel="precomputed"), {"C": [0.01, 1]}, (X @ X.T, Y)),
+    "no target": (KMeans(n_init=1, random_state=0), {"n_clusters": [2, 3]}, (X,)),
+    "two targets": (Ridge(), {"alpha": [1, 10]}, (X, np.c_[TARGET, Y])),
+    "nothing to search": (Ridge(), [{}, {"alpha": [3]}], (X, TARGET)),
+}
+
+
+@pytest.mark.parametrize("case", SPECIAL)
+@pytest.mark.parametrize("backend", ["inline", "ray"])
+def test_special_inputs(case, backend):
+    model, grid, data = SPECIAL[case]
+    if backend == "ray" and case not in ("text", "kernel"):
+        backend = "auto"
+    ours = orchestrator.SearchCV(model, grid, cv=3, backend=backend).fit(*data)
+    assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(*data))
+
+
+@pytest.mark.parametrize("backend", ["inline", "ray"])
+def test_metadata_routing(backend):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(
+            StandardScaler().set_fit_request(sample_weight="scale_weight"),
+            Ridge().set_fit_request(sample_weight=True),
+        )
+        scorer = make_scorer(mean_absolute_error, greater_is_better=False)
+        scoring = {"a": scorer.set_score_request(sample_weight="score_weight"), "b": inspecting}
+        params = {"scale_weight": WEIGHTS**2, "sample_weight": WEIGHTS, "score_weight": 1 / WEIGHTS}
+        settings = {"scoring": scoring, "refit": "a", "cv": ms.GroupKFold(2)}
+        grid = {"ridge__alpha": [0.1, 30]}
+        theirs = ms.GridSearchCV(model, grid, **settings).fit(X, TARGET, groups=GROUPS, **params)
+        ours = orchestrator.SearchCV(model, grid, backend=backend, **settings)
+        assert_same_results(ours.fit(X, TARGET, groups=GROUPS, **params), theirs)
+        assert ours.result_.fits_saved > 0
+        error = mean_absolute_error(TARGET, theirs.predict(X), sample_weight=WEIGHTS)
+        assert ours.score(X, TARGET, score_weight=WEIGHTS) == pytest.approx(-error)
+
+
+def test_random_candidates_are_scikit_learns_for_a_seed():
+    space = [{"C": stats.loguniform(0.1, 10), "kernel": ["rbf", "linear"]}, {"C": [1], "gamma": (0.1, 1)}]
+    ours = orchestrator.RandomizedSearchCV(SVC(), space, n_iter=12, random_state=3, cv=2).fit(X, Y)
+    assert_same_results(ours, ms.RandomizedSearchCV(SVC(), space, n_iter=12, random_state=3, cv=2).fit(X, Y))
+
+
+def test_unseeded_steps_are_drawn_anew_for_each_candidate_of_a_drop_in():
+    model = make_pipeline(GaussianRandomProjection(2), Ridge())
+    search = orchestrator.GridSearchCV(model, {"ridge__alpha": [1.0, 1.0, 1.0]}, cv=2).fit(X, TARGET)
+    assert len(set(search.cv_results_["mean_test_score"])) == 3
+
+
+def outcome(module, model, grid, data, settings):
+    search = module.GridSearchCV(model, grid, **{"cv": 3, **settings})
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            search.fit(*data)
+        except Exception as error:
+            return search, (type(error), str(error).strip()[:25])
+    return search, {(each.category, str(each.message).strip()[:25]) for each in caught}
+
+
+CATEGORIES = pd.DataFrame({"kind": ["a"] * 20 + ["b"] * 39 + ["c"]})
+ENCODED = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), LogisticRegression())
+TROUBLE = {
+    "some fits fail": (SVC(), {"C": [-1, 1]}, (X, Y), {}),
+    "a failure can win": (SVC(), {"C": [-1, 1]}, (X, Y), {"error_score": 2, "refit": False}),
+    "all fits fail": (SVC(), {"C": [-1]}, (X, Y), {}),
+    "raise": (SVC(), {"C": [1, -1]}, (X, Y), {"error_score": "raise"}),
+    "scoring fails": (SVC(), {"C": [1, 2]}, (X, Y), {"scoring": "neg_log_loss"}),
+    "unknown category": (ENCODED, {"logisticregression__C": [1, 2]}, (CATEGORIES, Y), {}),
+    "not a number": (SVC(), {"C": [1]}, (X, Y), {"scoring": lambda model, X, y: "high"}),
+    "misspelt parameter": (SVC(), {"c": [1]}, (X, Y), {}),
+    "misspelt metric": (SVC(), {"C": [1]}, (X, Y), {"scoring": "acuracy"}),
+    "bare value": (SVC(), {"C": 1}, (X, Y), {}),
+    "empty grid": (SVC(), {}, (X, Y), {}),
+    "no grid": (SVC(), [], (X, Y), {}),
+    "no splits": (SVC(), {"C": [1]}, (X, Y), {"cv": []}),
+    "lengths": (SVC(), {"C": [1]}, (X, Y[1:]), {}),
+    "which metric": (SVC(), {"C": [1]}, (X, Y), {"scoring": ["f1", "recall"]}),
+    "which of a callable's": (SVC(), {"C": [1]}, (X, Y), {"scoring": several}),
+    "no winner": (SVC(), {"C": [1]}, (X, Y), {"scoring": ["f1", "recall"], "refit": False}),
+    "callable refit": (SVC(), {"C": [1, 2]}, (X, Y), {"refit": lambda results: 1}),
+    "refit out of range": (SVC(), {"C": [1]}, (X, Y), {"refit": lambda results: 5}),
+    "kernel not square": (SVC(kernel="precomputed"), {"C": [1]}, (X, Y), {}),
+    "convergence": (LogisticRegression(max_iter=1), {"C": [1, 2]}, (X, Y), {}),
+}
+
+
+@pytest.mark.parametrize("case", TROUBLE)
+def test_drop_in_warns_and_raises_as_scikit_learn_does(case):
+    (ours, got), (theirs, expected) = (outcome(module, *TROUBLE[case]) for module in (orchestrator, ms))
+    assert got == expected
+    if isinstance(expected, set):
+        assert_same_results(ours, theirs)
+        fitted = {
+            name for name in dir(theirs) if name[0] != "_" and name[-1] == "_" and hasattr(theirs, name)
+        }
+        assert {name for name in dir(ours) if name[0] != "_" and name[-1] == "_" and hasattr(ours, name)} == {
+            *fitted,
+            "result_",
+            "splits_",
+        }
+
+
+@pytest.mark.parametrize("name", ["GridSearchCV", "RandomizedSearchCV"])
+def test_drop_in_has_the_same_arguments_and_methods(name):
+    for model in (SVC(), PCA(), LogisticRegression()):
+        ours, theirs = (getattr(module, name)(model, {}) for module in (orchestrator, ms))
+        assert repr(clone(ours).get_params()) == repr(theirs.get_params())
+        for method in (
+            "predict",
+            "predict_proba",
+            "decision_function",
+            "transform",
+            "score_samples",
+            "score",
+        ):
+            assert hasattr(ours, method) == hasattr(theirs, method)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [orchestrator.GridSearchCV, orchestrator.SearchCV])
+@pytest.mark.parametrize(("model", "grid"), [(Ridge(), {"alpha": [0.1, 1.0]}), (SVC(), {"C": [0.1, 1.0]})])
+def test_estimator_checks_pass_where_scikit_learns_search_does(kind, model, grid):
+    def failures(kind):
+        checks = check_estimator(kind(model, grid, cv=2, error_score="raise"), on_fail=None)
+        return {each["check_name"]: each["exception"] for each in checks if each["status"] == "failed"}
+
+    ours = failures(kind)
+    allowed = failures(ms.GridSearchCV) if ours else {}
+    assert {name: error for name, error in ours.items() if name not in allowed} == {}
