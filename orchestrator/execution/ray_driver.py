@@ -15,10 +15,13 @@ from typing import Any
 import ray
 from ray._private import ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-from ray._raylet import AuthenticationTokenLoader, Config, GcsClient
 from ray.exceptions import AuthenticationError, RayError
 
 from orchestrator.execution.process_state import environment, kept_environment, replaced, silenced
+
+# Ray's type stubs leave out what is used of these.
+_native: Any = ray._raylet
+_driver: Any = worker.global_worker
 
 _PATIENCE = 5  # Seconds for a cluster to answer.
 
@@ -41,8 +44,8 @@ def disconnect() -> None:
 
 def reload_credentials() -> None:
     """Have Ray read the environment again: it keeps the authentication mode and token that it first saw."""
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+    _native.Config.initialize("")
+    _native.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def on_disconnect(callback: Callable[[], None]) -> None:
@@ -59,12 +62,12 @@ def resolve(address: str) -> str:
 
 def connected_address() -> str:
     """The address of the cluster that this process is connected to."""
-    return str(worker.global_worker.node.gcs_address)
+    return str(_driver.node.gcs_address)
 
 
 def is_connected_to(address: str) -> bool:
     """Whether `address` names the connected cluster, whose head may go by loopback on its own machine."""
-    here = worker.global_worker.node.node_ip_address
+    here = _driver.node.node_ip_address
     given, connected = (
         text.replace("127.0.0.1:", f"{here}:") for text in (resolve(address), connected_address())
     )
@@ -73,28 +76,28 @@ def is_connected_to(address: str) -> bool:
 
 def session_folder() -> Path:
     """The connected node's folder for logs and staged files."""
-    return Path(worker.global_worker.node.get_session_dir_path())
+    return Path(_driver.node.get_session_dir_path())
 
 
 def cluster_answers() -> bool:
     """Whether the connected cluster's head answers in time."""
     try:
-        worker.global_worker.gcs_client.internal_kv_exists(b"alive", None, timeout=2 * _PATIENCE)
-    except RayError:
+        _knock(connected_address())
+        _driver.gcs_client.internal_kv_exists(b"alive", None, timeout=2 * _PATIENCE)
+    except (OSError, RayError):
         return False
     return True
 
 
 def check_joinable(address: str) -> None:
     """Raise within seconds, and with the cause, where `ray.init` would retry for minutes."""
-    host, _, port = address.rpartition(":")
-    limits = {"RAY_py_gcs_connect_timeout_s": "3", "RAY_gcs_rpc_server_connect_timeout_s": "3"}
+    limits = {"RAY_py_gcs_connect_timeout_s": "2", "RAY_gcs_rpc_server_connect_timeout_s": "2"}
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=_PATIENCE).close()
+        _knock(address)
         with environment(limits):
             reload_credentials()
             ensure_token_if_auth_enabled(create_token_if_missing=False)  # Or Ray would end the process.
-            nodes = GcsClient(address=address).get_all_node_info(timeout=_PATIENCE)
+            nodes = _native.GcsClient(address=address).get_all_node_info(timeout=_PATIENCE)
     except AuthenticationError as error:
         raise ConnectionError(
             f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN to the "
@@ -110,6 +113,12 @@ def check_joinable(address: str) -> None:
             f"This machine is not a node of the Ray cluster at {address}. Send the work there with "
             f"`orchestrator submit`, or join it first: `ray start --address={address} --num-cpus=0`."
         )
+
+
+def _knock(address: str) -> None:
+    """Raise at once if nothing listens there, which Ray's own client takes as a reason to retry."""
+    host, _, port = address.rpartition(":")
+    socket.create_connection((host.strip("[]"), int(port)), timeout=_PATIENCE).close()
 
 
 def _loopback_as_given() -> AbstractContextManager[None]:

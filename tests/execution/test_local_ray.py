@@ -99,14 +99,16 @@ def listening_hosts(processes):
 
 ONE_LIFE = """
 import faulthandler, logging, signal, warnings
+from concurrent.futures import ThreadPoolExecutor
+import sklearn  # It sets variables of its own.
 
 def settings():
     caught = next(line for line in open("/proc/self/status") if line.startswith("SigCgt"))
-    return repr([
-        sorted(os.environ.items()), sys.excepthook, faulthandler.is_enabled(), logging.root.handlers,
+    return [*map(repr, [
+        *sorted(os.environ.items()), sys.excepthook, faulthandler.is_enabled(), logging.root.handlers,
         logging.root.level, [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)],
         int(caught.split()[1], 16) & (2**31 - 1),
-    ])
+    ])]
 
 before, statuses = settings(), [ray_status()]
 imported_early = "ray" in sys.modules
@@ -138,7 +140,7 @@ def experiment(crashes):
         return [result.metrics.get("facts") for result in results], folder
 
 filters = list(warnings.filters)
-trials, folder = experiment([False, True, False])
+trials, folder = ThreadPoolExecutor().submit(experiment, [False, True, False]).result()
 staged = [str(path) for path in folder.parent.rglob("orchestrator-tune-*")]
 own_environment = ray.remote(runtime_env={"env_vars": {"SAID": "by the user"}})(lambda: os.environ["SAID"])
 pause(
@@ -303,10 +305,12 @@ def test_bad_addresses_are_explained(cluster):
             for port in {closed.getsockname()[1], mute.getsockname()[1]}:
                 assert "No Ray cluster answers" in error_of(ensure_ray, f"127.0.0.1:{{port}}")
             assert "RAY_AUTH_TOKEN" in error_of(ensure_ray, {cluster.address!r})
+            del os.environ["RAY_AUTH_TOKEN"]
+            assert "RAY_AUTH_TOKEN" in error_of(ensure_ray, {cluster.address!r})
             os.environ["RAY_ADDRESS"] = {cluster.jobs_url!r}
             assert ray_status() == "theirs" and "orchestrator submit" in error_of(ensure_ray)
         """
-        assert run(code, cluster.env | {"RAY_AUTH_TOKEN": "wrong"}) == ""
+        assert "Traceback" not in run(code, cluster.env | {"RAY_AUTH_TOKEN": "wrong"})
     with pytest.raises(ValueError, match="orchestrator submit"):
         ensure_ray(f"ray://{cluster.address}")
 

@@ -80,8 +80,6 @@ def _serve(listener: socket.socket) -> socket.socket:
 
 def _take_over(streams: list[int], arguments: list[str], environment: dict[str, str]) -> None:
     """Make this fork what a newly started process would be."""
-    from ray._raylet import Config
-
     os.setpgid(0, 0)  # Ray ends a worker's children through its process group.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     gc.enable()
@@ -91,7 +89,7 @@ def _take_over(streams: list[int], arguments: list[str], environment: dict[str, 
     sys.argv = arguments
     os.environ.clear()
     os.environ.update(environment)
-    Config.initialize("")  # Ray read the environment when it was imported.
+    sys.modules["ray._raylet"].Config.initialize("")  # Ray read the environment when it was imported.
 
 
 def _prepare_worker() -> None:

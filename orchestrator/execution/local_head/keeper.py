@@ -24,7 +24,7 @@ import psutil
 # Forking a process that has imported these libraries is safe on Linux only.
 _FORKS = sys.platform == "linux"
 
-_SYSTEM_CONFIG = {
+_SYSTEM_CONFIG: dict[str, Any] = {
     "enable_metrics_collection": False,
     "task_events_report_interval_ms": 0,
     "prestart_worker_first_driver": False,
@@ -71,22 +71,23 @@ def _trim_commands(fork_socket: Path) -> None:
         prefix = launcher if _FORKS and command[0] == sys.executable else []
         return start([*prefix, *map(trimmed, command)], *args, **kwargs)
 
-    services.start_ray_process = start_trimmed  # type: ignore[assignment]
+    services.start_ray_process = start_trimmed
 
 
 def _start_node(folder: Path, cpus: int) -> Any:
-    from ray import _raylet
     from ray._private.node import Node
     from ray._private.parameter import RayParams
     from ray._private.resource_isolation_config import ResourceIsolationConfig
 
+    native = sys.modules["ray._raylet"]
+
     class BareNode(Node):
-        def start_api_server(self, **_: Any) -> None:  # type: ignore[override]
+        def start_api_server(self, **_: Any) -> None:
             """Skip the API server, which asks cloud metadata services who hosts it."""
             for name in ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN"):
                 # The raylet waits for the dashboard agent's ports; -1 says that they are not in use.
-                port_name = getattr(_raylet, f"{name}_PORT_NAME")
-                _raylet.persist_port(self.get_session_dir_path(), self.node_id, port_name, -1)
+                port_name = getattr(native, f"{name}_PORT_NAME")
+                native.persist_port(self._session_dir, self.node_id, port_name, -1)
 
     parameters = RayParams(
         num_cpus=cpus,
