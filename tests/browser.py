@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
 _FIGURES = """() => [...document.querySelectorAll("figure")].map((figure) => ({
     title: figure.querySelector("h3")?.textContent ?? "",
-    marks: [...figure.querySelectorAll(".cartesianlayer :is(.plot, .overplot) :is(path, image)")].filter((mark) => {
+    marks: [...figure.querySelectorAll(".subplot :is(.plot, .overplot) :is(path, image)")].filter((mark) => {
         const box = mark.getBoundingClientRect();
         return box.width > 0 || box.height > 0;
     }).length,

@@ -9,15 +9,16 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
-from orchestrator.plots.scales import Window, score_title, window
+from orchestrator.plots.scales import Window, scale_of, score_title, window
 from orchestrator.plots.text import lines, number, plain
 from orchestrator.results.records import Direction, sign_of
 
 _MAX_FOLDS, _MAX_MODELS = 30, 40
-_EXTRAS: list[tuple[str, str, dict[str, Any]]] = [
-    ("untuned", "untuned", {"color": "white", "size": 11, "line": {"color": style.MUTED, "width": 1.2}}),
-    ("hold-out", "holdout", {"color": style.GREEN, "size": 8, "symbol": "diamond"}),
-    ("nested", "nested", {"color": style.PURPLE, "size": 7, "symbol": "square"}),
+#: The name, field, vertical offset and marker of the scores beside the tuned one.
+_EXTRAS: list[tuple[str, str, float, dict[str, Any]]] = [
+    ("untuned", "untuned", 0, {"color": "white", "size": 13, "line": {"color": style.MUTED, "width": 1.2}}),
+    ("hold-out", "holdout", -0.28, {"color": style.GREEN, "size": 8, "symbol": "diamond"}),
+    ("nested", "nested", 0.28, {"color": style.PURPLE, "size": 7, "symbol": "square"}),
 ]
 
 
@@ -117,29 +118,35 @@ def leaderboard(
     note += " Arrows are off the scale." * view.cut + style.sampled(
         len(shown), len(order), "models, the best"
     )
-    figure = style.listing(
-        "Leaderboard", note, [e.model + " (failed)" * bool(np.isnan(e.score)) for e in shown]
-    )
+    names = [entry.model + " (failed)" * bool(np.isnan(entry.score)) for entry in shown]
+    figure = style.listing("Leaderboard", note, names, pitch=32)
     hover, y = np.array([entry.hover() for entry in shown]), np.arange(len(shown))
     arrow = "triangle-left" if view.sign > 0 else "triangle-right"
 
-    def add(name: str, rows: Any, x: np.ndarray, marker: dict[str, Any], **more: Any) -> None:
+    def add(name: str, rows: Any, x: np.ndarray, marker: dict[str, Any], dy: float = 0, **more: Any) -> None:
         at = view.clip(x[rows])
         symbols = [
             arrow if a != b else marker.get("symbol", "circle") for a, b in zip(at, x[rows], strict=True)
         ]
-        figure.add_trace(style.dots(at, y[rows], name, hover[rows], marker | {"symbol": symbols}, **more))
+        figure.add_trace(
+            style.dots(at, y[rows] + dy, name, hover[rows], marker | {"symbol": symbols}, **more)
+        )
 
-    for name, key, marker in _EXTRAS:
+    for name, key, dy, marker in _EXTRAS:
         if len(rows := np.flatnonzero(~np.isnan(field[key]))):
-            add(name, rows, field[key], marker)
+            add(name, rows, field[key], marker, dy)
     spread = np.where(view.clip(field["score"]) == field["score"], field["std"], nan)
     for rank, (name, members, marker) in enumerate(_groups(shown)):
         bars = {"array": spread[members], "color": marker["color"], "thickness": 1.5, "width": 0}
         add(name, members, field["score"], marker, error_x=bars, legendrank=10 - rank)
-    if baseline is not None:
-        figure.add_trace(_baseline([baseline] * 2, [-0.6, len(shown) - 0.4], baseline))
-    figure.layout.height += 20
+    if baseline is not None and np.isfinite(baseline):
+        name = f"dummy baseline ({number(baseline)})"
+        figure.add_trace(
+            style.line([baseline] * 2, [-1, len(shown)], name, style.RED, dash="dash", width=1.5)
+        )
+    reach = np.r_[view.low, view.high, field["score"] - spread, field["score"] + spread]
+    figure.update_xaxes(range=[np.nanmin(reach) - view.margin / 2, np.nanmax(reach) + view.margin / 2])
+    figure.layout.height += 30
     return figure.update_xaxes(title_text=plain(score_title(metric, direction)))
 
 
@@ -150,10 +157,6 @@ def _window(scores: np.ndarray, baseline: float | None, direction: Direction) ->
         return view
     view = view._replace(low=min(view.low, baseline), high=max(view.high, baseline))
     return view._replace(cut=bool(((scores < view.low) | (scores > view.high)).any()))
-
-
-def _baseline(x: ArrayLike, y: ArrayLike, score: float) -> go.Scatter:
-    return style.line(x, y, f"dummy baseline ({number(score)})", style.RED, dash="dash", width=1)
 
 
 def frontier(entries: Sequence[Entry]) -> list[int]:
@@ -185,7 +188,9 @@ def score_against_time(
             style.dots(x[rows], y[rows], name, hover, marker | {"symbol": symbols}, legendrank=10 - rank)
         )
     _name_points(figure, [entry.model for entry in order], np.log10(x), y, front)
-    figure.update_xaxes(type="log", title_text="seconds", dtick="D2" if x.max() < 1000 * x.min() else None)
+    figure.update_xaxes(
+        **scale_of("seconds", np.geomspace(x.min() / 2, x.max() * 2, 20).tolist(), log=True).axis()
+    )
     return figure.update_yaxes(title_text=plain(score_title(metric, direction)))
 
 

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import style
-from orchestrator.plots.scales import scale_of, score_title, window
+from orchestrator.plots.scales import is_number, scale_of, score_title, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, number, plain, shorten
 from orchestrator.results.records import Direction, sign_of
@@ -40,7 +40,7 @@ class Spread(NamedTuple):
         matrix = np.asarray(scores, dtype=float)
         if matrix.ndim != 2 or len(matrix) != count or not matrix.size:
             raise ValueError(
-                f"Scores need {count} rows, one per point, and a column per fold, but their shape is {matrix.shape}."
+                f"Scores need a row for each of {count} points and a column per fold, not {matrix.shape}."
             )
         matrix = np.where(np.isfinite(matrix), matrix, np.nan)
         return cls(matrix.mean(axis=1), matrix.std(axis=1))
@@ -105,7 +105,7 @@ def validation_curves(
         spreads = _spreads(curve.test, curve.train, len(scale.at))
         everything += spreads.values()
         labels = [f"{shorten(curve.name, 36)} = {text}" for text in scale.labels]
-        numeric = np.array([scale.slots.get(at, "0") == "0" for at in scale.at]) & (scale.kind != "category")
+        numeric = np.array([is_number(value) for value in curve.values])
         traces = _traces(scale.at, labels, spreads, ~numeric | (numeric.sum() == 1))
         mean = spreads["validation"].mean
         if not np.isnan(mean).all():
@@ -127,7 +127,7 @@ def learning_curve(
     direction: Direction = "maximize",
     target: float | None = None,
 ) -> go.Figure:
-    """Scores against the number of training rows. `test` and `train` have a row per size, a column per fold."""
+    """Scores against training rows. `test` and `train` have a row per size and a column per fold."""
     x = np.asarray(sizes, dtype=float)
     spreads = _spreads(test, train, len(x))
     figure = style.canvas("Learning curve", _BANDS)

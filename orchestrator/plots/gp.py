@@ -11,7 +11,7 @@ from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, window
 from orchestrator.plots.style import Floats, Rows
 from orchestrator.plots.text import plain
-from orchestrator.plots.trials import Trials, score_axis, score_markers
+from orchestrator.plots.trials import Trials, score_markers, score_window
 from orchestrator.results.records import sign_of
 from searchers import GP, Choice, Dimension, Float, Space
 
@@ -32,14 +32,13 @@ class Surface(NamedTuple):
 
 
 def _history(trials: Trials) -> Rows:
-    """The scored candidates with the same parameters as the best; of many, a sample with the best."""
-    rows = trials.ranked[np.isfinite(trials.scores[trials.ranked])]
-    rows = (
-        rows[[trials.params[row].keys() == trials.params[rows[0]].keys() for row in rows]]
-        if len(rows)
-        else rows
-    )
-    return rows[style.sample(len(rows), _MAX_HISTORY, range(_MAX_HISTORY // 4))]
+    """The candidates with the same parameters as the best; of many, a sample with the best.
+
+    Pruned ones count with their mean so far, or the places that the race rejected would look unexplored.
+    """
+    rows = [row for row in trials.ranked if np.isfinite(trials.heights[row])]
+    alike = np.array([row for row in rows if trials.params[row].keys() == trials.params[rows[0]].keys()], int)
+    return alike[style.sample(len(alike), _MAX_HISTORY, range(_MAX_HISTORY // 4))]
 
 
 def _ends(trials: Trials, scale: Scale, rows: Rows) -> tuple[float, float]:
@@ -59,7 +58,9 @@ def surface_of(trials: Trials, scales: Sequence[Scale], rows: Rows) -> Surface:
         else Float(*_ends(trials, scale, rows), log=scale.kind == "log")
         for scale in modelled
     }
-    history = [({s.name: float(s.at[row]) for s in modelled}, float(trials.gains[row])) for row in rows]
+    sign = sign_of(trials.about.direction)
+    gains = sign * score_window(trials).clip(trials.heights)
+    history = [({s.name: float(s.at[row]) for s in modelled}, float(gains[row])) for row in rows]
     mesh = [
         (np.geomspace if scale.kind == "log" else np.linspace)(
             *_ends(trials, scale, rows), _STEPS[len(scales)]
@@ -70,23 +71,23 @@ def surface_of(trials: Trials, scales: Sequence[Scale], rows: Rows) -> Surface:
     points = [held | dict(zip(names, map(float, at), strict=True)) for at in product(*mesh)]
     shape = [len(axis) for axis in mesh]
     mean, std, improvement = (part.reshape(shape) for part in GP().surrogate(Space(space), history, points))
-    return Surface(rows, mesh, sign_of(trials.about.direction) * mean, std, improvement)
+    return Surface(rows, mesh, sign * mean, std, improvement)
 
 
 def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure:
     scales, rows = None if params is None else trials.named(params, 2), _history(trials)
-    if len(np.unique(trials.scores[rows])) < 2:
+    if trials.best is None or len(np.unique(score_window(trials).clip(trials.heights[rows]))) < 2:
         return style.nothing(TITLE, "This needs at least two candidates whose scores differ.")
     numeric = [scale for scale in trials.varied if scale.kind != "category" and np.ptp(scale.at[rows]) > 0]
     if unfit := [scale.name for scale in scales or () if scale.name not in [s.name for s in numeric]]:
         raise ValueError(
-            f"gp() draws numeric parameters that vary around the best candidate, and {unfit[0]!r} is not one. "
+            f"gp() draws numeric parameters that vary around the best, and {unfit[0]!r} is not one. "
             f"Choose from {[scale.name for scale in numeric]}, or use slices()."
         )
     if not (scales := scales or importance.leading(trials, 2, among=numeric)):
         return style.nothing(TITLE, "This needs a numeric parameter that varies.")
     surface = surface_of(trials, scales, rows)
-    note = f"Fitted after the search, to {len(rows):,} of its complete candidates."
+    note = f"Fitted after the search, to {len(rows):,} of its candidates."
     note += " Other parameters are held at the best's values." * (len(trials.varied) > len(scales))
     return (
         _line(trials, scales[0], surface, note) if len(scales) == 1 else _maps(trials, scales, surface, note)
@@ -103,7 +104,7 @@ def _line(trials: Trials, scale: Scale, surface: Surface, note: str) -> go.Figur
     worth = style.line(x, improvement, "acquisition", style.GREEN)
     figure.add_trace(worth.update(fill="tozeroy", showlegend=False, hoverinfo="x+y"), 2, 1)
     figure.update_xaxes(**scale.axis()).update_xaxes(title_text="", row=1)
-    figure.update_yaxes(**score_axis(trials), row=1)
+    figure.update_yaxes(title_text=plain(trials.title), row=1)
     return figure.update_yaxes(title_text="expected<br>improvement", row=2, showticklabels=False, ticks="")
 
 

@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import style
 from orchestrator.plots.style import Rows
-from orchestrator.plots.trials import NO_TRIALS, Trials, score_axis, score_markers, score_window
+from orchestrator.plots.trials import NO_TRIALS, Trials, frame_scores, score_markers, score_window
 
 TITLE = "Search history"
 
@@ -22,10 +22,16 @@ def draw(trials: Trials) -> go.Figure:
     steps, x = improvements(trials), trials.numbers.astype(float)
     rows = style.sample(len(trials), style.MAX_POINTS, np.r_[trials.ranked[:10], steps[-100:]])
     note = "A line that has long been flat suggests that more trials would gain little."
-    figure = style.canvas(TITLE, note * (len(trials) > 1) + style.sampled(len(rows), len(trials), "trials"))
-    if len(steps):
+    figure = style.canvas(
+        TITLE,
+        note * (len(trials) >= 10 and "grid" not in trials.about.searcher.lower())
+        + style.sampled(len(rows), len(trials), "trials"),
+    )
+    if len(steps) and len(trials) > 1:
         best = score_window(trials).clip(trials.scores[np.r_[steps, steps[-1]]])
         figure.add_trace(style.line(np.r_[x[steps], x[-1]], best, "best so far", style.ORANGE, shape="hv"))
     figure.add_traces(score_markers(trials, x, rows))
-    figure.update_xaxes(title_text="trial", dtick=1 if np.ptp(x) < 10 else None, tickformat=",d")
-    return figure.update_yaxes(**score_axis(trials))
+    pad = max(0.6, 0.02 * np.ptp(x))
+    figure.update_xaxes(title_text="trial", range=[x[0] - pad, x[-1] + pad], tickformat=",d")
+    frame_scores(figure, trials, [{}])
+    return figure.update_xaxes(dtick=1 if np.ptp(x) < 10 else None)

@@ -10,11 +10,11 @@ import plotly.graph_objects as go
 from orchestrator.plots import importance, slices, style
 from orchestrator.plots.scales import Scale, Window, window
 from orchestrator.plots.style import Rows
-from orchestrator.plots.text import number, plain, shorten
+from orchestrator.plots.text import column_format, plain, shorten
 from orchestrator.plots.trials import NO_PARAMETERS, STATUS_COLORS, Trials
 
 TITLE = "Score landscape"
-_MAX_CELLS = 10_000
+_MAX_CELLS = 12_000
 _MAX_GROUPS = 6
 
 
@@ -109,8 +109,6 @@ def _finish(figure: go.Figure, plan: Landscape) -> None:
     figure.layout.meta["min_width"] = max(figure.layout.meta["min_width"], 560 if plan.heatmap else 480)
     if len(plan.panels) == 1:
         figure.layout.height += 60
-    else:
-        figure.layout.margin.t += 12
 
 
 def _cell_axis(scale: Scale) -> dict[str, Any]:
@@ -132,12 +130,12 @@ def _heatmap(
     matrix = best_in_cells(plan, rows)
     scores = np.where(matrix >= 0, trials.scores[matrix], np.nan)
     hover = np.full(matrix.shape, "", dtype=object)
-    hover[matrix >= 0] = trials.hover(matrix[matrix >= 0], None if len(trials) <= 2000 else [plan.x, plan.y])
+    hover[matrix >= 0] = trials.hover(matrix[matrix >= 0], _hovered(trials, plan))
     small = len(matrix) <= 20 and matrix.shape[1] * columns <= 24
-    digits = 4 if matrix.shape[1] * columns <= 12 else 3
+    form = column_format(trials.scores, 4 if matrix.shape[1] * columns <= 12 else 3)
     figure.add_heatmap(
         z=np.nan_to_num(scores, nan=np.nan, posinf=1e300, neginf=-1e300),
-        text=[["" if np.isnan(s) else number(s, digits) for s in line] for line in scores] if small else None,
+        text=[["" if np.isnan(s) else format(s, form) for s in line] for line in scores] if small else None,
         texttemplate="%{text}" if small else None,
         hovertext=hover.tolist(),
         hoverinfo="text",
@@ -158,6 +156,12 @@ def _heatmap(
         figure.add_trace(outline if small else trials.star(i, j), **cell)
 
 
+def _hovered(trials: Trials, plan: Landscape) -> list[Scale]:
+    """The axes' parameters, then the others unless the heatmap is so large that they would weigh it down."""
+    others = [scale for scale in trials.varied if scale is not plan.x and scale is not plan.y]
+    return [plan.x, plan.y] + ([] if plan.heatmap and len(trials) > style.MAX_POINTS else others)
+
+
 def _scatter(trials: Trials, plan: Landscape, view: Window, rows: Rows) -> list[go.Scatter]:
     x, y, size = plan.x.scattered(), plan.y.scattered(), 10 if len(rows) <= 200 else 6
     unscored = rows[np.isnan(trials.scores[rows])]
@@ -166,7 +170,14 @@ def _scatter(trials: Trials, plan: Landscape, view: Window, rows: Rows) -> list[
     marker["line"] = {"color": style.GREY, "width": 0.5}
     traces = [
         *_unscored(trials, unscored, x[unscored], y[unscored], size - 2),
-        style.dots(x[scored], y[scored], "complete", trials.hover(scored), marker, showlegend=False),
+        style.dots(
+            x[scored],
+            y[scored],
+            "complete",
+            trials.hover(scored, _hovered(trials, plan)),
+            marker,
+            showlegend=False,
+        ),
     ]
     return [*traces, trials.star(x[trials.best], y[trials.best])] if trials.best in rows else traces
 

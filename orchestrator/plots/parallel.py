@@ -12,7 +12,7 @@ from plotly.colors import sample_colorscale
 from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, scale_of, window
 from orchestrator.plots.style import Floats, Rows
-from orchestrator.plots.text import plain
+from orchestrator.plots.text import plain, two_lines
 from orchestrator.plots.trials import NO_PARAMETERS, NO_SCORES, Trials, score_window
 
 TITLE = "Parallel coordinates"
@@ -70,9 +70,10 @@ def _label(figure: go.Figure, axes: list[Scale]) -> go.Figure:
     figure.update_layout(annotations=notes)
     figure.update_xaxes(
         tickvals=list(range(len(axes))),
-        ticktext=[plain(scale.name, room + 4) for scale in axes],
+        ticktext=[two_lines(scale.name, room) for scale in axes],
         tickfont={"size": 12, "color": style.INK},
-        range=[-0.3, len(axes) - 0.55],
+        range=[-0.5, len(axes) - 0.5],
+        ticklabeloverflow="allow",
         gridcolor=style.MUTED,
         showline=False,
         ticks="",

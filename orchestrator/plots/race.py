@@ -30,6 +30,7 @@ def draw(trials: Trials) -> go.Figure:
     note = (
         f"{pruned.sum():,} of {len(trials):,} candidates were dropped early, which skipped {skipped:,} folds."
     )
+    note = note if pruned.any() else "No candidate was dropped early."
     figure = style.canvas(TITLE, note + style.sampled(len(rows), len(trials), "candidates"))
     ran = (~np.isnan(means)).sum(axis=1)
     folds = np.union1d(style.spaced(means.shape[1], _MAX_FOLDS), ran[ran > 0] - 1)
@@ -49,8 +50,8 @@ def draw(trials: Trials) -> go.Figure:
     for best in np.flatnonzero(rows == trials.best):
         figure.add_trace(style.line(x[best], y[best], "best", style.ORANGE, width=3).update(showlegend=False))
         figure.add_trace(trials.star(x[best, -1], y[best, -1]))
-    if view.cut:
-        figure.update_yaxes(range=[view.low - view.margin, view.high + view.margin])
-        figure.update_traces(cliponaxis=True)
-    figure.update_xaxes(title_text="folds scored", dtick=1 if means.shape[1] <= 12 else None)
+    figure.update_yaxes(range=[view.low - view.margin, view.high + view.margin])
+    count = means.shape[1]
+    figure.update_xaxes(title_text="folds scored", dtick=1 if count <= 12 else None)
+    figure.update_xaxes(range=[1 - 0.03 * count, 1.03 * count])
     return figure.update_yaxes(title_text="running mean of " + plain(trials.title))

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -52,9 +51,10 @@ class Scale:
             items = list(self.levels.items())
             return dict(items[:: -(-len(items) // limit)])
         numbers = np.array([at for at in self.levels if at not in self.slots])
-        marks = numbers if len(numbers) <= 2 else _round_numbers(numbers[0], numbers[-1], self.kind == "log")
+        few = len(numbers) <= 2 or (len(numbers) <= 6 and np.diff(self.unit(numbers)).min() > 0.13)
+        marks = numbers if few else _round_numbers(numbers[0], numbers[-1], self.kind == "log")
         marks = marks[marks == marks.round()] if self.integer else marks
-        return {float(at): f"{at:.6g}" for at in marks} | dict(self.slots)
+        return {float(at): self.levels[at] if few else f"{at:.6g}" for at in marks} | dict(self.slots)
 
     def axis(self) -> dict[str, Any]:
         """Plotly's settings for this axis."""
@@ -81,16 +81,16 @@ class Scale:
 
 def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale:
     """Place values. With `log=None`, numbers that spread more evenly on a log axis get one."""
-    numeric = np.array([_is_number(value) for value in values], dtype=bool)
-    at = np.array([float(v) if is_number else np.nan for v, is_number in zip(values, numeric, strict=True)])
+    numeric = np.array([is_number(value) for value in values], dtype=bool)
+    at = np.array([float(value) if known else np.nan for value, known in zip(values, numeric, strict=True)])
     distinct = np.unique(at[numeric])
-    if not numeric.all() and len(distinct) <= _FEW:
+    if len(distinct) <= _FEW and (not numeric.all() or _has_twins(values)):
         order, labels = _categories(values)
         return Scale(name, "category", order, labels, dict(zip(order.tolist(), labels, strict=True)))
 
     log = bool(distinct[0] >= 0 and distinct[-1] > 0 and (_looks_log(distinct) if log is None else log))
     integer = bool((distinct == distinct.round()).all())
-    labels = [readable(value) if is_number else "" for value, is_number in zip(values, numeric, strict=True)]
+    labels = [readable(value) if known else "" for value, known in zip(values, numeric, strict=True)]
     low, high = np.log10(distinct[distinct > 0][[0, -1]]) if log else distinct[[0, -1]]
     step, slots = (high - low) / 4 or 1.0, {}
     others = np.flatnonzero(~numeric)
@@ -105,8 +105,19 @@ def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale
     return Scale(name, "log" if log else "linear", at, labels, slots, integer)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300 and isfinite(value)
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+def _has_twins(numbers: Sequence[Any]) -> bool:
+    """Whether both 1 and 1.0 occur, which to scikit-learn are a count and a share."""
+    return len({(value, isinstance(value, Integral)) for value in numbers}) > len(set(numbers))
+
+
+def _category_text(value: Any) -> str:
+    if value is ABSENT:
+        return "(not set)"
+    return label(value) if is_number(value) and value % 1 == 0 else readable(value)
 
 
 def _categories(values: Sequence[Any]) -> tuple[Floats, list[str]]:
@@ -114,8 +125,8 @@ def _categories(values: Sequence[Any]) -> tuple[Floats, list[str]]:
     distinct = {id(value): value for value in values}
     keys = {key: (isinstance(v, str), "" if v is ABSENT else label(v)) for key, v in distinct.items()}
     first = {keys[key]: value for key, value in distinct.items()}
-    ranked = sorted(first, key=lambda k: (0, first[k]) if _is_number(first[k]) else (1, first[k] is ABSENT))
-    texts = {key: "(not set)" if value is ABSENT else readable(value) for key, value in first.items()}
+    ranked = sorted(first, key=lambda k: (0, first[k]) if is_number(first[k]) else (1, first[k] is ABSENT))
+    texts = {key: _category_text(value) for key, value in first.items()}
     texts |= {(True, text): repr(text) for is_text, text in first if is_text and (False, text) in first}
     place = {key: position for position, key in enumerate(ranked)}
     found = [keys[id(value)] for value in values]
@@ -177,7 +188,7 @@ class Window(NamedTuple):
 
 
 def window(scores: Floats, direction: Direction, reach: float = 25) -> Window:
-    """The scores' range, without those more than `reach` times as far below the median as the best is above."""
+    """The scores' range, without those `reach` times further below the median than the best is above it."""
     sign = sign_of(direction)
     gains = np.unique(sign * scores[np.isfinite(scores)])
     if not len(gains):

@@ -53,7 +53,7 @@ class SearchPlots:
         return race.draw(self._trials)
 
     def gp(self, params: str | Sequence[str] | None = None) -> go.Figure:
-        """The mean, uncertainty and acquisition of a Gaussian process fitted to the complete candidates.
+        """The mean, uncertainty and acquisition of a Gaussian process fitted to the candidates.
 
         `params` names one or two numeric parameters; the others are held at the best candidate's values.
         """

@@ -6,7 +6,7 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale
-from orchestrator.plots.trials import NO_PARAMETERS, Trials, score_axis, score_markers
+from orchestrator.plots.trials import NO_PARAMETERS, Trials, frame_scores, score_markers
 
 TITLE = "Score against each parameter"
 MAX_PANELS = 12
@@ -27,5 +27,5 @@ def draw(trials: Trials, scales: Sequence[Scale] | None = None) -> go.Figure:
     for scale, cell in zip(scales, cells, strict=True):
         figure.add_traces(score_markers(trials, scale.scattered(), rows, [scale]), cell["row"], cell["col"])
         figure.update_xaxes(**scale.axis(), **cell)
-    figure.update_yaxes(**score_axis(trials), col=1)
+    frame_scores(figure, trials, cells)
     return style.one_legend(figure)

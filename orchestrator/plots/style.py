@@ -53,7 +53,9 @@ _TEMPLATE = {
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
         "legend": {"orientation": "h", "x": 0, "yref": "container", "y": 0, "yanchor": "bottom"},
-        "coloraxis": {"colorbar": {"thickness": 12, "outlinewidth": 0, "title": {"side": "right"}}},
+        "coloraxis": {
+            "colorbar": {"thickness": 12, "outlinewidth": 0, "title": {"side": "right", "font": {"size": 12}}}
+        },
     }
 }
 
@@ -108,6 +110,7 @@ def panels(
         rows, columns, specs=specs, vertical_spacing=gap / inner, subplot_titles=list(headings), **options
     )
     figure.update_annotations(font_size=12, yshift=3)
+    figure.layout.margin.t += 14 * max((heading.count("<br>") + 1 for heading in headings), default=0)
     return figure, [{"row": i // columns + 1, "col": i % columns + 1} for i in range(count)]
 
 

@@ -19,8 +19,24 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def readable(value: Any) -> str:
-    """Any parameter value or class, with floats rounded. Not yet escaped."""
-    return f"{value:.4g}" if isinstance(value, float | np.floating) else label(value)
+    """Raw text for any value. Floats are rounded, unless they are short like 0.99999."""
+    if not isinstance(value, float | np.floating):
+        return label(value)
+    return short if float(short := f"{value:.6g}") == value else f"{value:.4g}"
+
+
+def column_format(values: Any, digits: int) -> str:
+    """A format that lines up the decimal points of floats, unless their sizes differ too much for that."""
+    sizes = np.abs(np.asarray(values, dtype=float))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    if (
+        not len(sizes)
+        or not 1e-3 <= sizes.max() < 10**digits
+        or sizes.min() < sizes.max() / 10 ** (digits - 2)
+    ):
+        return f".{digits}g"
+    most = digits - int(np.ceil(np.log10(sizes.max())))
+    return f".{next(n for n in range(most + 1) if (sizes.round(n) == sizes.round(most)).all())}f"
 
 
 def width(text: str) -> int:
@@ -39,6 +55,13 @@ def shorten(text: str, limit: int) -> str:
 def plain(text: str, limit: int = 60) -> str:
     """One line that Plotly shows as it is. All text from users passes through here, exactly once."""
     return literal(shorten(" ".join(text.splitlines()), limit))
+
+
+def two_lines(text: str, limit: int) -> str:
+    """Like `plain`, but a long name gets a second line."""
+    text = shorten(text, 2 * limit - 1)
+    split = _fitting(text, limit)
+    return "<br>".join(plain(part, 2 * limit) for part in (text[:split], text[split:]) if part)
 
 
 def literal(text: str) -> str:

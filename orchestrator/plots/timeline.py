@@ -81,5 +81,5 @@ def draw(folds: pa.Table) -> go.Figure:
                 hovertext=hover,
                 hoverinfo="text",
             )
-    figure.update_layout(barmode="overlay", xaxis_title_text="seconds since the first fit")
+    figure.update_layout(barmode="overlay", xaxis_title_text="seconds since the first fit", showlegend=True)
     return figure.update_yaxes(showgrid=False)

@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 NO_TRIALS = "No candidate has ended."
 NO_SCORES = "No candidate has been scored on every fold."
 NO_PARAMETERS = "No parameter was varied."
-STATUS_COLORS = {"complete": style.BLUE, "pruned": style.GREY, "failed": style.RED, "timeout": style.PURPLE}
-_HOVER_PARAMETERS = 8
+STATUS_COLORS = {"complete": style.BLUE, "pruned": style.MUTED, "failed": style.RED, "timeout": style.PURPLE}
 
 
 @dataclass(frozen=True)
@@ -103,14 +102,18 @@ class Trials:
         return style.sample(len(self), limit, self.ranked[:10])
 
     def hover(self, rows: Any, scales: Sequence[Scale] | None = None) -> list[str]:
-        """Each row's number, outcome and parameters."""
-        scales = (self.varied if scales is None else scales)[:_HOVER_PARAMETERS]
-        names = [shorten(scale.name, 36) for scale in scales]
+        """Each row's number, outcome and parameters; in a long search, fewer of those, to stay small."""
+        most, room = (10, 36) if len(self) <= 500 else (4, 20)
+        scales = (self.varied if scales is None else scales)[:most]
+        names = [shorten(scale.name, room) for scale in scales]
         return [
             lines(
                 [
                     f"trial {self.numbers[row]}: {self._outcome(row)}",
-                    *(f"{name} = {scale.labels[row]}" for name, scale in zip(names, scales, strict=True)),
+                    *(
+                        f"{name} = {shorten(scale.labels[row], room)}"
+                        for name, scale in zip(names, scales, strict=True)
+                    ),
                 ]
             )
             for row in rows
@@ -164,7 +167,13 @@ def score_markers(
     return traces if trials.best is None else [*traces, trials.star(x[trials.best], y[trials.best])]
 
 
-def score_axis(trials: Trials) -> dict[str, Any]:
-    """Plotly's settings for the axis of `score_markers`."""
-    scored = bool(np.isfinite(trials.heights).any())
-    return {"title_text": plain(trials.title), "showticklabels": scored, "showgrid": scored}
+def frame_scores(figure: go.Figure, trials: Trials, cells: Sequence[dict[str, int]]) -> None:
+    """Set the axis of `score_markers`, and shade the strip of unscored candidates, which is no part of it."""
+    view, unscored = score_window(trials), np.isnan(trials.heights)
+    edge = view.worst - view.sign * view.margin * np.array([1.3, 2.7])
+    ends = [view.low - view.margin, view.high + view.margin, *edge[: 2 if unscored.any() else int(view.cut)]]
+    scored = not unscored.all()
+    figure.update_yaxes(range=[min(ends), max(ends)] if scored else sorted(edge), visible=scored)
+    figure.update_yaxes(title_text=plain(trials.title), col=1 if any(cells) else None)
+    for cell in cells if unscored.any() else ():
+        figure.add_hrect(*edge, fillcolor="#f8eeef", line_width=0, layer="below", **cell)

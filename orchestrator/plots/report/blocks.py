@@ -25,7 +25,7 @@ class Table(NamedTuple):
     """A table that sorts by any column.
 
     Rows should come in order of interest: the first 20 show until the reader asks for more, and those past
-    2.5 MB of text are left out, with a remark.
+    2 MB of text are left out, with a remark.
     """
 
     #: An Arrow table, or a dict of columns. None and NaN are blank.

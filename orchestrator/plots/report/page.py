@@ -1,9 +1,10 @@
 """Sections as one HTML file."""
 
 import hashlib
+import json
 from base64 import b64encode
 from collections.abc import Sequence
-from html import unescape
+from html import escape, unescape
 from importlib.resources import files
 from numbers import Real
 from os import PathLike
@@ -15,15 +16,14 @@ import jinja2
 import numpy as np
 import plotly.graph_objects as go
 import pyarrow as pa
-from markupsafe import escape
-from plotly.io.json import to_json_plotly
 from plotly.offline import get_plotlyjs
+from plotly.utils import PlotlyJSONEncoder
 
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
-from orchestrator.plots.text import shorten
+from orchestrator.plots.text import column_format, shorten
 from orchestrator.results.parameters import label
 
-_TABLE_BYTES = 2_500_000
+_TABLE_BYTES = 2_000_000
 _CELL_WIDTH = 500
 _ASSETS = files(__package__)
 
@@ -33,7 +33,7 @@ def write_report(
 ) -> Path:
     """Write the page, replacing any file at `path` in one step, and return its absolute path.
 
-    The page holds all that it needs, and its content security policy forbids any request and any other script.
+    The page holds all that it needs, and its security policy forbids any request and any other script.
     """
     target = Path(path).expanduser().resolve()
     if target.is_dir():
@@ -87,13 +87,13 @@ def _view(block: Block) -> dict[str, Any]:
         case go.Figure():
             return {"kind": "figure", **_figure(block)}
     raise TypeError(
-        f"A report's block is a str, Facts, Finding, Table, Code or Plotly figure, not {type(block).__name__}."
+        f"A block is a str, Facts, Finding, Table, Code or Plotly figure, not {type(block).__name__}."
     )
 
 
-def _cell(value: Any) -> str:
+def _cell(value: Any, form: str = ".6g") -> str:
     if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.6g}"
+        return "" if np.isnan(value) else format(value, form)
     return "" if value is None else shorten(label(value), _CELL_WIDTH)
 
 
@@ -104,9 +104,13 @@ def _table(table: Table) -> dict[str, Any]:
         all(value is None or (isinstance(value, Real) and not isinstance(value, bool)) for value in column)
         for column in columns.values()
     ]
+    forms = [
+        column_format(column, 5) if is_numeric else ".6g"
+        for column, is_numeric in zip(columns.values(), numeric, strict=True)
+    ]
     rows, size = [], 0
     for values in zip(*columns.values(), strict=True):
-        rows.append("<tr>" + "".join(["<td>" + str(escape(_cell(value))) for value in values]))
+        rows.append("<tr><td>" + "<td>".join(map(escape, map(_cell, values, forms))))
         if (size := size + len(rows[-1].encode(errors="replace"))) > _TABLE_BYTES:
             break
     total = max(map(len, columns.values()), default=0)
@@ -124,17 +128,20 @@ def _figure(figure: go.Figure) -> dict[str, Any]:
     layout, title, note = spec["layout"], "", ""
     meta = layout["meta"] if isinstance(layout.get("meta"), dict) else {}
     if "heading" in meta:
-        heading = layout.pop("title")
-        title, note = (unescape(part["text"].replace("<br>", " ")) for part in (heading, heading["subtitle"]))
-        layout["height"] -= meta["heading"]
+        heading = figure.layout.title
+        title, note = (
+            unescape((part.text or "").replace("<br>", " ")) for part in (heading, heading.subtitle)
+        )
+        del layout["title"]
         layout["margin"]["t"] -= meta["heading"]
-    height = layout.pop("height", 450)
+    height, width = layout.pop("height", 450) - meta.get("heading", 0), layout.pop("width", 0)
+    text = json.dumps(spec, cls=PlotlyJSONEncoder, ensure_ascii=False, separators=(",", ":"))
     return {
         "title": title,
         "note": note,
         "height": int(height),
         "min_width": int(meta.get("min_width", 0)),
-        "max_width": int(layout.pop("width", 0)),
-        # Plotly's encoder writes <, > and / as escapes, so no value can end the script element.
-        "json": to_json_plotly(spec),
+        "max_width": int(width),
+        # Without a "<", no value can end the script element or open a comment in it.
+        "json": text.replace("<", r"\u003c"),
     }

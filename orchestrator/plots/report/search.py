@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.results.result import Result
 
 _MAX_CAUSES = 20
+_SEEDED = " The search also gave the seed {} to numpy and to each random_state that was None."
 
 
 def search_sections(
@@ -69,7 +71,7 @@ def _pictures(result: "Result") -> list[Block]:
     figures += [plot.slices()]
     figures += [plot.parallel()] if varied > 2 else []
     figures += [plot.race()] if result.counts["pruned"] else []
-    figures += [plot.gp()] if result.about.searcher.lower().startswith("gp") else []
+    figures += [plot.gp()] if result.about.searcher.lower().startswith("gp(") else []
     return [*figures, plot.timeline()]
 
 
@@ -85,7 +87,8 @@ def _trials(result: "Result") -> list[Block]:
         name = about.metric_label if metric == about.metric else metric
         columns[f"mean {name}"] = trials[f"mean_test_{metric}"]
         if metric == about.metric:
-            columns["std over folds"] = trials[f"std_test_{metric}"]
+            spread = trials[f"std_test_{metric}"].to_pylist()
+            columns["std over folds"] = pa.array([float(f"{value:.2g}") for value in spread])
             columns |= {"on training rows": trials[f"mean_train_{metric}"]} if about.train_scores else {}
     for name in (name for name in trials.column_names if name.startswith("param_")):
         columns[name if name[6:] in columns else name[6:]] = trials[name]
@@ -137,7 +140,8 @@ def _reproduce(result: "Result") -> list[Block]:
     if result.best_index is not None:
         pairs = "".join(f"    {name!r}: {_source(value)},\n" for name, value in result.best_params.items())
         blocks += [
-            "To build the winner from your estimator and training data:",
+            "This builds the winner from your estimator and training data."
+            + _SEEDED.format(about.random_state) * (about.random_state is not None),
             Code(
                 f"from sklearn.base import clone\n\nbest_params = {{\n{pairs}}}\n"
                 "model = clone(estimator).set_params(**best_params).fit(X, y)"
