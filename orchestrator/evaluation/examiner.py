@@ -18,7 +18,7 @@ from orchestrator.evaluation.shortcuts.base import Predicted
 def explain(error: BaseException) -> str:
     """A record's `error`: the cause on one line, then the traceback."""
     cause = " ".join("".join(format_exception_only(error)).split())
-    return f"{cause}\n{''.join(format_exception(error))}"
+    return f"{cause}\n{''.join(format_exception(error))}".encode(errors="backslashreplace").decode()
 
 
 class Marks(NamedTuple):

@@ -14,7 +14,7 @@ from orchestrator.planning.plan import Plan
 from orchestrator.planning.race import Race
 from orchestrator.planning.sharing import ladder_of
 from orchestrator.planning.trial import FATAL, Trial
-from orchestrator.results.records import SINGLE, About, Record, Status, Verdict, sign_of
+from orchestrator.results.records import About, Record, Status, Verdict, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Journal
 
@@ -132,19 +132,11 @@ class Search:
         if trial.verdict is not None:
             return
         trial.records[record.fold] = record
-        if len(record.test) and any(name not in self.about.metrics for name in record.test):
-            self._learn_metrics(record)
+        self.about = self.about.with_metrics(record.test)
         if record.extra == FATAL:
             self._settle(trial, Verdict(trial.number, record.status, len(self._order)), None)
         elif status := trial.read(self.about.metric, self._sign, self.raced):
             self._judge(trial, status)
-
-    def _learn_metrics(self, record: Record) -> None:
-        """A callable scorer may turn out to return several metrics."""
-        known = [name for name in self.about.metrics if name != SINGLE or name in record.test]
-        metrics = tuple(dict.fromkeys([*known, *record.test]))
-        metric = next(name for name in (self.about.metric_label, *metrics) if name in metrics)
-        self.about = replace(self.about, metrics=metrics, metric=metric, metric_label=metric)
 
     def _judge(self, trial: Trial, status: Status) -> None:
         pooled, gain = None, trial.estimate(trial.gains)

@@ -1,7 +1,7 @@
 """The facts from which every result is derived."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -109,3 +109,11 @@ class About:
     backend: str = "inline"
     #: Each distinct warning, and how often it was given.
     warnings: Mapping[str, int] = field(default_factory=dict)
+
+    def with_metrics(self, found: Collection[str]) -> "About":
+        """A callable scorer's metrics are known only from its answers; until then SINGLE stands in."""
+        if all(name in self.metrics for name in found):
+            return self
+        metrics = tuple(dict.fromkeys([*(m for m in self.metrics if m != SINGLE or m in found), *found]))
+        metric = next(name for name in (self.metric, self.metric_label, *metrics) if name in metrics)
+        return replace(self, metrics=metrics, metric=metric, metric_label=metric)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.results.records import SINGLE, About, Record, Split, Verdict
+from orchestrator.results.records import About, Record, Split, Verdict
 from orchestrator.results.result import Result
 from orchestrator.results.storage import files, layout, log, model, splits, values
 from orchestrator.results.storage.files import StorageError
@@ -96,12 +96,7 @@ def as_result(
     records: Sequence[Record],
 ) -> Result:
     """The result of a history whose description may be older or newer than its records."""
-    found = dict.fromkeys(metric for record in records for metric in record.test)
-    if not found.keys() <= set(about.metrics):
-        # A callable scorer's metrics are known only from its answers; until then SINGLE stands in for them.
-        metrics = tuple(dict.fromkeys([*(m for m in about.metrics if m != SINGLE or m in found), *found]))
-        metric = next(name for name in (about.metric, about.metric_label, *metrics) if name in metrics)
-        about = replace(about, metrics=metrics, metric=metric, metric_label=metric)
+    about = about.with_metrics(dict.fromkeys(metric for record in records for metric in record.test))
     if about.chosen not in verdicts:
         about = replace(about, chosen=None)
     return Result(about, proposals, list(verdicts.values()), records)
