@@ -12,18 +12,17 @@ from searchers.cube import History
 from searchers.features import Array
 from searchers.space import Params, point_at
 
-import os, json
-
-X = json.loads(os.environ.get("GPX", "{}"))
 
 Worth = Callable[[int, Array], Array]  # The acquisition at positions of one branch.
+Pool = list[tuple[int, Array, Array]]  # For each branch: its number, positions and their worth.
 
 _GLOBAL = 300
-_LOCAL = 400
-_REFINED = 200
+_LOCAL = 500
+_RADIUS = 0.2
 _LEADERS = 5
 _MOST_BRANCHES = 6
 _COSTED = 48
+_THRIFTY_TRIALS = 30
 
 
 def best_new_point(study: Study, history: History, branches: list[int], worth: Worth) -> Params:
@@ -40,42 +39,38 @@ def best_new_point(study: Study, history: History, branches: list[int], worth: W
         centres = np.array([spot.positions for spot in leaders if spot.branch == number])
         positions = rng.random((_GLOBAL // len(chosen), len(branch)))
         if len(centres):
-            if X.get("local") and len(study.proposals) % X["local"]:
-                positions = positions[:1]
-            near = _around(branch, centres, _LOCAL * len(centres) // len(leaders), X.get("rad", 0.2), rng)
+            near = _around(branch, centres, _LOCAL * len(centres) // len(leaders), rng)
             positions = np.vstack([positions, near])
         pool.append((number, positions, worth(number, positions)))
-    if X.get("refine", 1):
-        number, positions, values = max(pool, key=lambda part: part[2].max())
-        near = _around(study.space.branches[number], positions[np.argsort(-values)[:5]], _REFINED, 0.07, rng)
-        pool.append((number, near, worth(number, near)))
     return _pick(study, pool)
 
 
-def _around(branch: Branch, centres: Array, count: int, radius: float, rng: np.random.Generator) -> Array:
+def _around(branch: Branch, centres: Array, count: int, rng: np.random.Generator) -> Array:
     """Move some coordinates of the centres, by steps of varied length; categories are drawn anew."""
     shape = (count, len(branch))
     start = centres[rng.integers(len(centres), size=count)]
     cells = np.array([1 / (axis.size or np.inf) for axis in branch.values()])
-    steps = np.maximum(radius * np.exp(rng.uniform(-2, 0.5, (count, 1))), 0.7 * cells)
+    steps = np.maximum(_RADIUS * np.exp(rng.uniform(-2.5, 0.5, (count, 1))), 0.7 * cells)
     ordered = np.array([axis.ordered for axis in branch.values()], dtype=bool)
     moved = np.where(ordered, np.clip(start + steps * rng.normal(size=shape), 0, 1), rng.random(shape))
     chance = rng.uniform(0.3, 1.2, (count, 1)) * np.where(ordered, 1, 0.4)
     return np.where(rng.random(shape) < chance, moved, start)
 
 
-def _pick(study: Study, pool: list[tuple[int, Array, Array]]) -> Params:
+def _pick(study: Study, pool: Pool) -> Params:
+    """Weigh the best candidates' worth against their cost, which matters less as the search goes on."""
     cost = study.problem.cost
     ranked = list(islice(_new_points(study, pool), _COSTED if cost else 1))
     if not ranked:
         return study.space.sample(study.rng)
     if cost is None:
         return ranked[0][0]
-    thrift = 1 / (1 + len(study.proposals) / 30)
+    thrift = 1 / (1 + len(study.proposals) / _THRIFTY_TRIALS)
     return max(ranked, key=lambda pair: pair[1] / max(cost(pair[0]), 1e-12) ** thrift)[0]
 
 
-def _new_points(study: Study, pool: list[tuple[int, Array, Array]]) -> Iterator[tuple[Params, float]]:
+def _new_points(study: Study, pool: Pool) -> Iterator[tuple[Params, float]]:
+    """Yield the candidates that are new, best first, each with its worth above the worst."""
     values = np.concatenate([part[2] for part in pool])
     owners = np.concatenate([np.full(len(part[2]), index) for index, part in enumerate(pool)])
     starts = np.searchsorted(owners, np.arange(len(pool)))

@@ -25,7 +25,7 @@ def to_dimension(value: Any) -> Dimension:
     if is_tune_domain(value):
         return _from_tune(value)
     if hasattr(value, "ppf"):
-        return _from_scipy(value if hasattr(value, "dist") else value.freeze())
+        return _from_scipy(value if hasattr(value, "dist") else _freeze(value))
     if isinstance(value, tuple) and len(value) == 2 and all(map(is_number, value)):
         low, high = value
         kind = "Int" if is_integer(low) and is_integer(high) else "Float"
@@ -79,6 +79,12 @@ def _from_tune(domain: Any) -> Dimension:
     if step in (None, 1):
         return Int(domain.lower, domain.upper - 1, log)
     return Int(math.ceil(domain.lower / step) * step, domain.upper // step * step, log, int(step))
+
+
+def _freeze(family: Any) -> Any:
+    if family.numargs:
+        raise TypeError(f"scipy's {family.name} is not frozen. Call it with its arguments: {family.shapes}.")
+    return family.freeze()
 
 
 def _from_scipy(frozen: Any) -> Dimension:

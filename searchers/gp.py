@@ -76,10 +76,8 @@ class GP(Guided):
             with _one_thread():
                 features, model = _fit(study, known)
                 rows = features.rows([spot for spot in spots if spot is not None])
-                mean, std = model.predict(rows)
-                spread = (model.unwarp(mean + std) - model.unwarp(mean - std)) / 2
                 worth = model.worth(rows, self.acquisition, self.exploration)
-            result[:, inside] = model.unwarp(mean), spread, worth
+                result[:, inside] = *model.predict(rows), worth
         return result[0], result[1], result[2]
 
 

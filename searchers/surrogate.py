@@ -1,51 +1,41 @@
-"""The Gaussian process: scikit-learn's regressor, with bayesian-optimization's acquisition functions."""
+"""The Gaussian process: scikit-learn's regressor, with bayesian-optimization's acquisition functions.
+
+The constants were chosen on tabulated cross-validation scores of SVMs, LightGBM and forests.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from bayes_opt import acquisition
+from scipy.interpolate import make_interp_spline
 from scipy.optimize import minimize
-from scipy.special import ndtri
-from scipy.stats import rankdata
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from searchers.features import Array
 
-import os, json
-
-X = json.loads(os.environ.get("GPX", "{}"))
-
 _MOST_POINTS = 256
 _MOST_POINTS_FOR_KERNEL = 96
 _REFIT_GROWTH = 1.25
+_CLOSE_QUANTILE = 0.15
+_WIDEST_GAP = 1e4
+_PRIOR_MEAN = -0.8  # Unseen regions are mostly worse than those that a search has chosen to visit.
+_EXPLORATION = {"ei": 0.0, "pi": 0.05, "ucb": 1.5}
 
 
 def warp(scores: Array) -> Array:
-    """Map scores to a standard scale, in order, such that no outlier or failure can flatten the rest."""
+    """Map scores, in order, to a standard scale: the log of the gap to the best, with a cap.
+
+    Differences among the leaders then count for most, and no outlier or failure flattens them.
+    """
     finite = scores[np.isfinite(scores)]
-    scores = (
-        np.clip(scores, finite.min(), finite.max()) / (np.abs(finite).max() or 1)
-        if len(finite)
-        else np.zeros(len(scores))
-    )
-    gaps = scores.max() - scores
-    if not gaps.any():
-        return gaps
-    mode = X.get("warp", "log")
-    if mode == "rank":
-        warped = ndtri((rankdata(scores) - 0.5) / len(scores))
-    elif mode == "half":
-        q = (rankdata(scores) - 0.5) / len(scores)
-        med = np.median(scores)
-        up = scores[scores > med] - med
-        s = np.sqrt(np.mean(up**2)) if len(up) else 1
-        warped = np.where(scores >= med, (scores - med) / s, ndtri(q))
-    else:
-        warped = -np.log1p(gaps / np.quantile(gaps[gaps > 0], X.get("q", 0.5)))
-        if X.get("twice"):
-            warped = -np.log1p(-warped)
+    if not len(finite) or finite.min() == finite.max():
+        return np.zeros(len(scores))
+    gaps = finite.max() / 2 - np.clip(scores, finite.min(), finite.max()) / 2  # Halves cannot overflow.
+    close = np.quantile(gaps[gaps > 0], _CLOSE_QUANTILE)
+    with np.errstate(over="ignore"):
+        warped = -np.log1p(np.minimum(gaps / close, _WIDEST_GAP))
     return np.asarray((warped - warped.mean()) / warped.std())
 
 
@@ -57,13 +47,13 @@ class KernelFitter:
     """
 
     def __init__(self, groups: Sequence[int]) -> None:
-        self._ties = np.array([0, *(group + 1 for group in groups), max(groups) + 2])
         count = max(groups) + 1
+        self._ties = np.array([0, *(group + 1 for group in groups), count + 1])
         # Log-normal priors on amplitude, length scales and noise keep a fit on ten points sane.
-        self._centre = np.log([1.0, *[X.get("ls", 0.35) * np.sqrt(count)] * count, X.get("nz", 0.01)])
-        self._spread = np.array([1.0, *[X.get("lsd", 1.0)] * count, 2.0])
+        self._centre = np.log([1.0, *[0.25 * np.sqrt(count)] * count, 0.002])
+        self._spread = np.array([1.0, *[0.65] * count, 2.0])
         self._bounds = np.log([(0.05, 20), *[(0.03, 30)] * count, (1e-5, 1)])
-        self._kernel = ConstantKernel() * Matern(np.ones(len(groups)), nu=X.get("nu", 2.5)) + WhiteKernel()
+        self._kernel = ConstantKernel() * Matern(np.ones(len(groups)), nu=1.5) + WhiteKernel()
         self._last: tuple[bytes, Any] = (b"", None)
 
     def fit(self, rows: Array, scores: Array) -> Any:
@@ -75,10 +65,11 @@ class KernelFitter:
         rows, targets = rows[kept], warp(scores[kept])
         key = rows.tobytes() + targets.tobytes()
         if key != self._last[0]:
-            self._last = (key, self._most_probable(rows, targets))
+            theta = self._most_probable(rows, targets) if targets.any() else self._centre
+            self._last = (key, self._kernel.clone_with_theta(theta[self._ties]))
         return self._last[1]
 
-    def _most_probable(self, rows: Array, targets: Array) -> Any:
+    def _most_probable(self, rows: Array, targets: Array) -> Array:
         process = GaussianProcessRegressor(self._kernel, optimizer=None).fit(rows, targets)
 
         def loss(theta: Array) -> tuple[float, Array]:
@@ -90,7 +81,7 @@ class KernelFitter:
         found = minimize(
             loss, self._centre, jac=True, method="L-BFGS-B", bounds=self._bounds, options=options
         )
-        return self._kernel.clone_with_theta(found.x[self._ties])
+        return np.asarray(found.x)
 
 
 def _subset(scores: Array, limit: int) -> Any:
@@ -107,44 +98,40 @@ class Surrogate:
 
     def __init__(self, kernel: Any, rows: Array, scores: Array, pending: Array) -> None:
         kept = _subset(scores, _MOST_POINTS)
-        rows, self.scores = rows[kept], scores[kept]
-        self.targets = warp(self.scores)
-        self._offset = X.get("off", 0.0)
-        noise = kernel.k2.noise_level
-        self._process = _posterior(kernel.k1, rows, self.targets - self._offset, np.full(len(rows), noise))
-        believed = self._process.predict(np.vstack([rows, pending]))
-        self.best = float(believed.max()) + self._offset
-        if X.get("inc") == "obs":
-            self.best = max(self.best, self.targets.max())
+        rows, self._scores = rows[kept], scores[kept]
+        self._targets = warp(self._scores) - _PRIOR_MEAN
+        noise = np.full(len(rows), kernel.k2.noise_level)
+        self._process = _posterior(kernel.k1, rows, self._targets, noise)
+        everywhere = np.vstack([rows, pending])
+        believed = self._process.predict(everywhere)
+        self._best = float(believed.max())
         if len(pending):
             # Believing the model about pending points removes the doubt around them, and so the appeal.
-            targets = np.concatenate([self.targets - self._offset, believed[len(rows) :]])
-            noises = np.concatenate([np.full(len(rows), noise), np.full(len(pending), 1e-6)])
-            self._process = _posterior(kernel.k1, np.vstack([rows, pending]), targets, noises)
-
-    def predict(self, rows: Array) -> tuple[Array, Array]:
-        """Return the mean and standard deviation, on the warped scale."""
-        mean, std = self._process.predict(rows, return_std=True)
-        return mean + self._offset, np.maximum(std, 1e-9)
+            targets = np.concatenate([self._targets, believed[len(rows) :]])
+            noise = np.concatenate([noise, np.full(len(pending), 1e-6)])
+            self._process = _posterior(kernel.k1, everywhere, targets, noise)
 
     def worth(self, rows: Array, name: str, exploration: float | None) -> Array:
-        """Return the acquisition function's values."""
+        """Return the named acquisition function's values."""
+        exploration = _EXPLORATION[name] if exploration is None else exploration
         function: Any
         if name == "ucb":
-            function = acquisition.UpperConfidenceBound(kappa=1.5 if exploration is None else exploration)
+            function = acquisition.UpperConfidenceBound(kappa=exploration)
         else:
             kind = acquisition.ExpectedImprovement if name == "ei" else acquisition.ProbabilityOfImprovement
-            function = kind(xi=(0.0 if name == "ei" else 0.05) if exploration is None else exploration)
-            function.y_max = self.best
-        return np.asarray(function.base_acq(*self.predict(rows)))
+            function = kind(xi=exploration)
+            function.y_max = self._best
+        mean, std = self._process.predict(rows, return_std=True)
+        return np.asarray(function.base_acq(mean, np.maximum(std, 1e-9)))
 
-    def unwarp(self, targets: Array) -> Array:
-        """Map values on the warped scale back to scores."""
-        from scipy.interpolate import make_interp_spline
-
-        finite = np.isfinite(self.scores)
-        knots, first = np.unique(self.targets[finite], return_index=True)
-        return np.asarray(make_interp_spline(knots, self.scores[finite][first], k=1)(targets))
+    def predict(self, rows: Array) -> tuple[Array, Array]:
+        """Return the mean and the standard deviation, mapped back to the score's units."""
+        scored = np.flatnonzero(np.isfinite(self._scores))
+        scored = scored[np.argsort(-self._scores[scored])]
+        knots, first = np.unique(self._targets[scored], return_index=True)
+        unwarp = make_interp_spline(knots, self._scores[scored][first], k=1)
+        mean, std = self._process.predict(rows, return_std=True)
+        return unwarp(mean), (unwarp(mean + std) - unwarp(mean - std)) / 2
 
 
 def _posterior(kernel: Any, rows: Array, targets: Array, noise: Array) -> Any:

@@ -10,13 +10,13 @@ from ray.tune.search import Searcher as RaySearcher
 from ray.tune.utils.util import flatten_dict, unflatten_dict
 
 from searchers.base import Problem, Searcher, Study
-from searchers.dimensions import Dimension
 from searchers.foreign import is_tune_domain
 from searchers.grid import Grid
 from searchers.names import resolve
 from searchers.space import Space
 
 _LARGEST_GRID = 1_000_000
+_NO_SPACE = "TuneSearcher has no space. Pass one, or put Tune domains in param_space."
 
 
 class TuneSearcher(RaySearcher):
@@ -43,6 +43,7 @@ class TuneSearcher(RaySearcher):
         self._seed = secrets.randbits(32) if seed is None else seed
         self._first = first
         self._numbers: dict[str, int] = {}
+        self._has_own_space = space is not None
         self._study = None if space is None else self._start(Space(space))
 
     def _start(self, space: Space) -> Study:
@@ -62,9 +63,11 @@ class TuneSearcher(RaySearcher):
         if self._strategy.adaptive and not (self._metric and self._mode):
             raise ValueError(f"{self._strategy!r} needs metric= and mode=, here or in TuneConfig.")
         found = _domains(config or {})
+        if self._study is None and not found:
+            raise ValueError(_NO_SPACE)
         if self._study is None:
             self._study = self._start(Space(found))
-        elif found and Space(found) != self._study.space and not self._study.proposals:
+        elif found and self._has_own_space:
             raise ValueError(
                 f"param_space has ranges for {list(found)}, but TuneSearcher has a space. Give one."
             )
@@ -73,7 +76,7 @@ class TuneSearcher(RaySearcher):
     def suggest(self, trial_id: str) -> Any:
         """Return the next configuration, or Tune's word for the end of the space."""
         if self._study is None:
-            raise ValueError("TuneSearcher has no space. Pass one, or put Tune domains in param_space.")
+            raise ValueError(_NO_SPACE)
         params = self._study.ask()
         if params is None:
             return RaySearcher.FINISHED
@@ -103,7 +106,7 @@ def _domains(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Find the ranges in a `param_space`; anything else in it is a constant, as Tune has it."""
     found = {}
     for name, value in config.items():
-        if is_tune_domain(value) or isinstance(value, Dimension):
+        if is_tune_domain(value):
             found[f"{prefix}{name}"] = value
         elif isinstance(value, Mapping):
             found.update(_domains(value, f"{prefix}{name}/"))
