@@ -11,7 +11,7 @@ import threading
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
-from orchestrator.execution.process_state import kept_environment, replaced
+from orchestrator.execution.process_state import ignored_warnings_of, kept_environment, replaced, silenced
 from orchestrator.execution.quiet_tune import quiet_tune, tune_is_running
 
 if TYPE_CHECKING:
@@ -105,9 +105,14 @@ def _keep_connection(address: str | None) -> bool:
 
 
 def _import_ray() -> None:
-    """Import Ray without the traces that it leaves, and make our exit handler run before its slower one."""
-    with replaced(sys, "excepthook", sys.excepthook), kept_environment("RAY_CLIENT_MODE"):
-        import ray  # noqa: F401
+    """Import Tune without the traces that it leaves, and make our exit handler run before its slower one."""
+    with (
+        replaced(sys, "excepthook", sys.excepthook),
+        kept_environment("RAY_CLIENT_MODE"),
+        silenced("ray.widgets"),  # In a notebook, these two ask for ipywidgets.
+        ignored_warnings_of("tqdm"),
+    ):
+        import ray.tune  # noqa: F401
     atexit.unregister(_at_exit)
     atexit.register(_at_exit)
     _leave_if_exiting()
@@ -132,12 +137,10 @@ def _start_own() -> None:
         head = _head = Head()  # It starts while this process imports Ray.
         undo.callback(_stop_own, head)
         _import_ray()
-        import ray.tune  # Needed next, and there is nothing else to do until the head is up.
-
         address = head.wait_for_address()
         _leave_if_exiting()
         _connect(address, head.credentials, undo)
-    _give_way_to_init(ray)
+    _give_way_to_init(sys.modules["ray"])
 
 
 def _connect(address: str, credentials: dict[str, str], undo: ExitStack) -> None:

@@ -2,8 +2,9 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 @contextmanager
@@ -38,6 +39,18 @@ def silenced(logger_name: str) -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def ignored_warnings_of(package: str) -> Iterator[None]:
+    """Ignore a package's warnings. `catch_warnings` would also undo the filters that other threads add."""
+    warnings.filterwarnings("ignore", module=rf"{package}(\.|$)")
+    ours = warnings.filters[0]
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            warnings.filters.remove(ours)  # type: ignore[attr-defined]
 
 
 @contextmanager

@@ -3,12 +3,11 @@
 import shutil
 import tempfile
 import threading
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from orchestrator.execution.process_state import environment, silenced
+from orchestrator.execution.process_state import environment, ignored_warnings_of, replaced, silenced
 
 _SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",
@@ -60,15 +59,17 @@ def _session_folder() -> Path:
 
 @contextmanager
 def _quiet_settings() -> Iterator[None]:
-    # `warnings.catch_warnings` would also undo the filters that other threads add meanwhile.
-    warnings.filterwarnings("ignore", module=r"ray(\.|$)")
-    ours = warnings.filters[0]
-    try:
-        with environment(_SETTINGS), silenced("ray.tune"), silenced("ray.air"), silenced("ray.train"):
-            yield
-    finally:
-        with suppress(ValueError):
-            warnings.filters.remove(ours)  # type: ignore[attr-defined]
+    from ray.tune import progress_reporter
+
+    with (
+        environment(_SETTINGS),
+        ignored_warnings_of("ray"),
+        silenced("ray.tune"),
+        silenced("ray.air"),
+        silenced("ray.train"),
+        replaced(progress_reporter, "IS_NOTEBOOK", False),  # Its notebook display erases the cell's output.
+    ):
+        yield
 
 
 def _remove_files(folder: Path) -> None:

@@ -16,6 +16,8 @@ from ipaddress import ip_address
 from pathlib import Path
 from types import SimpleNamespace
 
+import nbclient
+import nbformat
 import psutil
 import pytest
 
@@ -244,6 +246,20 @@ def test_a_killed_owner_leaves_nothing_and_stale_folders_are_swept(env):
         processes = psutil.Process(process.pid).children(recursive=True)
     assert survivors(processes, seconds=20) == []
     assert os.listdir(env["HOME"]) == []
+
+
+def test_a_notebook_cell_keeps_its_output_and_gains_none(env):
+    code = """
+        print("mine")
+        ensure_ray()
+        from ray import tune
+        with quiet_tune() as folder:
+            config = tune.RunConfig(folder.name, str(folder), verbose=0)
+            assert not tune.Tuner(lambda _: {"score": 1}, run_config=config).fit().errors
+    """
+    cell = nbformat.v4.new_code_cell(PRELUDE + textwrap.dedent(code))
+    nbclient.NotebookClient(nbformat.v4.new_notebook(cells=[cell])).execute(env=env)
+    assert [output.get("text") for output in cell.outputs] == ["mine\n"]
 
 
 def test_exit_during_the_start_is_clean(env):
