@@ -1,16 +1,15 @@
 """Scoring one fitted candidate on one fold."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
 from traceback import format_exception, format_exception_only
 from typing import Any, NamedTuple
 
-from sklearn import config_context
-
 from orchestrator.evaluation import pooling, scoring
 from orchestrator.evaluation.folds import Labels, own
 from orchestrator.evaluation.job import Job
+from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.scoring import Metric
 from orchestrator.evaluation.shortcuts.base import Predicted
 
@@ -74,16 +73,25 @@ class Examiner:
         response, classes = self._response(method, query), self._classes()
         if not scoring.is_stock(scorer):
             return scoring.score_response(scorer, method, own(response), classes, own(y), own(params))
-        labels = scoring.labels_key(response) if method == "predict" and classes is not None else None
-        key = (metric.name, query, labels)
-        if key in self._labels.seen:
-            return self._labels.seen[key]
-        # The metric's arguments are checked until it has once accepted them on this fold.
-        with config_context(skip_parameter_validation=(metric.name, query) in self._labels.seen):
-            score = scoring.score_response(scorer, method, response, classes, y, params)
-        self._labels.seen[metric.name, query] = score
-        if labels is not None:
-            self._labels.seen[key] = score
+        return self._stock_score((metric.name, query), scorer, method, response, y, params)
+
+    def _stock_score(
+        self, key: Hashable, scorer: Any, method: str, response: Any, y: Any, params: Mapping[str, Any]
+    ) -> Any:
+        """One of scikit-learn's metrics, by a formula proven on this fold, or from memory, if possible."""
+        seen, classes = self._labels.seen, self._classes()
+        labels = method == "predict" and classes is not None
+        quick = None if params or method != "predict" else quick_score(scorer, y, response, labels)
+        if quick is not None and (key, "proven") in seen:
+            return quick
+        content = scoring.labels_key(response) if labels else None
+        if (key, content) in seen:
+            return seen[key, content]
+        score = scoring.score_response(scorer, method, response, classes, y, params)
+        if quick is not None and quick == score:
+            seen[key, "proven"] = score
+        elif content is not None:
+            seen[key, content] = score
         return score
 
     def _response(self, method: str, query: int) -> Any:

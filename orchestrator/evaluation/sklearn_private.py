@@ -37,6 +37,11 @@ def metric_function(scorer: Any) -> Any:
     return scorer._score_func if type(scorer) is _Scorer else None
 
 
+def settings(scorer: Any) -> tuple[dict[str, Any], int]:
+    """A `make_scorer` scorer's arguments for its metric, and the sign that it gives the result."""
+    return scorer._kwargs, scorer._sign
+
+
 def accepts_weights(scorer: Any) -> bool | None:
     """Whether one of scikit-learn's scorers takes `sample_weight`; None for any other callable."""
     return bool(scorer._accept_sample_weight()) if hasattr(scorer, "_accept_sample_weight") else None

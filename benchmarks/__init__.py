@@ -1,0 +1,1 @@
+"""Measurements against other tuners. Run them on a quiet machine; `docs/performance.md` has the figures."""

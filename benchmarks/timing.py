@@ -1,0 +1,77 @@
+"""Times one contender in a process of its own, and watches the memory of all that it starts."""
+
+import multiprocessing
+import os
+import signal
+import time
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+_SAMPLE_SECONDS = 0.5
+
+
+class Timing(NamedTuple):
+    seconds: list[float]
+    #: The highest sampled sum of proportional set sizes.
+    megabytes: float
+    answer: Any
+
+
+def measure(prepare, repeats, limit=None):
+    """None if one call takes longer than `limit` seconds."""
+    ours, theirs = multiprocessing.Pipe()
+    child = multiprocessing.get_context("fork").Process(target=_child, args=(prepare, repeats, theirs))
+    child.start()
+    theirs.close()
+    seconds, peak, answer = [], 0, None
+    try:
+        ours.recv()
+        while len(seconds) < repeats:
+            started = time.monotonic()
+            while not ours.poll(_SAMPLE_SECONDS):
+                peak = max(peak, _memory(child.pid))
+                if limit and time.monotonic() - started > limit:
+                    return None
+            elapsed, answer = ours.recv()
+            seconds.append(elapsed)
+        return Timing(seconds, max(peak, _memory(child.pid)) / 2**20, answer)
+    finally:
+        _end(child)
+
+
+def _child(prepare, repeats, pipe):
+    warnings.simplefilter("ignore")
+    call = prepare()
+    time.sleep(0.2)
+    pipe.send("ready")
+    for _ in range(repeats):
+        started = time.perf_counter()
+        answer = call()
+        pipe.send((time.perf_counter() - started, answer))
+    signal.pause()
+
+
+def _family(pid):
+    parent = psutil.Process(pid)
+    return [parent, *parent.children(recursive=True)]
+
+
+def _memory(pid):
+    total = 0
+    for process in _family(pid):
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total
+
+
+def _end(child):
+    """Ray's head and joblib's tracker clean up when they are orphaned, so they get a moment for that."""
+    family = _family(child.pid)[1:]
+    os.kill(child.pid, signal.SIGKILL)
+    child.join()
+    for process in psutil.wait_procs(family, timeout=0.5)[1]:
+        with suppress(psutil.Error):
+            process.kill()

@@ -1,0 +1,48 @@
+"""The private names of scikit-learn and cloudpickle that the core reads. A failure here means one changed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import check_scoring, get_scorer, roc_auc_score
+from sklearn.model_selection import GridSearchCV
+
+from orchestrator.evaluation import sklearn_private as private
+from orchestrator.results import pickles
+
+
+def test_rows_are_taken_by_position():
+    frame = pd.DataFrame({"a": [1, 2, 3]}, index=[2, 1, 0])
+    assert private.take_rows(frame, [0])["a"].tolist() == [1]
+    assert private.count_rows(frame) == 3
+    params = private.take_row_params(frame, {"per_row": [4, 5, 6], "other": [7]}, np.array([2]))
+    assert params == {"per_row": [6], "other": [7]}
+
+
+def test_scorers_show_what_they_need():
+    scorer = get_scorer("roc_auc")
+    assert private.response_methods(scorer) == ("decision_function", "predict_proba")
+    assert private.metric_function(scorer) is roc_auc_score
+    assert private.settings(get_scorer("neg_mean_absolute_error")) == ({}, -1)
+    assert private.accepts_weights(scorer) is True
+    assert private.accepts_weights(get_scorer("neg_max_error")) is False
+    assert private.calls_score_method(check_scoring(Ridge()))
+    assert list(private.named_scorers(check_scoring(Ridge(), ["r2", "neg_max_error"]))) == [
+        "r2",
+        "neg_max_error",
+    ]
+
+
+def test_arguments_are_validated():
+    with pytest.raises(ValueError, match="'refit' parameter of GridSearchCV"):
+        private.validate_params(GridSearchCV(Ridge(), {}, refit=3.5))
+
+
+def test_a_class_that_comes_home_keeps_its_own_methods():
+    class Local:
+        def method(self):
+            return 1
+
+    method = Local.method
+    assert type(pickles.loads(pickles.dumps(Local()))) is Local
+    assert Local.method is method
