@@ -22,7 +22,6 @@ __all__ = ["ensure_ray", "quiet_tune", "ray_is_alive", "ray_status"]
 _SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 
 _lock = threading.RLock()
-_exiting = threading.Event()
 _head: "Head | None" = None  # Our own Ray, from its start until it is stopped.
 _joined = False  # Whether the present connection was made here, and is therefore ours to close.
 
@@ -42,10 +41,14 @@ def ensure_ray(address: str | None = None) -> None:
             raise RuntimeError(f"This process is connected through Ray Client (ray://). {_SUBMIT}")
         if _is_connected() and _keep_connection(address):
             return
-        if target := address or _address_from_environment():
-            _join(target)
-        else:
-            _start_own()
+        try:
+            if target := address or _address_from_environment():
+                _join(target)
+            else:
+                _start_own()
+        except Exception:
+            _leave_if_exiting()  # An exiting interpreter refuses some imports and new threads.
+            raise
 
 
 def ray_status() -> Literal["none", "own", "theirs"]:
@@ -187,13 +190,13 @@ def _give_way_to_init(ray: Any) -> None:
 
 
 def _leave_if_exiting() -> None:
-    if _exiting.is_set():
+    """End a daemon thread, silently, once the main thread is done."""
+    if threading.current_thread().daemon and not threading.main_thread().is_alive():
         raise SystemExit
 
 
 @atexit.register
 def _at_exit() -> None:
-    _exiting.set()
     with _lock:  # A thread frozen inside Ray's native code by the interpreter's end would abort the process.
         if _joined:
             from orchestrator.execution import ray_driver
