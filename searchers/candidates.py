@@ -1,4 +1,4 @@
-"""Pick the point with the highest acquisition among global and local candidates."""
+"""Turn a model's wishes into a point that has not been proposed."""
 
 from collections.abc import Callable, Iterator
 from heapq import nlargest
@@ -8,10 +8,9 @@ import numpy as np
 
 from searchers.base import Study
 from searchers.conditions import Branch
-from searchers.cube import History
+from searchers.cube import History, Spot
 from searchers.features import Array
 from searchers.space import Params, point_at
-
 
 Worth = Callable[[int, Array], Array]  # The acquisition at positions of one branch.
 Pool = list[tuple[int, Array, Array]]  # For each branch: its number, positions and their worth.
@@ -20,6 +19,7 @@ _GLOBAL = 300
 _LOCAL = 500
 _RADIUS = 0.2
 _LEADERS = 5
+_NEARBY = 32
 _MOST_BRANCHES = 6
 _COSTED = 48
 _THRIFTY_TRIALS = 30
@@ -43,6 +43,15 @@ def best_new_point(study: Study, history: History, branches: list[int], worth: W
             positions = np.vstack([positions, near])
         pool.append((number, positions, worth(number, positions)))
     return _pick(study, pool)
+
+
+def new_point_near(study: Study, spot: Spot) -> Params:
+    """Return the point at a spot or, if that is a repeat, a new one close by or at least in its branch."""
+    branch = study.space.branches[spot.branch]
+    wanted = np.array([spot.positions])
+    others = [_around(branch, wanted, _NEARBY, study.rng), study.rng.random((_NEARBY, len(branch)))]
+    points = (point_at(branch, positions.tolist()) for positions in np.vstack([wanted, *others]))
+    return next(filter(study.is_new, points), point_at(branch, spot.positions))
 
 
 def _around(branch: Branch, centres: Array, count: int, rng: np.random.Generator) -> Array:

@@ -68,7 +68,8 @@ def _from_tune(domain: Any) -> Dimension:
         return Choice(domain.categories)
     sampler, step = domain.get_sampler(), None
     if isinstance(sampler, sample.Quantized):
-        sampler, step = sampler.sampler, sampler.q
+        step = sampler.q
+        sampler = sampler.sampler
     log = isinstance(sampler, sample.LogUniform)
     if isinstance(sampler, sample.Normal):
         return Distribution(norm(sampler.mean, sampler.sd), step)

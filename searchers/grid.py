@@ -28,7 +28,8 @@ class Grid(Searcher):
         counts = self.points.values() if isinstance(self.points, Mapping) else [self.points]
         if not all(is_integer(count) and 1 <= count <= _MOST_POINTS for count in counts):
             raise ValueError(
-                f"points must be an integer from 1 to {_MOST_POINTS:,}, or a dict of them; got {self.points!r}."
+                f"points must be an integer from 1 to {_MOST_POINTS:,}, or a dict of them; "
+                f"got {self.points!r}."
             )
 
     def start(self, problem: Problem) -> Study:

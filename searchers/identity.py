@@ -15,7 +15,7 @@ def token(value: Any, ancestors: tuple[int, ...] = ()) -> Hashable:
     Unlike `==`, it tells 1, 1.0 and True apart, since estimators do, and it takes
     arrays, dicts and estimators. `ancestors` are the enclosing objects, to stop at cycles.
     """
-    kind = type(value)
+    kind: Any = type(value)
     if kind is float and value != value:
         return (float, "nan")
     if value is None or kind in (float, int, str, bool, bytes):
@@ -45,7 +45,7 @@ def _contents(value: Any, ancestors: tuple[int, ...]) -> Hashable:
         data = token(value.tolist(), ancestors) if value.dtype.hasobject else value.tobytes()
         return (value.dtype.str, value.shape, data)
     if type(value).__name__ == "FrozenEstimator":  # What was learnt survives `clone`, so it counts.
-        return (type(value.estimator), token(vars(value.estimator), ancestors))
+        return token([type(value.estimator), vars(value.estimator)], ancestors)
     if is_estimator(value):
         return token(value.get_params(deep=False), ancestors)
     return _state(value, ancestors)

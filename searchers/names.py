@@ -19,7 +19,7 @@ def resolve(searcher: str | Searcher) -> Searcher:
         return searcher
     if not isinstance(searcher, str):
         raise TypeError(
-            f"searcher must be one of {list(_BY_NAME)} or an instance, such as searchers.GP(); got {searcher!r}."
+            f"searcher must be one of {list(_BY_NAME)} or an instance, such as GP(); got {searcher!r}."
         )
     if searcher not in _BY_NAME:
         close = get_close_matches(searcher.lower(), _BY_NAME, n=1, cutoff=0.5)

@@ -14,9 +14,10 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
+from searchers.conditions import Branch
 from searchers.cube import History, Spot
 from searchers.dimensions import Dimension
-from searchers.space import Params, Space, point_at
+from searchers.space import Space
 
 Distributions = dict[str, BaseDistribution]
 Row = tuple[dict[str, Any], float | None]  # Optuna's parameters, and a score unless pending.
@@ -24,29 +25,23 @@ Row = tuple[dict[str, Any], float | None]  # Optuna's parameters, and a score un
 _MOST_TRIALS = 1000
 
 
-class Parzen:
-    """Picks a branch and then a point in it, each by Optuna's multivariate TPE."""
+def suggest(space: Space, history: History, branches: list[int], rng: np.random.Generator) -> Spot:
+    """Pick one of the branches and then a spot in it, each by Optuna's multivariate TPE."""
+    known: list[tuple[Spot, float | None]] = [*_thinned(history.told), *history.hinted]
+    known += [(spot, None) for spot in history.pending]
+    number = branches[0] if len(branches) == 1 else _pick_branch(known, branches, rng)
+    branch = space.branches[number]
+    free = {name: _distribution(axis) for name, axis in branch.items() if axis.size != 1}
+    rows = [(_to_optuna(branch, spot), score) for spot, score in known if spot.branch == number]
+    drawn = _sample(free, rows, rng)
+    return Spot(number, tuple(_to_position(axis, drawn.get(name, 0)) for name, axis in branch.items()))
 
-    def __init__(self, space: Space) -> None:
-        self._space = space
 
-    def suggest(self, history: History, branches: list[int], rng: np.random.Generator) -> Params:
-        """Return a promising point in one of the branches."""
-        known: list[tuple[Spot, float | None]] = [*_thinned(history.told), *history.hinted]
-        known += [(spot, None) for spot in history.pending]
-        number = branches[0] if len(branches) == 1 else _pick_branch(known, branches, rng)
-        branch = self._space.branches[number]
-        free = {name: _distribution(axis) for name, axis in branch.items() if axis.size != 1}
-        rows = [(self._to_optuna(spot), score) for spot, score in known if spot.branch == number]
-        drawn = _sample(free, rows, rng)
-        return point_at(branch, [_to_position(axis, drawn.get(name, 0)) for name, axis in branch.items()])
-
-    def _to_optuna(self, spot: Spot) -> dict[str, Any]:
-        axes = self._space.branches[spot.branch].items()
-        return {
-            name: position if axis.ordered else int(position * (axis.size or 1))
-            for (name, axis), position in zip(axes, spot.positions, strict=True)
-        }
+def _to_optuna(branch: Branch, spot: Spot) -> dict[str, Any]:
+    return {
+        name: position if axis.ordered else int(position * (axis.size or 1))
+        for (name, axis), position in zip(branch.items(), spot.positions, strict=True)
+    }
 
 
 def _thinned(told: list[tuple[Spot, float]]) -> list[tuple[Spot, float]]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from searchers.base import Study
+from searchers.candidates import new_point_near
 from searchers.cube import History
 from searchers.guided import Guided
 from searchers.space import Params
@@ -16,6 +17,6 @@ class TPE(Guided):
     """
 
     def follow_model(self, study: Study, history: History, branches: list[int]) -> Params:
-        from searchers.parzen import Parzen
+        from searchers.parzen import suggest
 
-        return study.derived("parzen", lambda: Parzen(study.space)).suggest(history, branches, study.rng)
+        return new_point_near(study, suggest(study.space, history, branches, study.rng))

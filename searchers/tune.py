@@ -2,12 +2,12 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 from ray.tune.search import Searcher as RaySearcher
-from ray.tune.utils.util import flatten_dict, unflatten_dict
 
 from searchers.base import Problem, Searcher, Study
 from searchers.foreign import is_tune_domain
@@ -62,7 +62,7 @@ class TuneSearcher(RaySearcher):
         self._metric, self._mode = self._metric or metric, self._mode or mode
         if self._strategy.adaptive and not (self._metric and self._mode):
             raise ValueError(f"{self._strategy!r} needs metric= and mode=, here or in TuneConfig.")
-        found = _domains(config or {})
+        found = {name: value for name, value in _leaves(config or {}).items() if is_tune_domain(value)}
         if self._study is None and not found:
             raise ValueError(_NO_SPACE)
         if self._study is None:
@@ -81,7 +81,7 @@ class TuneSearcher(RaySearcher):
         if params is None:
             return RaySearcher.FINISHED
         self._numbers[trial_id] = len(self._study.proposals) - 1
-        return unflatten_dict(params)
+        return _nested(params)
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -89,7 +89,7 @@ class TuneSearcher(RaySearcher):
         """Tell the study the trial's last score; an error or a missing metric is a failure."""
         if self._study is None or trial_id not in self._numbers:
             return
-        score = None if error or not result else flatten_dict(result).get(self._metric)
+        score = None if error or not result else _leaves(result).get(self._metric or "")
         sign = -1 if self._mode == "min" else 1
         self._study.tell(self._numbers.pop(trial_id), None if score is None else sign * score)
 
@@ -102,12 +102,20 @@ class TuneSearcher(RaySearcher):
         vars(self).update(cloudpickle.loads(Path(checkpoint_path).read_bytes()))
 
 
-def _domains(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Find the ranges in a `param_space`; anything else in it is a constant, as Tune has it."""
-    found = {}
-    for name, value in config.items():
-        if is_tune_domain(value):
-            found[f"{prefix}{name}"] = value
-        elif isinstance(value, Mapping):
-            found.update(_domains(value, f"{prefix}{name}/"))
-    return found
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Name nested values `outer/inner`. Unlike Ray's own flattening, this keeps `grid_search` whole."""
+    leaves = {}
+    for name, value in tree.items():
+        if isinstance(value, Mapping) and not is_tune_domain(value):
+            leaves.update(_leaves(value, f"{prefix}{name}/"))
+        else:
+            leaves[f"{prefix}{name}"] = value
+    return leaves
+
+
+def _nested(params: Mapping[str, Any]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for name, value in params.items():
+        *parents, last = name.split("/")
+        reduce(lambda node, parent: node.setdefault(parent, {}), parents, tree)[last] = value
+    return tree

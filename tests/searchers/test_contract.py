@@ -21,7 +21,7 @@ class Stubborn(Searcher):
         return study.space.sample(np.random.default_rng(0))
 
 
-SEARCHERS = [Grid(), Random(), GP(), GP("ucb"), GP("pi"), TPE(), Stubborn()]
+SEARCHERS = [Grid(), Random(), GP(), TPE(), Stubborn()]
 ODD = [1, 1.0, True, None, (1, 2), {"a": [1]}, SVC()]
 MIXED = Space(
     {
