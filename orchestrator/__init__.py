@@ -12,7 +12,10 @@ if TYPE_CHECKING:
     from orchestrator.evaluation.early_stopping import EarlyStopping as EarlyStopping
     from orchestrator.execution.options import Ray as Ray
     from orchestrator.loading import load as load
+    from orchestrator.nested import nested_cv as nested_cv
     from orchestrator.search import SearchCV as SearchCV
+    from orchestrator.sweeps import Data as Data
+    from orchestrator.sweeps import sweep as sweep
     from searchers import Choice as Choice
     from searchers import Float as Float
     from searchers import Int as Int
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that the command line starts without scikit-learn.
 _HOMES = {
     "Choice": "searchers",
+    "Data": "orchestrator.sweeps",
     "EarlyStopping": "orchestrator.evaluation.early_stopping",
     "Float": "searchers",
     "GridSearchCV": "orchestrator.drop_in",
@@ -30,7 +34,9 @@ _HOMES = {
     "SearchCV": "orchestrator.search",
     "default_space": "orchestrator.advice.spaces",
     "load": "orchestrator.loading",
+    "nested_cv": "orchestrator.nested",
     "recommend_scoring": "orchestrator.advice.scoring",
+    "sweep": "orchestrator.sweeps",
 }
 __all__ = list(_HOMES)
 

@@ -1,11 +1,22 @@
 """`load`: open whatever was stored in a folder."""
 
 import os
+from importlib import import_module
 from typing import Any
 
 from orchestrator.results.storage import Stored
 
+#: For each kind of run but a plain search: what makes its result from a `Stored`.
+_READERS = {
+    "nested": ("orchestrator.nested.result", "StoredNested"),
+    "sweep": ("orchestrator.sweeps.stored", "read"),
+}
+
 
 def load(folder: str | os.PathLike[str]) -> Any:
     """The stored result, whether its run has finished, is running or has crashed. Nothing is unpickled."""
-    return Stored(folder).result()
+    stored = Stored(folder)
+    if stored.kind in _READERS:
+        module, name = _READERS[stored.kind]
+        return getattr(import_module(module), name)(stored)
+    return stored.result()

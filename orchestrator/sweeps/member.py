@@ -1,0 +1,103 @@
+"""One model on one data set: its plans, and what their outcomes amount to."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
+
+from orchestrator.held_out import Assessment, assess
+from orchestrator.planning.plan import Budget, Outcome, Plan
+from orchestrator.preparation.case import Case
+from orchestrator.results.parameters import by_name, label
+from orchestrator.results.records import Rows, Split
+from orchestrator.search import SearchCV
+from orchestrator.sweeps.roster import HOLDOUT, NESTED, UNTUNED, Enrolled, key
+from orchestrator.sweeps.rows import Folds
+from orchestrator.sweeps.standing import Entrant, cause_of, why_no_winner
+from searchers import Grid
+
+
+class Member:
+    def __init__(self, dataset: str, name: str, case: Case, folds: Folds, seconds: float | None) -> None:
+        self._path, self.case, self._folds, self._seconds = (dataset, name), case, folds, seconds
+        self._main = self._search(key(*self._path), folds.splits, folds.seen)
+        self._own = self._own_candidate()
+        self._nested = [
+            self._search(key(*self._path, f"outer {fold}"), inner, outer.train)
+            for fold, (outer, inner) in enumerate(zip(folds.outer, folds.inner, strict=True))
+        ]
+        self.plans = [self._main, *self._nested]
+        if self._own is None:
+            self.plans.append(case.listed(key(*self._path, UNTUNED), [{}], folds.splits, train=False))
+
+    def _search(self, name: str, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        case, search = self.case, self.case.search
+        if isinstance(search, SearchCV):
+            plan = search._plan(case.data, splits, case.scorer, case.metadata, case.seed, rows)
+            return replace(plan, name=name)
+        candidates = search._listed()
+        plan = case.listed(name, candidates, splits, train=search.return_train_score)
+        axes = {each: search._axis(each, list(cells.values())) for each, cells in by_name(candidates).items()}
+        return replace(
+            plan,
+            job=replace(plan.job, refit_rows=rows),
+            about=replace(plan.about, axes=axes, n_samples=case.count if rows is None else len(rows)),
+            budget=Budget(seconds=self._seconds),
+            choose=search._choose,
+            refit=True,
+        )
+
+    def _own_candidate(self) -> dict[str, str] | None:
+        """The untuned estimator, if the search is sure to score it on every fold anyway."""
+        plan, listed = self._main, not isinstance(self.case.search, SearchCV)
+        if listed and self.case.search._listed() == [{}]:
+            return {}
+        own = plan.problem.space.match(self.case.estimator.get_params())
+        if own is None or plan.budget.may_stop_early:
+            return None
+        if listed or isinstance(plan.searcher, Grid):
+            sure = plan.budget.n_trials is None and not plan.about.race_order
+        else:
+            sure = not self.case.search.start and isinstance(self.case.search.searcher, str)
+        return {name: label(value) for name, value in own.items()} if sure else None
+
+    def enrolled(self) -> Enrolled:
+        return {"own": self._own, "error": None, "assessed": []}
+
+    def entrant(self, outcomes: Mapping[str, Outcome]) -> Entrant:
+        """`outcomes` are by the plans' names."""
+        outcome, search = outcomes[self._main.name], copy(self.case.search)
+        search._adopt(self._main, outcome, self.case.scorer)
+        error, untuned = _failure(outcome), outcomes.get(key(*self._path, UNTUNED))
+        return Entrant(
+            result=outcome.result,
+            untuned=untuned.result if untuned else None,
+            own=self._own,
+            assessments={} if error else self._assess(outcomes),
+            error=error,
+            search=search,
+            model=lambda: outcome.model,
+        )
+
+    def _assess(self, outcomes: Mapping[str, Outcome]) -> dict[str, Assessment]:
+        """A failure here blanks that score only, since held-out rows must have no say in the ranking."""
+        folds, found = self._folds, {}
+        wanted = {
+            HOLDOUT: ([] if folds.holdout is None else [folds.holdout], [self._main]),
+            NESTED: (folds.outer, self._nested),
+        }
+        for kind, (splits, plans) in wanted.items():
+            ended = [outcomes[plan.name] for plan in plans]
+            failure = next(filter(None, map(_failure, ended)), None)
+            try:
+                if splits and not failure:
+                    found[kind] = assess(self.case, splits, [each.model for each in ended])
+            except Exception as error:
+                failure = cause_of(error)
+            if failure:
+                warnings.warn(f"{self._path[1]!r} has no {kind} score: {failure}", stacklevel=2)
+        return found
+
+
+def _failure(outcome: Outcome) -> str | None:
+    return why_no_winner(outcome.result) if outcome.error is None else cause_of(outcome.error)

@@ -1,0 +1,173 @@
+"""Pictures that compare a sweep's models, and its report."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import plotly.graph_objects as go
+
+from orchestrator import plots
+from orchestrator.plots.report import Code, Facts, Section, Table, write_report
+from orchestrator.plots.report.blocks import Block
+from orchestrator.plots.text import number, shorten
+from orchestrator.results.summary import describe
+from orchestrator.sweeps import summary
+from orchestrator.sweeps.roster import HOLDOUT, NESTED
+from orchestrator.sweeps.significance import LEVEL
+from orchestrator.sweeps.standing import Standing
+
+_MOST_SHOWN = 20
+_FIELDS = ("model", "mean_test_score", "std_test_score", "untuned_score", "holdout_score", "nested_score")
+
+
+class SweepPlots:
+    """Each method returns a Plotly figure; calling the object gives the leaderboard."""
+
+    def __init__(self, standing: Standing) -> None:
+        self._standing = standing
+        self._axis: dict[str, Any] = {key: standing.roll[key] for key in ("metric", "direction")}  # type: ignore[literal-required]
+        rows = [row for row in standing.rows if row["status"] != "unfinished"]
+        self._entries = [plots.Entry(*(r[k] for k in (*_FIELDS, "seconds", "tied_with_best"))) for r in rows]
+
+    def __call__(self) -> go.Figure:
+        return self.leaderboard()
+
+    def leaderboard(self) -> go.Figure:
+        """Each finished model's tuned score and spread, beside its untuned and held-out scores."""
+        return plots.leaderboard(self._entries, baseline=self._standing.baseline, **self._axis)
+
+    def score_against_time(self) -> go.Figure:
+        """What each model's score cost, in seconds of fitting and scoring."""
+        return plots.score_against_time(self._entries, **self._axis)
+
+
+def write_sweep_report(path: str | os.PathLike[str], standings: Sequence[Standing]) -> Path:
+    several = len(standings) > 1
+    sections = [Section("Winners", [_winners(standings)])] if several else []
+    for standing in standings:
+        prefix = f"{standing.name}: " if several else ""
+        sections += [Section(prefix + title, blocks) for title, blocks in _sections(standing).items()]
+    count = sum(len(standing.rows) for standing in standings)
+    where = f"{len(standings):,} data sets" if several else standings[0].name
+    return write_report(path, "Model comparison", sections, subtitle=f"{count:,} tuned on {where}")
+
+
+def _winners(standings: Sequence[Standing]) -> Table:
+    heads = {"data set": "dataset", "best model": "model", "metric": "metric", "score": "mean_test_score"}
+    firsts = [each.rows[0] if each.best else {"dataset": each.name} for each in standings]
+    return Table({head: [row.get(name) for row in firsts] for head, name in heads.items()})
+
+
+def _sections(standing: Standing) -> dict[str, list[Block]]:
+    return {
+        "Winner": _winner(standing),
+        "Leaderboard": _leaderboard(standing),
+        "The winner on unseen rows": _unseen(standing),
+        "The winner's search": _search(standing),
+        "Failures and warnings": _trouble(standing),
+        "Set-up": _set_up(standing),
+    }
+
+
+def _winner(standing: Standing) -> list[Block]:
+    said = summary.sentences(standing)
+    if standing.best is None:
+        return [*said]
+    row = standing.rows[0]
+    scores = {
+        f"Cross-validated {row['metric']}": row["mean_test_score"],
+        "Hold-out": row["holdout_score"],
+        "Nested": row["nested_score"],
+        "Untuned": row["untuned_score"],
+    }
+    known = {name: number(score, 5) for name, score in scores.items() if not summary.is_blank(score)}
+    params = standing.entrants[standing.best].result.best_params
+    blocks: list[Block] = [Facts({"Model": standing.best, **known}, headline=True)]
+    blocks += [Facts({name: "None" if v is None else v for name, v in params.items()})] if params else []
+    if not standing.roll["n_holdout"] and not standing.roll["n_outer"]:
+        said.append(
+            "Tuned scores are the best of many tries on the same folds, and so a little high: "
+            "holdout or nested gives a score without that bias."
+        )
+    return [*blocks, " ".join(said[1:])]
+
+
+def _leaderboard(standing: Standing) -> list[Block]:
+    digits = {"std_test_score": ".2g", "p_value": ".3f", "seconds": ".1f"}
+    columns = {
+        summary.COLUMNS[name][0]: [
+            float(format(v, digits[name])) if name in digits and v is not None else v for v in values
+        ]
+        for name, values in summary.shown_columns(standing).items()
+    }
+    for name in standing.rows[0]:
+        if name.startswith("mean_test_") and name not in summary.COLUMNS:
+            columns[name.removeprefix("mean_test_")] = [row.get(name) for row in standing.rows]
+    chosen = {
+        model: describe(each.result.best_params)
+        for model, each in standing.entrants.items()
+        if not summary.is_blank(each.score)
+    }
+    caption = f"p is from a paired test, corrected for overlapping folds; below {LEVEL} the best is better."
+    plot = SweepPlots(standing)
+    return [
+        plot.leaderboard(),
+        Table(columns, caption),
+        *([Table({"model": list(chosen), "best parameters": list(chosen.values())})] if chosen else []),
+        *([plot.score_against_time()] if len(chosen) > 1 else []),
+    ]
+
+
+def _unseen(standing: Standing) -> list[Block]:
+    found = standing.entrants[standing.best].assessments if standing.best else {}
+    kind = next((kind for kind in (HOLDOUT, NESTED) if kind in found), None)
+    if kind is None:
+        return []
+    source = "the hold-out" if kind == HOLDOUT else "the outer folds"
+    return [
+        f"{found[kind].predictions.num_rows:,} predictions on {source}, which had no part in choosing them.",
+        Facts({name: number(score, 4) for name, score in found[kind].metrics.items()}),
+        *found[kind].plot.all(),
+    ]
+
+
+def _search(standing: Standing) -> list[Block]:
+    if standing.best is None or len((result := standing.entrants[standing.best].result).params) < 2:
+        return []
+    return [result.plot.history(), result.plot.slices()]
+
+
+def _trouble(standing: Standing) -> list[Block]:
+    blocks: list[Block] = []
+    warned = []
+    for model, entrant in standing.entrants.items():
+        traces = entrant.result.folds["error"].drop_null()
+        if entrant.error or len(traces):
+            trace = traces[0].as_py() if len(traces) else str(entrant.error)
+            what = "failed" if entrant.error else f"failed in {len(traces):,} folds"
+            cause = shorten(entrant.error or trace.partition("\n")[0], 200)
+            blocks.append(Code(shorten(trace, 10_000), f"{model} {what}: {cause}"))
+        warned += [(times, model, text) for text, times in entrant.result.about.warnings.items()]
+    if most := sorted(warned, reverse=True)[:_MOST_SHOWN]:
+        blocks.append(Table(dict(zip(("times", "model", "warning"), zip(*most, strict=True), strict=True))))
+    return blocks
+
+
+def _set_up(standing: Standing) -> list[Block]:
+    roll = standing.roll
+    facts = {
+        "Rows": f"{roll['n_rows']:,}",
+        "Held out": f"{roll['n_holdout']:,} rows" if roll["n_holdout"] else None,
+        "Folds": f"{roll['n_splits']:,}, from {roll['cv']}",
+        "Outer folds": roll["n_outer"] or None,
+        "Metric": f"{roll['metric']} ({roll['direction']})",
+    }
+    abouts = [each.result.about for each in standing.entrants.values()]
+    searches = {
+        "model": list(standing.entrants),
+        "estimator": [about.estimator for about in abouts],
+        "searcher": [about.searcher for about in abouts],
+        "seed": [about.random_state for about in abouts],
+    }
+    return [*roll["notes"], Facts({k: v for k, v in facts.items() if v is not None}), Table(searches)]

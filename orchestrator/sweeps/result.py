@@ -1,0 +1,133 @@
+"""The result of a sweep."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+from sklearn.exceptions import FitFailedWarning
+
+from orchestrator.sweeps import summary
+from orchestrator.sweeps.standing import SCHEMA, Standing
+
+if TYPE_CHECKING:
+    from orchestrator.sweeps.report import SweepPlots
+
+_MOST_NAMED = 10
+
+
+class SweepResult:
+    """With several data sets, `result[name]` is the result on one, and iterating gives their names."""
+
+    def __init__(self, standings: Sequence[Standing]) -> None:
+        self.standings = list(standings)
+
+    @cached_property
+    def leaderboard(self) -> pa.Table:
+        """A row per data set and model; on each data set, the best first."""
+        rows = [row for standing in self.standings for row in standing.rows]
+        more = dict.fromkeys(name for row in rows for name in row if name not in SCHEMA.names)
+        return pa.Table.from_pylist(rows, pa.schema([*SCHEMA, *((name, pa.float64()) for name in more)]))
+
+    @property
+    def searches(self) -> dict[Any, Any]:
+        """Each fitted search by its model's name; with several data sets, by (data set, model).
+
+        A loaded sweep has each search's `Result` in its place.
+        """
+        several = len(self.standings) > 1
+        return {
+            (standing.name, model) if several else model: standing.entrants[model].search
+            for standing in self.standings
+            for model in standing.roll["models"]
+        }
+
+    @property
+    def best_model_(self) -> str:
+        """The winner's name."""
+        standing = self.only()
+        if standing.best is None:
+            raise ValueError(
+                f"No model has been completed on {standing.name!r}. {summary.why_none(standing)}"
+            )
+        return standing.best
+
+    @property
+    def best_score_(self) -> float:
+        return self.only().entrants[self.best_model_].score
+
+    @property
+    def best_params_(self) -> dict[str, Any]:
+        return self.only().entrants[self.best_model_].result.best_params
+
+    @cached_property
+    def best_estimator_(self) -> Any:
+        """The winner, refitted on all rows but the hold-out."""
+        return self.estimator(self.best_model_)
+
+    def estimator(self, model: str) -> Any:
+        """A tuned and refitted model. For a loaded sweep it is unpickled, so the folder must be trusted."""
+        entrants = self.only().entrants
+        if model not in entrants:
+            raise ValueError(f"There is no model {model!r}. There are {list(entrants)}.")
+        entrant = entrants[model]
+        if entrant.status != "complete" or entrant.model is None:
+            why = (
+                f"failed: {entrant.error}" if entrant.error else "is unfinished. Repeat the sweep to resume."
+            )
+            raise ValueError(f"The model {model!r} {why}")
+        return entrant.model()
+
+    def only(self) -> Standing:
+        if len(self.standings) > 1:
+            raise ValueError(f"Each data set has its own winner. Take one of {list(self)} with result[name].")
+        return self.standings[0]
+
+    def __getitem__(self, name: str) -> "SweepResult":
+        for standing in self.standings:
+            if standing.name == name:
+                return SweepResult([standing])
+        raise KeyError(f"There is no data set {name!r}, only {list(self)}. Models are in .searches.")
+
+    def __iter__(self) -> Iterator[str]:
+        return (standing.name for standing in self.standings)
+
+    @property
+    def plot(self) -> "SweepPlots":
+        """Pictures that compare the models on one data set."""
+        from orchestrator.sweeps.report import SweepPlots
+
+        return SweepPlots(self.only())
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Write one HTML file that opens offline, and return its path."""
+        from orchestrator.sweeps.report import write_sweep_report
+
+        return write_sweep_report(path, self.standings)
+
+    def tell_failures(self) -> None:
+        """Raise if no model is left at all; otherwise warn of those that failed, and of failed fits."""
+        lines = []
+        for standing in self.standings:
+            place = f" on {standing.name!r}" if len(self.standings) > 1 else ""
+            for model in standing.roll["models"]:
+                error, causes = standing.entrants[model].error, standing.entrants[model].result.errors
+                if error:
+                    lines.append(f"{model!r} failed{place}: {error}")
+                elif causes:
+                    lines.append(f"{model!r} failed in {causes.total():,} folds{place}: {next(iter(causes))}")
+        more = [f"The leaderboard has {len(lines) - _MOST_NAMED:,} more."] if lines[_MOST_NAMED:] else []
+        text = "\n".join(lines[:_MOST_NAMED] + more)
+        if all(standing.best is None for standing in self.standings):
+            raise ValueError(f"Every model failed.\n{text}")
+        if lines:
+            warnings.warn(text, FitFailedWarning, stacklevel=3)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(summary.as_text(each, len(self.standings) > 1) for each in self.standings)
+
+    def _repr_html_(self) -> str:
+        return "".join(summary.as_html(each, len(self.standings) > 1) for each in self.standings)

@@ -1,0 +1,133 @@
+"""A whole sweep: checked when it is made, and then counted or run."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any
+
+from orchestrator.evaluation.surroundings import Surroundings, Warned
+from orchestrator.execution.options import Options, check_positive
+from orchestrator.execution.run import run
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.preparation.plans import seed_of
+from orchestrator.preparation.telling import repeat_warnings
+from orchestrator.results.storage import StorageError, Store
+from orchestrator.sweeps.contest import Contest
+from orchestrator.sweeps.data import UNNAMED, Data
+from orchestrator.sweeps.result import SweepResult
+from orchestrator.sweeps.roster import ROSTER
+from orchestrator.sweeps.searches import naming
+from orchestrator.sweeps.stored import SweepStore, save
+
+
+class Sweep:
+    """`datasets` have all their fields filled in. `notes` are sentences for the report, by data set."""
+
+    def __init__(
+        self,
+        datasets: Mapping[str, Data],
+        options: Options,
+        holdout: float | None = None,
+        nested: Any = None,
+        time_budget: float | None = None,
+        random_state: Any = None,
+        notes: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        _check(holdout, nested, time_budget)
+        self._options, self._seconds, self._notes = options, time_budget, notes or {}
+        self._store: SweepStore | None = None
+        #: What several models would each warn of is said once, after the run.
+        self._warned, seed = Warned(), seed_of(random_state)
+        self.contests = []
+        for name, data in datasets.items():
+            place = nullcontext() if list(datasets) == [UNNAMED] else naming(f"Data set {name!r}")
+            with place, self._counting():
+                self.contests.append(Contest(name, data, holdout, nested, time_budget, seed))
+        self._stages()
+
+    def _counting(self) -> Any:
+        return Surroundings.here().applied(None, False, self._warned)
+
+    def _stages(self) -> list[tuple[Options, list[Plan]]]:
+        """One run for all plans; but a run has one `fit_timeout`, so models that differ in it take turns."""
+        stages: dict[float | None, list[Plan]] = {}
+        for contest in self.contests:
+            for member in contest.members.values():
+                own = getattr(member.case.search, "fit_timeout", None)
+                stages.setdefault(self._options.fit_timeout if own is None else own, []).extend(member.plans)
+            next(iter(stages.values())).extend(contest.baseline)
+        total = sum(plan.refit for plans in stages.values() for plan in plans)
+        return [
+            (replace(self._options, fit_timeout=timeout), self._limited(plans, total))
+            for timeout, plans in stages.items()
+        ]
+
+    def _limited(self, plans: list[Plan], total: int) -> list[Plan]:
+        """A stage's part of the time budget follows its number of searches."""
+        if self._seconds is None:
+            return plans
+        part = self._seconds * sum(plan.refit for plan in plans) / total
+        return [
+            replace(plan, budget=replace(plan.budget, seconds=min(plan.budget.seconds or part, part)))
+            for plan in plans
+        ]
+
+    def run(self, begun: Callable[[Store], None] = lambda store: None) -> SweepResult:
+        """`begun` is called once the folder has accepted the call, to store whatever else belongs to it."""
+        if self._options.storage is None:
+            return self._run(None)
+
+        def enrol(store: Store) -> None:
+            rolls = {each.name: each.roll(self._notes.get(each.name, ())) for each in self.contests}
+            begun(store)
+            store.save_json(ROSTER, rolls)
+
+        with SweepStore(self._options.storage) as store:
+            with self._counting():
+                for contest in self.contests:
+                    contest.keep_folds(store)
+            store.admit([plan for _, plans in self._stages() for plan in plans])
+            enrol(store)
+            self._store = store
+            save(store, result := self._run(store))
+        return result
+
+    def _run(self, store: Store | None) -> SweepResult:
+        outcomes: dict[str, Outcome] = {}
+        for options, plans in self._stages():
+            ended = run(plans, options, store, fair=self._seconds is not None)
+            _raise_what_ended_all(ended)
+            outcomes |= {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
+        with self._counting():
+            standings = [each.standing(outcomes, self._notes.get(each.name, ())) for each in self.contests]
+        members = (member for contest in self.contests for member in contest.members.values())
+        repeat_warnings([self._warned, *(outcomes[p.name].warned for each in members for p in each.plans)])
+        return SweepResult(standings)
+
+    def progress(self) -> str | None:
+        """A line on how far a stored sweep has got, for any thread to ask; None before it has begun."""
+        return self._store.progress() if self._store else None
+
+
+def _check(holdout: Any, nested: Any, time_budget: Any) -> None:
+    check_positive("time_budget", time_budget)
+    if holdout is not None and not (isinstance(holdout, Real) and 0 < float(holdout) < 1):
+        raise ValueError(f"holdout must be a share of the rows between 0 and 1, like 0.2, not {holdout!r}.")
+    counted = isinstance(nested, Integral) and int(nested) >= 2
+    if nested is not None and not counted and (isinstance(nested, str) or not hasattr(nested, "split")):
+        raise ValueError(f"nested must be a number of outer folds, from 2, or a splitter; got {nested!r}.")
+
+
+def _raise_what_ended_all(outcomes: Sequence[Outcome]) -> None:
+    """Ctrl-C, a lost cluster or a full disk is no model's failure.
+
+    `run` catches such an error itself, and hands the same one to every search that was still going.
+    """
+    errors = [outcome.error for outcome in outcomes if outcome.error is not None]
+    shared = Counter(map(id, errors))
+    for error in errors:
+        caught = error.__traceback__ is not None and error.__traceback__.tb_frame.f_code is run.__code__
+        if caught or shared[id(error)] > 1 or isinstance(error, (KeyboardInterrupt, StorageError)):
+            raise error

@@ -1,0 +1,89 @@
+"""One data set's leaderboard in a few lines, for a terminal, a notebook or the top of a report."""
+
+from html import escape
+from math import isnan
+from textwrap import shorten
+from typing import Any
+
+from orchestrator.results.records import sign_of
+from orchestrator.results.summary import describe, html_table, text_table
+from orchestrator.sweeps.standing import Standing
+
+_MOST_ROWS, _MOST_NAMES = 25, 8
+#: The leaderboard's columns that people read, with a heading and a format for each.
+COLUMNS = {
+    "rank": ("rank", "d"),
+    "model": ("model", "s"),
+    "mean_test_score": ("tuned", "#.5g"),
+    "std_test_score": ("std", "#.2g"),
+    "untuned_score": ("untuned", "#.5g"),
+    "holdout_score": ("hold-out", "#.5g"),
+    "nested_score": ("nested", "#.5g"),
+    "p_value": ("p vs best", ".3f"),
+    "n_trials": ("trials", ",d"),
+    "seconds": ("seconds", ".1f"),
+    "status": ("status", "s"),
+}
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and isnan(value))
+
+
+def shown_columns(standing: Standing) -> dict[str, list[Any]]:
+    """Those that say something. The best model is not tested against itself."""
+    columns = {name: [row[name] for row in standing.rows] for name in COLUMNS}
+    columns["p_value"][0] = None
+    if set(columns["status"]) == {"complete"}:
+        del columns["status"]
+    return {name: values for name, values in columns.items() if not all(map(is_blank, values))}
+
+
+def why_none(standing: Standing) -> str:
+    errors = [entrant.error for entrant in standing.entrants.values()]
+    return f"The first cause: {errors[0]}" if all(errors) else "The sweep has not finished."
+
+
+def sentences(standing: Standing) -> list[str]:
+    """Who won, and how sure that is."""
+    if standing.best is None:
+        return [f"No model is complete. {why_none(standing)}"]
+    best, roll = standing.entrants[standing.best], standing.roll
+    lower = ", lower is better" if roll["direction"] == "minimize" else ""
+    params = describe(best.result.best_params)
+    said = [f"Best: {standing.best}, {roll['metric']} {best.score:.5g}{lower}, with {params}."]
+    if tied := [row["model"] for row in standing.rows[1:] if row["tied_with_best"]]:
+        more = f" and {len(tied) - _MOST_NAMES:,} more" if tied[_MOST_NAMES:] else ""
+        said.append(f"The folds cannot tell it from {', '.join(tied[:_MOST_NAMES])}{more}.")
+    if not isnan(standing.baseline):
+        beaten = sign_of(roll["direction"]) * (best.score - standing.baseline) > 0
+        verdict = "" if beaten else ", and no model does better"
+        said.append(f"A dummy that ignores the features scores {standing.baseline:.5g}{verdict}.")
+    if waiting := sum(row["status"] == "unfinished" for row in standing.rows):
+        said.append(f"{waiting:,} of {len(standing.rows):,} models are unfinished, so the order may change.")
+    return said
+
+
+def _parts(standing: Standing, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
+    """The lines above the table, its rows, and the lines below."""
+    columns = shown_columns(standing)
+    cells = [
+        [COLUMNS[name][0], *("" if is_blank(v) else format(v, COLUMNS[name][1]) for v in values[:_MOST_ROWS])]
+        for name, values in columns.items()
+    ]
+    rows = standing.rows
+    below = [f"{len(rows) - _MOST_ROWS:,} more are in the leaderboard."] if rows[_MOST_ROWS:] else []
+    failed = [f"{row['model']} failed: {shorten(row['error'], 300)}" for row in rows if row["error"]]
+    above = [f"Data set {standing.name}"] * named + sentences(standing)
+    return above, [list(row) for row in zip(*cells, strict=True)], below + failed[:_MOST_NAMES]
+
+
+def as_text(standing: Standing, named: bool) -> str:
+    above, table, below = _parts(standing, named)
+    return "\n".join([*above, "", *text_table(table), "", *below]).rstrip()
+
+
+def as_html(standing: Standing, named: bool) -> str:
+    above, table, below = _parts(standing, named)
+    first, last = ("<br>".join(map(escape, lines)) for lines in (above, below))
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{first}</p>{html_table(table)}<p>{last}</p></div>'
