@@ -18,10 +18,10 @@ from orchestrator.planning.planner import Planner
 if TYPE_CHECKING:
     from orchestrator.execution.experiment import Experiment
 
-#: How many seconds the other cores must be able to take off a job before Ray pays: cold, and running.
-_PAYS = {"none": 4.0, "own": 2.0, "theirs": 2.0}
+#: How many seconds the other cores must be able to take off a job before Ray pays, by `ray_status`.
+_PAYS = {"none": 2.0, "own": 0.5, "theirs": 2.0}
 #: The first fits are slowed by imports and cold caches, so no estimate is believed before this.
-_SETTLING = 0.5
+_SETTLING = 0.2
 _POLL = 0.1
 _SILENCE = 2.0
 _PARTING = 1.5

@@ -31,6 +31,7 @@ _PRELOAD = (
     "sklearn.compose",
     "sklearn.impute",
     "sklearn.ensemble",
+    "orchestrator.execution.shift",
 )
 
 
