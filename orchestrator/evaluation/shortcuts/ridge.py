@@ -45,7 +45,7 @@ class Ridge(Shortcut):
         valid = accepted(model, variants)
         if not valid or not _solves_directly(model, inputs):
             return
-        key = ("ridge", type(model), model.fit_intercept, repr(getattr(model, "class_weight", None)))
+        key = (type(model).__name__, model.fit_intercept, repr(getattr(model, "class_weight", None)))
         equations = inputs.memo(key, lambda: unless_warned(lambda: _equations(model, inputs)))
         if equations is None:
             return
@@ -78,8 +78,8 @@ def _equations(model: Any, inputs: Inputs) -> _Equations:
         )
     X, y, x_mean, y_mean = private.centre_and_weigh(X, y, weights, model.fit_intercept)
     queries = [validate_data(model, query, reset=False) for query in inputs.queries]
-    system = (X @ X.T, y, X) if X.shape[1] > X.shape[0] else (X.T @ X, X.T @ y, None)
-    return _Equations(*system, x_mean, y_mean, queries, getattr(model, "classes_", None))
+    gram, right, rows = (X @ X.T, y, X) if X.shape[1] > X.shape[0] else (X.T @ X, X.T @ y, None)
+    return _Equations(gram, right, rows, x_mean, y_mean, queries, getattr(model, "classes_", None))
 
 
 def _solve(equations: _Equations, alpha: Any) -> Any:

@@ -74,7 +74,7 @@ class _Machine(Shortcut):
         valid = accepted(model, variants)
         if not valid or not _is_ordinary(model, inputs):
             return
-        key = ("svm", type(model), repr(getattr(model, "class_weight", None)))
+        key = ("svm", type(model).__name__, repr(getattr(model, "class_weight", None)))
         fold = inputs.memo(key, lambda: unless_warned(lambda: _check(model, inputs)))
         if fold is None:
             return

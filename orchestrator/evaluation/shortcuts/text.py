@@ -83,7 +83,7 @@ def _kept_terms(counts: Any, variant: Mapping[str, Any]) -> Any:
     """The columns that survive the variant's limits, in order."""
     documents, terms = counts.shape
     low, high = (
-        limit if isinstance(limit, Integral) else limit * documents
+        int(limit) if isinstance(limit, Integral) else limit * documents
         for limit in (variant["min_df"], variant["max_df"])
     )
     spread = np.bincount(counts.indices, minlength=terms)
