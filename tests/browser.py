@@ -26,7 +26,7 @@ class Visit:
     page: Any
     #: Console errors, which include what the page's security policy refused, and uncaught exceptions.
     errors: list[str] = field(default_factory=list)
-    #: Every address that the page asked for, other than its own. None is let through.
+    #: Every address that the page asked for, other than its own. The browser is offline.
     requests: list[str] = field(default_factory=list)
 
     @property
@@ -67,7 +67,6 @@ def check_report(path):
     """Assert that every figure draws, with no error and no request; return the figures."""
     with chromium() as browser, visit(browser, path) as seen:
         figures = seen.figures
-    assert seen.errors == []
-    assert seen.requests == []
-    assert [figure["title"] for figure in figures if not figure["marks"]] == []
+    blank = [figure["title"] for figure in figures if not figure["marks"]]
+    assert not (seen.errors or seen.requests or blank), f"{seen.errors=}, {seen.requests=}, {blank=}"
     return figures

@@ -80,10 +80,7 @@ def before_after(
 
 def ranked(entries: Sequence[Entry], direction: Direction) -> list[Entry]:
     """The best first and failures last; ties keep their order. None, as from an Arrow null, becomes NaN."""
-    known = [
-        Entry(entry.model, *(nan if v is None else v for v in entry[1:-1]), bool(entry.tied))
-        for entry in entries
-    ]
+    known = [Entry._make(nan if v is None else v for v in e)._replace(tied=bool(e.tied)) for e in entries]
     return sorted(known, key=lambda e: np.inf if np.isnan(e.score) else -sign_of(direction) * e.score)
 
 

@@ -40,6 +40,7 @@ def confusion_matrix(observed: ArrayLike, predicted: ArrayLike) -> go.Figure:
     side = int(np.clip(46 * len(classes), 260, 640))
     room = 6 * min(max(map(width, classes)), 20)
     note = "Shaded by the share of each observed class."
+    note += " Mistakes among the others lie on the diagonal." * classes[-1].endswith(" others)")
     figure = style.canvas("Confusion matrix", note, height=side + 90 + room // 2, min_width=side + room + 40)
     hover = [
         [
@@ -62,6 +63,8 @@ def confusion_matrix(observed: ArrayLike, predicted: ArrayLike) -> go.Figure:
         ygap=1,
     )
     axis = {"tickvals": list(range(len(classes))), "ticktext": [plain(name, 20) for name in classes]}
-    figure.update_xaxes(title_text="predicted", showgrid=False, showline=False, **axis)
+    figure.update_xaxes(
+        title_text="predicted", ticklabeloverflow="allow", showgrid=False, showline=False, **axis
+    )
     figure.update_yaxes(title_text="observed", showgrid=False, showline=False, autorange="reversed", **axis)
     return figure.update_layout(width=side + room + 130)

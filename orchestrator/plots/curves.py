@@ -88,6 +88,7 @@ def _limit(figure: go.Figure, spreads: Sequence[Spread], direction: Direction) -
     if view.cut:
         pad = view.margin + stds[view.clip(means) == means].max()
         figure.update_yaxes(range=[view.low - pad, view.high + pad])
+        figure.layout.title.subtitle.text += " Some are off the scale."
     return figure
 
 

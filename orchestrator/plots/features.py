@@ -13,6 +13,7 @@ from orchestrator.plots.text import lines, number
 
 TITLE = "Feature scales"
 _MAX_BOXES, _QUARTILE_ROWS = 40, 20_000
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
 class Box(NamedTuple):
@@ -31,10 +32,11 @@ def boxes_of(X: Any) -> list[Box]:
         sizes = np.abs(values[np.isfinite(values) & (values != 0)])
         five = np.full(5, np.nan)
         if len(sizes):
-            quartiles = np.quantile(sizes[style.sample(len(sizes), _QUARTILE_ROWS)], [0.25, 0.5, 0.75])
-            five = np.r_[sizes.min(), quartiles, sizes.max()]
+            part = np.sort(sizes[style.sample(len(sizes), _QUARTILE_ROWS)])
+            quartiles = np.interp(_QUARTILES * (len(part) - 1), np.arange(len(part)), part)
+            five = np.array([sizes.min(), *quartiles, sizes.max()])
         boxes.append(Box(name, five, 1 - np.count_nonzero(values) / count, float((values < 0).sum() / count)))
-    return sorted(boxes, key=lambda box: -np.nan_to_num(box.sizes[2]))
+    return sorted(boxes, key=lambda box: -box.sizes[2] if box.sizes[2] > 0 else 0)
 
 
 def _numeric_columns(X: Any) -> Iterator[tuple[str, Floats, int]]:

@@ -2,6 +2,7 @@
 
 import warnings
 from math import ceil
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import plotly.graph_objects as go
@@ -13,13 +14,21 @@ from orchestrator.plots.trials import NO_PARAMETERS, Trials
 
 TITLE = "Parameter importance"
 _FEWEST, _MOST, _BARS = 5, 2000, 30
+#: Several plots of one search ask which parameters matter.
+_known: WeakKeyDictionary[Trials, dict[str, float]] = WeakKeyDictionary()
 
 
 def shares(trials: Trials) -> dict[str, float]:
-    """Each varied parameter's share, largest first; empty when the scores cannot tell.
+    """Each varied parameter's share, largest first; empty when the scores cannot tell."""
+    if trials not in _known:
+        _known[trials] = _shares(trials)
+    return _known[trials]
 
-    Pruned candidates count as worse than complete ones. A race removes just the poor candidates, so leaving
-    them out would hide the parameters that made them poor.
+
+def _shares(trials: Trials) -> dict[str, float]:
+    """Pruned candidates count as worse than complete ones.
+
+    A race removes just the poor ones, so leaving them out would hide the parameters that made them poor.
     """
     gains = np.where(np.isfinite(trials.gains), trials.gains, np.nan)
     if np.isnan(gains).all():

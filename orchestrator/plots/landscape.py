@@ -73,7 +73,7 @@ def best_in_cells(plan: Landscape, rows: Rows) -> Rows:
 def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure:
     if params is None:
         scales = importance.leading(trials, 4 if len(trials.varied) <= 4 else 2)
-        scales = sorted(scales, key=lambda scale: -len(scale.levels)) if len(scales) > 2 else scales
+        scales = sorted(scales, key=lambda scale: -min(len(scale.levels), 12)) if len(scales) > 2 else scales
     else:
         scales = trials.named(params, 4)
     if len(scales) < 2:

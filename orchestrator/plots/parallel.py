@@ -43,6 +43,7 @@ def draw(trials: Trials) -> go.Figure:
     note = "A line per complete candidate; darker is better."
     note += style.sampled(len(rows), int((~np.isnan(trials.scores)).sum()), "candidates")
     note += style.sampled(len(axes) - 1, len(trials.varied), "parameters")
+    note += " Outliers are at the end of the score axis." * score_window(trials).cut
     figure = style.canvas(TITLE, note, height=440, min_width=110 * len(axes) + 60)
     view = window(trials.scores, trials.about.direction, reach=5)
     merit = 1 - abs(view.clip(trials.scores[rows]) - (view.low + view.high - view.worst)) / (

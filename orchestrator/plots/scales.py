@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
@@ -93,7 +94,7 @@ def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale
     labels = [readable(value) if known else "" for value, known in zip(values, numeric, strict=True)]
     low, high = np.log10(distinct[distinct > 0][[0, -1]]) if log else distinct[[0, -1]]
     step, slots = (high - low) / 4 or 1.0, {}
-    others = np.flatnonzero(~numeric)
+    others = np.flatnonzero(~numeric).tolist()
     order, names = _categories([values[row] for row in others])
     beyond = high + step * (order + 1)
     at[others] = 10**beyond if log else beyond
@@ -106,7 +107,10 @@ def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
+    """Whether a value has a place on a numeric axis, as NaN, infinity and booleans do not."""
+    if isinstance(value, int):
+        return not isinstance(value, bool) and abs(value) < 2**1000
+    return isinstance(value, (float, Real)) and isfinite(value)
 
 
 def _has_twins(numbers: Sequence[Any]) -> bool:

@@ -104,7 +104,9 @@ def panels(
     height = 300 if count == 1 else height
     inner = rows * height + (rows - 1) * gap
     figure = canvas(title, note, height=inner + 50 + gap, min_width=270 * columns if columns > 1 else 0)
-    specs = [[{} if r * columns + c < count else None for c in range(columns)] for r in range(rows)]
+    specs: list[list[Any]] = [
+        [{} if r * columns + c < count else None for c in range(columns)] for r in range(rows)
+    ]
     options = {"horizontal_spacing": 0.12 / columns} | options
     figure.set_subplots(
         rows, columns, specs=specs, vertical_spacing=gap / inner, subplot_titles=list(headings), **options

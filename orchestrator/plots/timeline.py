@@ -41,7 +41,7 @@ def timeline_of(folds: pa.Table) -> Timeline:
 
 def _idle(start: Floats, end: Floats) -> Floats:
     """The time before each start since all earlier spans ended."""
-    return start - np.r_[start[:1], np.maximum.accumulate(end)[:-1]]
+    return np.asarray(start - np.r_[start[:1], np.maximum.accumulate(end)[:-1]])
 
 
 def _bars(fits: dict[str, np.ndarray], own: np.ndarray, join: float) -> list[tuple[int, float, float, str]]:

@@ -12,7 +12,7 @@ import plotly.graph_objects as go
 from orchestrator.plots import style
 from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_title, window
 from orchestrator.plots.style import Floats, Rows
-from orchestrator.plots.text import lines, number, plain, shorten
+from orchestrator.plots.text import number, plain, shorten
 from orchestrator.results.records import About, sign_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ NO_PARAMETERS = "No parameter was varied."
 STATUS_COLORS = {"complete": style.BLUE, "pruned": style.MUTED, "failed": style.RED, "timeout": style.PURPLE}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trials:
     """A row per candidate that ended."""
 
@@ -105,19 +105,11 @@ class Trials:
         """Each row's number, outcome and parameters; in a long search, fewer of those, to stay small."""
         most, room = (10, 36) if len(self) <= 500 else (4, 20)
         scales = (self.varied if scales is None else scales)[:most]
-        names = [shorten(scale.name, room) for scale in scales]
-        return [
-            lines(
-                [
-                    f"trial {self.numbers[row]}: {self._outcome(row)}",
-                    *(
-                        f"{name} = {shorten(scale.labels[row], room)}"
-                        for name, scale in zip(names, scales, strict=True)
-                    ),
-                ]
-            )
-            for row in rows
-        ]
+        columns = [[f"trial {self.numbers[row]}: {self._outcome(row)}" for row in rows]]
+        for scale in scales:
+            name = plain(scale.name, room)
+            columns.append([f"{name} = {plain(scale.labels[row], room)}" for row in rows])
+        return ["<br>".join(parts) for parts in zip(*columns, strict=True)]
 
     def _outcome(self, row: int) -> str:
         if not np.isnan(self.scores[row]):
@@ -147,7 +139,7 @@ def score_markers(
     missing = np.isnan(y)
     outside = ~missing & (y != trials.heights)
     y[outside] -= view.sign * view.margin
-    y[missing] = view.worst - 2 * view.sign * view.margin
+    y[missing] = view.worst - 2.2 * view.sign * view.margin
     inside, pruned = ~missing & ~outside, trials.status == "pruned"
     arrow = "triangle-down" if view.sign > 0 else "triangle-up"
     groups = [
@@ -170,10 +162,11 @@ def score_markers(
 def frame_scores(figure: go.Figure, trials: Trials, cells: Sequence[dict[str, int]]) -> None:
     """Set the axis of `score_markers`, and shade the strip of unscored candidates, which is no part of it."""
     view, unscored = score_window(trials), np.isnan(trials.heights)
-    edge = view.worst - view.sign * view.margin * np.array([1.3, 2.7])
+    edge = view.worst - view.sign * view.margin * np.array([1.5, 2.9])
     ends = [view.low - view.margin, view.high + view.margin, *edge[: 2 if unscored.any() else int(view.cut)]]
     scored = not unscored.all()
     figure.update_yaxes(range=[min(ends), max(ends)] if scored else sorted(edge), visible=scored)
+    figure.update_layout(showlegend=True)
     figure.update_yaxes(title_text=plain(trials.title), col=1 if any(cells) else None)
     for cell in cells if unscored.any() else ():
         figure.add_hrect(*edge, fillcolor="#f8eeef", line_width=0, layer="below", **cell)

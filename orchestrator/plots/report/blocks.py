@@ -1,7 +1,7 @@
 """What a report is made of. All text is raw: the page escapes it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import plotly.graph_objects as go
 
@@ -41,7 +41,7 @@ class Code(NamedTuple):
 
 
 #: A string is a paragraph.
-Block = str | Facts | Finding | Table | Code | go.Figure
+Block: TypeAlias = str | Facts | Finding | Table | Code | go.Figure
 
 
 class Section(NamedTuple):

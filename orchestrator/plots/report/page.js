@@ -72,5 +72,11 @@ async function drawFigures() {
   document.body.dataset.ready = "true";
 }
 
+// Phones hide scroll bars, so say when there is more to the side.
+const overflow = new ResizeObserver((entries) => {
+  for (const { target } of entries) target.classList.toggle("wide", target.scrollWidth > target.clientWidth + 8);
+});
+
 document.querySelectorAll(".table").forEach(enliven);
+document.querySelectorAll(".scroll").forEach((box) => overflow.observe(box));
 drawFigures();

@@ -48,7 +48,7 @@ def write_report(
 
 
 def _render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
-    views = [
+    views: list[dict[str, Any]] = [
         {"title": section.title, "blocks": blocks}
         for section in sections
         if (blocks := [_view(b) for b in section.blocks if not isinstance(b, go.Figure) or b.data])

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from orchestrator.plots import gp, history, importance, landscape, parallel, race, slices, timeline
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.scales import score_title
-from orchestrator.plots.search import SearchPlots
 from orchestrator.plots.text import number, readable, shorten
 from orchestrator.plots.trials import NO_SCORES, Trials
 from orchestrator.results.parameters import label
@@ -33,12 +33,13 @@ def search_sections(
 
     `facts`, such as a hold-out score, are headlines beside the winner's score.
     """
+    trials = Trials.of(result)
     return [
         Section("Winner", _winner(result, facts or {})),
         Section("Findings", findings),
-        Section("The search", _pictures(result)),
+        Section("The search", _pictures(result, trials)),
         *extra,
-        Section("Trials", _trials(result)),
+        Section("Trials", _trials(result, trials.ranked)),
         Section("Failures", _failures(result)),
         Section("Warnings", _warnings(result)),
         Section("Reproduce", _reproduce(result)),
@@ -64,21 +65,25 @@ def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
     ]
 
 
-def _pictures(result: "Result") -> list[Block]:
-    plot, varied = SearchPlots(result), len(Trials.of(result).varied)
-    figures = [plot.history()]
-    figures += [plot.landscape(), plot.importance()] if varied > 1 else []
-    figures += [plot.slices()]
-    figures += [plot.parallel()] if varied > 2 else []
-    figures += [plot.race()] if result.counts["pruned"] else []
-    figures += [plot.gp()] if result.about.searcher.lower().startswith("gp(") else []
-    return [*figures, plot.timeline()]
+def _pictures(result: "Result", trials: Trials) -> list[Block]:
+    """The plots that say something about this search."""
+    varied = len(trials.varied)
+    wanted = {
+        history: True,
+        landscape: varied > 1,
+        importance: varied > 1,
+        slices: True,
+        parallel: varied > 2,
+        race: result.counts["pruned"] > 0,
+        gp: result.about.searcher.startswith("GP("),
+    }
+    return [*(plot.draw(trials) for plot, helps in wanted.items() if helps), timeline.draw(result.folds)]
 
 
-def _trials(result: "Result") -> list[Block]:
+def _trials(result: "Result", ranked: np.ndarray) -> list[Block]:
     if not result.params:
         return []
-    about, trials = result.about, result.trials.take(Trials.of(result).ranked)
+    about, trials = result.about, result.trials.take(ranked)
     rank = pc.if_else(
         pc.is_nan(trials[f"mean_test_{about.metric}"]), None, trials[f"rank_test_{about.metric}"]
     )
@@ -87,13 +92,19 @@ def _trials(result: "Result") -> list[Block]:
         name = about.metric_label if metric == about.metric else metric
         columns[f"mean {name}"] = trials[f"mean_test_{metric}"]
         if metric == about.metric:
-            spread = trials[f"std_test_{metric}"].to_pylist()
-            columns["std over folds"] = pa.array([float(f"{value:.2g}") for value in spread])
+            columns["std over folds"] = _rounded(trials[f"std_test_{metric}"])
             columns |= {"on training rows": trials[f"mean_train_{metric}"]} if about.train_scores else {}
     for name in (name for name in trials.column_names if name.startswith("param_")):
         columns[name if name[6:] in columns else name[6:]] = trials[name]
-    columns["fit time (s)"] = pc.round(trials["mean_fit_time"], 4)
+    columns["fit time (s)"] = _rounded(trials["mean_fit_time"])
     return [Table({name: column.to_pylist() for name, column in columns.items()}, "Click a heading to sort.")]
+
+
+def _rounded(column: pa.ChunkedArray) -> pa.Array:
+    """To the decimals that leave a typical value two digits."""
+    values = column.to_numpy()
+    sizes = values[np.isfinite(values) & (values > 0)]
+    return pa.array(values.round(1 - int(np.floor(np.log10(np.median(sizes))))) if len(sizes) else values)
 
 
 def _failures(result: "Result") -> list[Block]:
@@ -154,6 +165,8 @@ def _range(axis: Mapping[str, Any]) -> str:
     if axis.get("values") is not None:
         return ", ".join(map(readable, axis["values"]))
     kind = ("integers" if axis["integer"] else "numbers") + " on a log scale" * bool(axis["log"])
+    if axis["low"] is None or axis["high"] is None:
+        return f"{kind}, from an unbounded distribution or from several alternatives"
     return f"{readable(axis['low'])} to {readable(axis['high'])}, {kind}"
 
 
