@@ -12,7 +12,7 @@ from joblib import cpu_count
 
 from orchestrator.evaluation.surroundings import THREAD_PREFIX, Surroundings
 from orchestrator.execution.local_ray import ensure_ray, ray_is_alive, ray_status
-from orchestrator.execution.options import Options
+from orchestrator.execution.options import Options, host
 from orchestrator.planning.planner import Planner
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ _PAYS = {"none": 2.0, "own": 0.5, "theirs": 2.0}
 _SETTLING = 0.2
 _POLL = 0.1
 _SILENCE = 2.0
-_PARTING = 1.5
+_PARTING = 1.0
+_LOAN = 0.5
 
 
 class Crew:
@@ -37,7 +38,8 @@ class Crew:
         self._experiment: Experiment | None = None
         self._thread = threading.Thread(target=self._main, name=f"{THREAD_PREFIX}-tune", daemon=True)
         self._checked = time.monotonic()
-        self._lost = False
+        self._parted = False
+        self._lends = not optional and host() == "ray task"
 
     def start(self) -> None:
         self._thread.start()
@@ -72,6 +74,15 @@ class Crew:
             pause = _POLL
         return False
 
+    def wait(self, seconds: float) -> None:
+        """Pause the caller. A Ray task's CPUs are free for trials only while it waits for another task."""
+        if self._lends:
+            import ray
+
+            ray.get(ray.remote(num_cpus=0)(_nap).remote())
+        else:
+            self._planner.finished.wait(seconds)
+
     def check(self) -> None:
         """Tune waits for ever on a cluster that has gone, so one that falls silent is asked if it lives."""
         experiment, now = self._experiment, time.monotonic()
@@ -82,12 +93,17 @@ class Crew:
 
     def _ask_cluster(self) -> None:
         if not ray_is_alive():
-            self._lost = True
+            self._parted = True
             self._planner.abort(
                 "error", ConnectionError("The Ray cluster stopped answering during the search.")
             )
 
     def stop(self) -> None:
         """Wait for Tune to release its workers, but not for a Ray that is still starting or is gone."""
-        if self._experiment is not None and not self._lost:
+        if self._experiment is not None and not self._parted:
+            self._parted = True
             self._thread.join(_PARTING)
+
+
+def _nap() -> None:
+    time.sleep(_LOAN)

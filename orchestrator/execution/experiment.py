@@ -1,5 +1,7 @@
 """One call's Tune experiment: keeps as many shifts open as the planner can use, and feeds them."""
 
+import logging
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,16 +9,18 @@ from textwrap import shorten
 from typing import Any
 
 import ray
+from ray.exceptions import ActorUnavailableError
 
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
 from orchestrator.execution import capacity
+from orchestrator.execution.libraries import start_failure
 from orchestrator.execution.local_ray import ray_is_alive, ray_status
 from orchestrator.execution.options import Options
-from orchestrator.execution.shift import Briefing, Hello, versions
-from orchestrator.execution.shipping import Shipper, pack, place_here
+from orchestrator.execution.shift import Briefing, Hello
+from orchestrator.execution.shipping import Provisions, Shipper, pack
 from orchestrator.execution.tune_adapter import run_tuner
-from orchestrator.planning.losses import Loss
+from orchestrator.planning.losses import Blame, Loss
 from orchestrator.planning.planner import Lease, Planner, longest_stretch
 from orchestrator.results import pickles
 
@@ -27,6 +31,9 @@ _SURVEY_SECONDS = 0.5
 #: How many workers in a row may be lost before their first word, or experiments before any result.
 _FALSE_STARTS = 5
 _SPARE_REQUESTS = 4
+_MEMORY_USED = r"pid=(\d+), actual memory used=([\d.]+)GB"
+
+_log = logging.getLogger("orchestrator")
 
 
 @dataclass
@@ -40,7 +47,8 @@ class Experiment:
     def __init__(self, planner: Planner, options: Options, surroundings: Surroundings) -> None:
         self._planner, self._options, self._surroundings = planner, options, surroundings
         self._resources = options.ray.resources
-        self._shipper, self._place = Shipper(planner.jobs), place_here()
+        self._shipper, self._provisions = Shipper(planner.jobs), Provisions(options.ray, planner.plans)
+        self.needs = pack(self._provisions.needs)
         self._shifts: dict[str, _Shift] = {}
         self._slots = self._wanted = self._false_starts = 0
         self._surveyed = 0.0
@@ -50,8 +58,10 @@ class Experiment:
         self.heard = time.monotonic()
 
     def run(self) -> None:
-        if not capacity.capacity(self._resources) and not capacity.can_grow():
-            raise capacity.impossible(self._resources)
+        if not capacity.capacity(self._resources):
+            if not capacity.can_grow(self._resources):
+                raise capacity.impossible(self._resources)
+            _log.warning("Waiting for a node with %s to join.", capacity.described(self._resources))
         try:
             while not self._over:
                 self._run_tuner()
@@ -61,21 +71,21 @@ class Experiment:
             raise self._error
 
     def _run_tuner(self) -> None:
-        """Some ways of losing a worker, such as Ray's memory monitor, end the whole Tune experiment."""
-        cause: BaseException | None = None
+        """An error that Tune does not expect ends its experiment, and with it every worker."""
+        reason = "Ray Tune stopped."
         try:
             self._survey()
-            run_tuner(self, self._options.ray)
+            run_tuner(self, self._provisions.backend)
         except Exception as error:
-            cause = error.__cause__ or error
+            reason = shorten(f"Ray Tune stopped: {error.__cause__ or error}", 300)
             self._false_starts += 1
             if self._false_starts >= _FALSE_STARTS or not ray_is_alive():
                 self._error = self._error or error
-        for name, shift in list(self._shifts.items()):
+        for shift in self._shifts.values():
             if self._over and shift.lease:
                 self._planner.deliver(shift.lease, Report(done=True))
             elif shift.lease:
-                self.lose(name, cause)
+                self._planner.lose(shift.lease, Loss(reason, blame=Blame.BYSTANDER))
         self._shifts.clear()
 
     @property
@@ -84,7 +94,10 @@ class Experiment:
 
     def _survey(self) -> None:
         self._surveyed = time.monotonic()
+        self._provisions.renew()
         room = capacity.capacity(self._resources)
+        if not room and not self.staffed and not capacity.can_grow(self._resources):
+            self._error = capacity.impossible(self._resources)
         most = self._options.most_workers or self._planner.demand()
         self._slots = max(min(room, most), 1)
         # Requests beyond the present room wait as pending trials, which is the demand an autoscaler sees.
@@ -130,18 +143,12 @@ class Experiment:
         return True
 
     def _welcome(self, state: _Shift, hello: Hello) -> None:
-        if differing := [
-            f"{n} {v} (here {versions()[n]})" for n, v in hello.versions.items() - versions().items()
-        ]:
-            self._error = RuntimeError(
-                f"The worker on {hello.node} has {', '.join(differing)}. Install the same."
-            )
+        self._error = self._error or self._provisions.fault_of(hello)
         state.hello, self.staffed = hello, True
         self._planner.ran_on("ray")
         cpus = max(int(self._options.ray.cpus_per_trial), 1)
         briefing = Briefing(self._surroundings, cpus, self._options.fit_timeout, longest_stretch(self._slots))
-        local = hello.node_id == ray.get_runtime_context().get_node_id()
-        state.actor.brief.remote(pack(briefing), self._place if local else None)
+        state.actor.brief.remote(pack(briefing), self._provisions.place_for(hello))
 
     def _feed(self, state: _Shift) -> None:
         state.lease = lease = self._planner.take(self._slots)
@@ -173,7 +180,7 @@ class Experiment:
         try:
             report: Report = pickles.loads(packed)
         except Exception as error:
-            report = Report(error=error)
+            report = Report(error=error, done=True)
         self._false_starts = 0
         self._planner.deliver(lease, report)
         if not report.done and not self._planner.is_wanted(lease):
@@ -182,26 +189,30 @@ class Experiment:
         if report.done:
             state.lease = None
 
-    def lose(self, shift: str, error: BaseException | None) -> None:
+    def lose(self, shift: str, error: BaseException) -> None:
         state = self._shifts.pop(shift, None)
         if state is None or self._over:
             return
-        reason = _reason(error)
         if state.hello is None:
             self._false_starts += 1
             if self._false_starts >= _FALSE_STARTS + self._wanted:
                 self._error = RuntimeError(f"Ray's workers cannot be started: {error}")
         elif state.lease is not None:
-            node_id, node, pid, _ = state.hello
-            self._planner.lose(state.lease, Loss(reason, node, pid, not capacity.node_is_alive(node_id)))
+            reason, blame = _explain(error, state.hello)
+            self._planner.lose(state.lease, Loss(reason, state.hello.node, state.hello.pid, blame))
 
 
-def _reason(error: BaseException | None) -> str:
+def _explain(error: BaseException, worker: Hello) -> tuple[str, Blame]:
     text = str(error)
-    if "low on memory" in text or "OutOfMemoryError" in text:
-        return "Ray ended it because its node ran out of memory."
-    if "SYSTEM_ERROR" in text:
-        return (
-            "its process ended abruptly: a segmentation fault, a call to exit, or the out-of-memory killer."
-        )
-    return shorten(text, 300)
+    if "low on memory" in text:
+        # Ray kills several workers at a time, and not only the one that took the memory.
+        sizes = {int(pid): float(size) for pid, size in re.findall(_MEMORY_USED, text)}
+        largest = sizes.get(worker.pid, 0) == max(sizes.values(), default=0)
+        return "Ray ended it because its node ran out of memory.", Blame.CRASH if largest else Blame.BYSTANDER
+    # A node's connections break some seconds before the cluster gives it up.
+    if isinstance(error, ActorUnavailableError) or not capacity.node_is_alive(worker.node_id):
+        return "its node was lost, or stopped answering.", Blame.NODE
+    if "SYSTEM_ERROR" in text or "INTENDED_USER_EXIT" in text:
+        causes = "a segmentation fault, a call to exit, or the out-of-memory killer"
+        return f"its process ended abruptly: {causes}.", Blame.CRASH
+    return shorten(text, 300), Blame.CRASH

@@ -76,7 +76,7 @@ class Options:
         """`handover` works inline until Ray's workers are ready, and starts them only if that pays."""
         if self.backend == "inline":
             return "inline"
-        if _host() is not None:
+        if host() is not None:
             return self._guest_mode()
         protected = self.fit_timeout is not None or self.storage is not None
         if self.backend != "auto" or protected or os.environ.get("RAY_ADDRESS", "local") != "local":
@@ -85,8 +85,15 @@ class Options:
 
     def _guest_mode(self) -> Mode:
         """Inside another pool's worker, every core may be taken by callers like this one."""
-        if _host() == "ray" and self.backend != "auto":
-            return "ray" if self.fit_timeout is not None else "handover"
+        if host() != "pool":
+            if self.fit_timeout is None:
+                return "inline" if self.backend == "auto" else "handover"
+            if host() == "ray actor" and not sys.modules["ray"].available_resources().get("CPU"):
+                raise ValueError(
+                    "fit_timeout needs a worker of its own, but this search runs in a Ray actor or placement "
+                    "group, which keeps its CPUs, and no other is free. Leave one free, or use nested_cv."
+                )
+            return "ray"
         if self.ray.address is not None:
             return "ray"
         if self.fit_timeout is not None:
@@ -97,12 +104,13 @@ class Options:
         return "inline"
 
 
-def _host() -> Literal["ray", "pool"] | None:
-    """Whose worker process this is, if anyone's."""
+def host() -> Literal["ray task", "ray actor", "pool"] | None:
+    """Whose worker process this is, if anyone's. A task in a placement group counts as an actor."""
     ray = sys.modules.get("ray")
     connected = ray is not None and hasattr(ray, "WORKER_MODE") and ray.is_initialized()
     if ray and connected and ray.get_runtime_context().worker.mode == ray.WORKER_MODE:
-        return "ray"
+        context = ray.get_runtime_context()
+        return "ray actor" if context.get_actor_id() or context.get_placement_group_id() else "ray task"
     parent = multiprocessing.parent_process()
     pooled = (
         "Loky" in multiprocessing.current_process().name or "Pool" in multiprocessing.current_process().name

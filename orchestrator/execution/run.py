@@ -40,12 +40,15 @@ def run(
             crew.start()
         while not planner.finished.is_set():
             if mode == "ray" or crew.working or not _work(planner, inline, 0 if store else _TICK, tick):
-                planner.finished.wait(_TICK)
+                crew.wait(_TICK)
                 planner.watch_clock()
                 crew.check()
                 tick()
+        crew.stop()
     except BaseException as error:
         planner.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
+        if all(outcome.error is not error for outcome in planner.outcomes()):  # All had just ended.
+            return [outcome._replace(error=error) for outcome in planner.outcomes()]
     finally:
         progress.close()
         crew.stop()

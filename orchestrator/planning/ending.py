@@ -48,8 +48,10 @@ class Ending:
         return self._result.best_params
 
     def end_refit(self, fitted: Fitted | None, error: BaseException | None) -> None:
+        """With neither a model nor an error, the fit was handed back and is still to be made."""
         assert self._result is not None
-        self._fitted, self._error, self.over = fitted, error, True
+        self.wants_refit = fitted is None and error is None
+        self._fitted, self._error, self.over = fitted, error, not self.wants_refit
         if fitted and (journal := self._search.journal):
             journal.save_model(self._result.best_trial, pickles.dumps(fitted.model), fitted.seconds)
 

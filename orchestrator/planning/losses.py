@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import IntEnum
 from typing import NamedTuple
 
 from orchestrator.evaluation.evaluator import Begin
@@ -10,18 +11,28 @@ from orchestrator.planning.backlog import Work
 from orchestrator.planning.schedule import Schedule
 from orchestrator.results.records import Record, Status
 
-#: A fit is given up after this many workers were lost in it for certain; a lost node counts for half.
-_CRASHES = 2
+#: A fit is given up once its blame adds up to this.
+_GUILTY = 20
 #: Work is given up after this many losses that could not be pinned on any fit.
 _UNEXPLAINED = 6
+
+
+class Blame(IntEnum):
+    """How much a loss says against the fit that was running."""
+
+    #: Its own process died.
+    CRASH = 10
+    #: Its whole node went, which a fit is seldom the cause of.
+    NODE = 5
+    #: Its worker was ended over the fault of another.
+    BYSTANDER = 1
 
 
 class Loss(NamedTuple):
     reason: str
     node: str = ""
     pid: int = 0
-    #: Whether the whole node went, which a fit is seldom the cause of.
-    node_lost: bool = False
+    blame: Blame = Blame.CRASH
 
 
 class WorkerLostError(RuntimeError):
@@ -65,13 +76,14 @@ def _trials(work: Work) -> set[int]:
 
 def _charge(schedule: Schedule, fit: Begin, loss: Loss, since: float, fit_timeout: float | None) -> None:
     now, key = time.time(), (fit.trials[0], fit.fold)
+    overdue = fit_timeout is not None and now - since + fit.spent >= fit_timeout
+    schedule.losses[key] += _GUILTY if overdue and loss.blame is Blame.CRASH else loss.blame
+    if schedule.losses[key] < _GUILTY:
+        return
     status: Status
-    if fit_timeout is not None and not loss.node_lost and now - since + fit.spent >= fit_timeout:
+    if overdue:
         status, reason = "timeout", f"The fit was ended after fit_timeout={fit_timeout:g} seconds."
     else:
-        schedule.losses[key] += 1 if loss.node_lost else 2
-        if schedule.losses[key] < 2 * _CRASHES:
-            return
         status, reason = "failed", f"The worker died in this fit, each time it was tried: {loss.reason}"
     if schedule.search.plan.job.raises:
         raise WorkerLostError(reason)
