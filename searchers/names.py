@@ -29,5 +29,9 @@ def resolve(searcher: str | Searcher) -> Searcher:
 
 
 def recommend(space: Space) -> Searcher:
-    """Return the model-based searcher that measures best on spaces of this shape."""
-    return GP() if len(space.names) <= 20 else TPE()
+    """Return the model-based searcher to use on a space when the caller names none.
+
+    The GP needed fewer trials than TPE on every shape of space measured: 2 to 100 numbers,
+    categories only, and alternatives. So the answer is the same for all.
+    """
+    return GP()

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 
-from searchers import GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, resolve
+from searchers import GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, recommend, resolve
 
 
 class Stubborn(Searcher):
@@ -171,6 +171,11 @@ def test_the_grid_takes_points_by_name():
 def test_bad_settings_name_the_cause(make, message):
     with pytest.raises((TypeError, ValueError), match=message):
         make()
+
+
+def test_names_and_the_recommendation_give_default_settings():
+    assert [resolve(name) for name in ("grid", "random", "gp", "tpe")] == [Grid(), Random(), GP(), TPE()]
+    assert recommend(MIXED) == GP()
 
 
 def test_importing_loads_no_heavy_library():

@@ -7,10 +7,12 @@ import numpy as np
 import optuna
 import pytest
 from sklearn.datasets import load_iris
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from searchers import GP, TPE, Float, Int, Problem, Random, Space, recommend
+from searchers import GP, TPE, Float, Int, Problem, Random, Space, resolve
+from tests import reference_data
 from tests.searchers.test_contract import run
 
 PLANE = Space({"x": Float(0, 1), "y": Float(1e-4, 1, log=True)})
@@ -140,6 +142,24 @@ def test_iris_reaches_the_published_score(searcher, budget):
     assert sum(map(reaches, range(3))) >= 2
 
 
-def test_the_recommendation_follows_the_width_of_the_space():
-    assert recommend(PLANE) == GP()
-    assert recommend(Space({f"x{index}": Float(0, 1) for index in range(100)})) == TPE()
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(("searcher", "budget", "published"), [("gp", 45, -0.1560), ("tpe", 40, -0.1603)])
+def test_athletes_reaches_the_published_score_in_most_seeds(searcher, budget, published):
+    table = reference_data.read("nba_nfl_2.csv")
+    X, y = table[["height", "weight"]].to_numpy(), (table["league"] == "NFL").to_numpy(dtype=int)
+    folds = [
+        (train, test, StandardScaler().fit(X[train]).transform(X))
+        for train, test in StratifiedKFold(3, shuffle=True, random_state=42).split(X, y)
+    ]
+    space = Space({"C": Float(0.1, 1000, log=True), "gamma": Float(0.01, 100, log=True)})
+
+    def fold_score(params, train, test, scaled):
+        model = SVC(probability=True, random_state=42, **params).fit(scaled[train], y[train])
+        return np.log(model.predict_proba(scaled[test])[np.arange(len(test)), y[test]]).mean()
+
+    def best(seed):
+        study = resolve(searcher).start(Problem(space, seed))
+        run(study, lambda params: np.mean([fold_score(params, *fold) for fold in folds]), budget)
+        return max(study.scores.values())
+
+    assert np.median([best(seed) for seed in range(7)]) >= published

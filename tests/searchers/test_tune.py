@@ -8,9 +8,10 @@ from searchers import Float, Grid, TuneSearcher
 
 SCRIPT = """
 import sys
+from fractions import Fraction
 from ray import tune
 from orchestrator.execution.local_ray import ensure_ray
-from searchers import Float, TPE, TuneSearcher
+from searchers import TuneSearcher
 
 class Bowl(tune.Trainable):
     def step(self):
@@ -38,7 +39,9 @@ found = fit(TuneSearcher("gp", seed=0), {"net": {"x": tune.uniform(0, 10)}, "goa
 assert len(found) == 16 and not found.errors
 assert found.get_best_result().metrics["loss"] < 0.01
 
-found = fit(TuneSearcher(TPE(), {"net/x": [1, 2, 4]}), {"goal": 3}, 20)
+grid = {"net": {"x": tune.grid_search([1, 2, 4])}, "goal": tune.choice([Fraction(1, 3)])}
+found = fit(TuneSearcher("grid"), grid, -1)
+assert not found.errors
 assert sorted(result.config["net"]["x"] for result in found) == [1, 2, 4]
 """
 
