@@ -33,7 +33,7 @@ class Predicted(NamedTuple):
 
 
 class Transformed(NamedTuple):
-    """What a fitted transformer would give: `fit_transform` of the training rows, `transform` of each query."""
+    """A fitted transformer's output: `fit_transform` of the training rows, `transform` of each query."""
 
     train: Any
     queries: Sequence[Any]
@@ -61,7 +61,7 @@ class Shortcut(ABC):
     ) -> Iterator[tuple[int, Predicted | Transformed]]:
         """Yield `(i, output)`, in any order, for each variant whose plain fit the output equals.
 
-        `model` is an unfitted copy, free to change, with every other parameter set. Each variant gives a value,
+        `model` is an unfitted copy, free to change, with all other parameters set. A variant gives a value,
         not yet validated, for every axis. A variant that is not yielded, also because this raises, gets
         the plain fit, and with it the plain fit's errors. An output must not depend on the other variants.
         """
