@@ -68,5 +68,5 @@ def check_report(path):
     with chromium() as browser, visit(browser, path) as seen:
         figures = seen.figures
     blank = [figure["title"] for figure in figures if not figure["marks"]]
-    assert not (seen.errors or seen.requests or blank), f"{seen.errors=}, {seen.requests=}, {blank=}"
+    assert not any([seen.errors, seen.requests, blank]), f"{seen.errors=}, {seen.requests=}, {blank=}"
     return figures

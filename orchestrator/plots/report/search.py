@@ -57,7 +57,7 @@ def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
         **facts,
         "Trial": result.best_trial,
     }
-    params = {name: "None" if value is None else value for name, value in result.best_params.items()}
+    params = {name: label(value) for name, value in result.best_params.items()}
     return [
         Facts(headline, headline=True),
         Facts(params) if params else "The estimator's own settings.",
