@@ -78,8 +78,11 @@ def main():
     parser.add_argument("--large-peers", type=int, default=1, help="how many of a small row's fastest peers")
     parser.add_argument("--no-tune", action="store_true", help="leave out plain Ray Tune")
     parser.add_argument("--unshared", nargs="*", type=int, default=[2, 8, 24, 64, 256], metavar="CANDIDATES")
+    parser.add_argument("--no-untuned", action="store_true", help="leave out the workloads not tuned to")
     options = parser.parse_args()
     shared_rows(options)
+    for title, work in ({} if options.no_untuned else workloads.untuned()).items():
+        row(f"not tuned to: {title}", work, [ALL_CORES, "dask-ml", *OURS], options.large_repeats)
     for count in options.unshared:
         work = workloads.nothing_to_share(count)
         row(f"nothing to share, {count} candidates", work, [ALL_CORES, *OURS], options.large_repeats)

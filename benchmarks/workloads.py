@@ -13,16 +13,18 @@ from lightgbm import LGBMRegressor
 from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.decomposition import PCA
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
 from sklearn.model_selection import RepeatedKFold
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
-from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.svm import SVC, SVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 class Workload(NamedTuple):
@@ -134,3 +136,47 @@ def nothing_to_share(candidates):
 
 
 SHARED = {each.__name__: each for each in (iris, pls, ames, svc, forest, lightgbm, knn, tfidf)}
+
+
+def untuned():
+    """Workloads that had no part in shaping the shortcuts or the planner."""
+    cancer, digits = datasets.load_breast_cancer(return_X_y=True), datasets.load_digits(return_X_y=True)
+    churn, credit = numeric("modeldata", "mlc_churn", "churn"), numeric("modeldata", "credit_data", "Status")
+    concrete = numeric("modeldata", "concrete", "compressive_strength")
+    reduced = make_pipeline(StandardScaler(), PCA(svd_solver="full"), LogisticRegression(max_iter=300))
+    return {
+        "PCA + logistic regression": Workload(
+            reduced,
+            {"pca__n_components": [5, 15, 30, 45], "logisticregression__C": [0.01, 0.1, 1]},
+            *digits,
+            folds(),
+        ),
+        "histogram boosting": Workload(
+            HistGradientBoostingClassifier(random_state=0),
+            {"max_iter": [50, 100, 200], "learning_rate": [0.05, 0.2], "max_leaf_nodes": [7, 31]},
+            *(*churn, folds(), "neg_log_loss"),
+        ),
+        "SVR": Workload(
+            SVR(), {"C": [1, 10, 100], "epsilon": [0.1, 1], "gamma": [0.03, 0.3]}, *concrete, folds()
+        ),
+        "elastic net": Workload(
+            ElasticNet(),
+            {"alpha": list(np.logspace(-3, 0, 20)), "l1_ratio": [0.2, 0.5, 0.9]},
+            *concrete,
+            folds(),
+        ),
+        "decision tree": Workload(
+            DecisionTreeClassifier(random_state=0),
+            {
+                "max_depth": [3, 5, 8, 12, None],
+                "min_samples_leaf": [1, 3, 10, 30],
+                "criterion": ["gini", "entropy"],
+            },
+            *(*credit, folds(), "roc_auc"),
+        ),
+        "neural network": Workload(
+            make_pipeline(StandardScaler(), MLPClassifier(max_iter=100, random_state=0)),
+            {"mlpclassifier__alpha": [1e-4, 1e-2, 1], "mlpclassifier__hidden_layer_sizes": [(30,), (60, 30)]},
+            *(*cancer, folds()),
+        ),
+    }
