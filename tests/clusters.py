@@ -66,6 +66,8 @@ class Cluster:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
         return inherited | {
             "HOME": str(self.folder),
+            # A job's command is `python`.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -132,6 +134,7 @@ def _run_node(parameters):
         from ray._private.node import Node
         from ray._private.parameter import RayParams
         from ray._private.resource_isolation_config import ResourceIsolationConfig
+        from ray._private.utils import write_ray_address
 
         if not parameters.get("include_dashboard"):
             Node.start_api_server = lambda *_, **__: None
@@ -144,6 +147,8 @@ def _run_node(parameters):
         node = Node(
             settings, head="gcs_address" not in parameters, shutdown_at_exit=False, spawn_reaper=False
         )
+        # As `ray start` does. Without it, a job joins whichever Ray it finds first on the machine.
+        write_ray_address(node.gcs_address, parameters["temp_dir"])
         print(node.gcs_address, file=announcement)
 
 

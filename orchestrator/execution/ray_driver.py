@@ -10,11 +10,13 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import ray
 from ray._private import ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._private.runtime_env import packaging, py_modules, working_dir
 from ray.exceptions import AuthenticationError, RayError
 
 from orchestrator.execution.process_state import environment, kept_environment, replaced, silenced
@@ -87,6 +89,28 @@ def cluster_answers() -> bool:
     except (OSError, RayError):
         return False
     return True
+
+
+def autoscaler_status() -> bytes:
+    """The nodes, the pending requests and the autoscaler's verdicts, as a serialised protocol buffer."""
+    return bytes(_driver.gcs_client.get_cluster_status(timeout_s=2 * _PATIENCE))
+
+
+def uploaded(runtime_env: Mapping[str, Any]) -> dict[str, Any]:
+    """Upload the local paths in a runtime environment, since an actor's may hold only URIs."""
+    settings = dict(runtime_env)
+    with silenced("ray"), TemporaryDirectory() as scratch:
+        for upload in (py_modules.upload_py_modules_if_needed, working_dir.upload_working_dir_if_needed):
+            upload(settings, include_gitignore=True, scratch_dir=scratch)
+    settings.pop("excludes", None)
+    return settings
+
+
+def keep_uploads(runtime_env: Mapping[str, Any]) -> None:
+    """Ray deletes an upload that no worker uses ten minutes after this was last called."""
+    for uri in (runtime_env.get("working_dir") or "", *(runtime_env.get("py_modules") or ())):
+        if uri.startswith("gcs://"):
+            packaging.pin_runtime_env_uri(uri)
 
 
 def check_joinable(address: str) -> None:

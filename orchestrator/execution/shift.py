@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from traceback import format_exception
 from typing import Any, NamedTuple
 
@@ -19,18 +18,17 @@ from ray import cloudpickle, tune
 from orchestrator.evaluation.job import Bundle, Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.execution.libraries import Needs, Versions
 from orchestrator.results import pickles
 
 _SHORTEST_NAP, _LONGEST_NAP = 0.002, 0.25
-#: These decide results, so a worker must have the driver's versions.
-_LIBRARIES = ("scikit-learn", "numpy", "scipy", "pandas")
 
 
 class Hello(NamedTuple):
     node_id: str
     node: str
     pid: int
-    versions: Mapping[str, str]
+    versions: Versions
 
 
 class Briefing(NamedTuple):
@@ -59,12 +57,9 @@ class Parts(NamedTuple):
     splits: Any
 
 
-def versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
-
-
 class Shift(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
+        self._needs: Needs = pickles.loads(config["needs"])
         self._briefing: bytes | None = None
         self._worker: Worker | None = None
         self._fed: tuple[bytes, Parts] | None = None
@@ -89,7 +84,7 @@ class Shift(tune.Trainable):
     def step(self) -> dict[str, Any]:
         if self._briefing is None:
             node_id = ray.get_runtime_context().get_node_id()
-            return {"hello": Hello(node_id, socket.gethostname(), os.getpid(), versions())}
+            return {"hello": Hello(node_id, socket.gethostname(), os.getpid(), self._needs.versions(node_id))}
         try:
             self._take_up(self._briefing)
         except Exception as error:

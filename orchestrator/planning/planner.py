@@ -65,6 +65,7 @@ class Planner:
     ) -> None:
         """With `fair`, the searches share the workers' time equally instead of running in turn."""
         sharing = Sharing()
+        self.plans = [search.plan for search in searches]
         self.jobs = [search.plan.job for search in searches]
         self.fit_timeout = fit_timeout
         self._fair, self._listener = fair, listener
