@@ -195,6 +195,7 @@ class Experiment:
             return
         if state.hello is None:
             self._false_starts += 1
+            self._error = start_failure(error)
             if self._false_starts >= _FALSE_STARTS + self._wanted:
                 self._error = RuntimeError(f"Ray's workers cannot be started: {error}")
         elif state.lease is not None:

@@ -93,7 +93,7 @@ def mismatch(here: Versions, there: Versions, node: str) -> Exception | None:
     return None
 
 
-def start_failure(error: BaseException | None) -> Exception | None:
+def start_failure(error: BaseException) -> Exception | None:
     """The error to end with, if a worker failed to start for a reason that another try cannot mend."""
     text = str(error).strip()
     if "Failed to set up runtime environment" in text:
