@@ -43,7 +43,7 @@ def dask_ml(work):
     from dask_ml.model_selection import GridSearchCV as DaskSearch
 
     work = work._replace(cv=list(work.cv.split(work.X)))
-    return lambda: _mean_scores(DaskSearch, work)
+    return lambda: _mean_scores(DaskSearch, work, iid=False)
 
 
 def ours(work, warm):

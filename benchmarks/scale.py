@@ -42,9 +42,8 @@ def large_table():
 
 def main():
     timing = measure(large_table, 1)
-    print(
-        f"A 1,024 MB table: {timing.megabytes:,.0f} MB in all; a worker's own, {timing.answer / 2**20:,.0f} MB"
-    )
+    own = timing.answer / 2**20
+    print(f"A 1,024 MB table: {timing.megabytes:,.0f} MB in all, of which each worker's own {own:,.0f} MB")
     print(f"A search of one trivial fit: Ray cold {seconds(1):.2f} s, ", end="")
     print(f"warm {(fixed := np.median([seconds(1) for _ in range(3)])):.2f} s")
     # With a time limit every fit is announced, so that each takes one of Tune's steps.

@@ -4,7 +4,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -35,7 +35,7 @@ class Begin(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """A step before the last was fitted: the planner keeps its users together if that was dear."""
+    """Something was built for the cache: the planner keeps its users together if that was dear."""
 
     seconds: float
 
@@ -75,12 +75,16 @@ class _Walk:
         self._since = time.time()
         #: Steps fitted since the last record; a record is credited with the rest of its steps as saved.
         self._fits = 0
+        #: The longest that a shortcut took to build something for the cache.
+        self._dearest = 0.0
 
     def run(self) -> Iterator[Event]:
         job, split = self._job, self._split
         self._labels = self._cache.memo((job, id(split)), lambda: folds.slice_labels(job, self._rows()))
         members = [_Member(candidate, steps_of(job, candidate.params)) for candidate in self._unit.members]
         yield from self._descend(members, self._root(members[0]), 0)
+        if self._dearest:
+            yield Prepared(self._dearest)
 
     def _rows(self) -> folds.FoldRows:
         return folds.rows_of(self._job, self._split.train, self._split.test)
@@ -258,7 +262,7 @@ class _Walk:
             fit_params=self._labels.fit_params[members[0].steps[depth].name],
             queries=view.queries,
             methods=methods,
-            memo=lambda key, make: self._cache.memo((view.key, self._job, type(shortcut), key), make),
+            memo=lambda key, make: self._memo((view.key, self._job, type(shortcut), key), make),
             max_bytes=self._cache.max_bytes,
             independent=self._job.independent,
         )
@@ -276,6 +280,12 @@ class _Walk:
             yield from shortcut.share(model, variants, inputs)
         except Exception:
             return
+
+    def _memo(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        start = time.perf_counter()
+        value = self._cache.memo(key, make)
+        self._dearest = max(self._dearest, time.perf_counter() - start)
+        return value
 
     def _marks(self, model: Any, view: View, answers: Predicted | None = None) -> Marks:
         return Examiner(self._job, self._labels, model, view.queries, answers).marks()

@@ -30,7 +30,7 @@ class Schedule:
         self._sharing = sharing
         self._n_folds = len(search.plan.job.splits)
         self._open: dict[int, Kinship] = {}
-        self._prepared, self._prepare_seconds = 0, 0.0
+        self._dearest_step = 0.0
 
     def propose(self) -> None:
         """Queue one more candidate if each waits on others, else a whole batch, grouped into families."""
@@ -86,8 +86,7 @@ class Schedule:
             self._follow(trial)
 
     def prepared(self, seconds: Sequence[float]) -> None:
-        self._prepared += len(seconds)
-        self._prepare_seconds += sum(seconds)
+        self._dearest_step = max([self._dearest_step, *seconds])
 
     def condemn(self, record: Record) -> None:
         self.record(record._replace(extra=FATAL))
@@ -112,7 +111,7 @@ class Schedule:
 
     @property
     def lane_seconds(self) -> float:
-        return max(_LANE_SECONDS, _LANE_FACTOR * self._prepare_seconds / max(self._prepared, 1))
+        return max(_LANE_SECONDS, _LANE_FACTOR * self._dearest_step)
 
     @property
     def fits_left(self) -> float:

@@ -28,6 +28,10 @@ def describe(params: Mapping[str, Any]) -> str:
     return ", ".join(pairs) or "the estimator's own settings"
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def sentences(result: "Result") -> list[str]:
     about = result.about
     if result.best_index is None:
@@ -35,14 +39,18 @@ def sentences(result: "Result") -> list[str]:
     else:
         best = f"Best {about.metric_label}: {result.best_score:.5g}, with {describe(result.best_params)}"
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(result.counts.items()))
-    saved = f"; shared work saved {result.fits_saved:,} fits" if result.fits_saved else ""
+    saved = f"; shared work saved {_counted(result.fits_saved, 'fit')}" if result.fits_saved else ""
     stop = _STOPS.get(about.stop_reason)
     return [
         best,
-        f"{len(result.params):,} candidates ({counts or 'none ended'}) on {about.n_splits:,} folds "
+        f"{_counted(len(result.params), 'candidate')} ({counts or 'none ended'}) "
+        f"on {_counted(about.n_splits, 'fold')} "
         f"in {about.elapsed:.1f} s ({about.backend}){saved}.",
         f"Stopped because {stop}." if stop else "The search has not finished.",
-        *(f"Failed {n:,} times: {shorten(cause, 200)}" for cause, n in result.errors.most_common(3)),
+        *(
+            f"Failed {_counted(n, 'time')}: {shorten(cause, 200)}"
+            for cause, n in result.errors.most_common(3)
+        ),
     ]
 
 
