@@ -70,7 +70,8 @@ class Contest:
 
     def _folds(self, store: Store | None) -> Folds:
         leader = next((case for case in self._cases.values() if case.classifier), self._first)
-        return Folder(self.name, leader, self._seed, store).folds(self._holdout, self._nested)
+        seed = leader.seed if self._seed is None else self._seed
+        return Folder(self.name, leader, seed, store).folds(self._holdout, self._nested)
 
     def keep_folds(self, store: Store) -> None:
         """Take the folds of the sweep's first sitting, which an unseeded splitter cannot repeat."""

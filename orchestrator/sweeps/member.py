@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from orchestrator.held_out import Assessment, assess
 from orchestrator.planning.plan import Budget, Outcome, Plan
@@ -76,7 +77,7 @@ class Member:
             assessments={} if error else self._assess(outcomes),
             error=error,
             search=search,
-            model=lambda: outcome.model,
+            model=partial(getattr, search, "best_estimator_"),
         )
 
     def _assess(self, outcomes: Mapping[str, Outcome]) -> dict[str, Assessment]:

@@ -1,0 +1,1 @@
+"""One module for each command. `orchestrator.cli` registers it with one line."""

@@ -1,0 +1,53 @@
+"""The dry run: how many fits a sweep would make, and whether its estimators accept their parameters."""
+
+from copy import deepcopy
+
+from orchestrator.cli.errors import InputError, quoted
+from orchestrator.evaluation.sklearn_private import validate_params
+from orchestrator.planning.plan import Plan
+from orchestrator.planning.search import Search
+from orchestrator.results.summary import text_table
+from orchestrator.sweeps import Sweep
+
+
+def count_fits(sweep: Sweep) -> list[str]:
+    rows = [("data set", "model", "searcher", "candidates", "folds", "fits")]
+    counts = []
+    for contest in sweep.contests:
+        counts += [_fits(plan) for plan in contest.baseline]
+        for name, member in contest.members.items():
+            plan, fits = member.plans[0], [_fits(plan) for plan in member.plans]
+            _check_values(name, plan)
+            counts += fits
+            size, total = Search(plan).size, None if None in fits else sum(filter(None, fits))
+            cells = map(_written, (size, plan.about.n_splits, total))
+            rows.append((contest.name, name, plan.about.searcher.partition("(")[0], *cells))
+    if None in counts:
+        return [*text_table(rows), "", "The time budget decides how many fits there are. Nothing was run."]
+    return [
+        *text_table(rows),
+        "",
+        f"At most {sum(filter(None, counts)):,} fits, with the untuned models, the baseline and the refits. "
+        "Races and shared work make it fewer. Nothing was run.",
+    ]
+
+
+def _fits(plan: Plan) -> int | None:
+    size = Search(plan).size
+    return None if size is None else size * plan.about.n_splits + plan.refit
+
+
+def _written(count: int | None) -> str:
+    return "open" if count is None else f"{count:,}"
+
+
+def _check_values(name: str, plan: Plan) -> None:
+    """scikit-learn checks values only in `fit`. Try its checks on the first candidate."""
+    first = plan.searcher.start(plan.problem).ask() or {}
+    estimator = deepcopy(plan.job.estimator).set_params(**deepcopy(first))
+    for part in (estimator, *estimator.get_params().values()):
+        if type(part).__module__.startswith("sklearn.") and hasattr(part, "_parameter_constraints"):
+            try:
+                validate_params(part)
+            except ValueError as error:
+                raise InputError(f"the model {quoted(name)} would fail: {error}") from error

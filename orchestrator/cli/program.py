@@ -1,0 +1,85 @@
+"""What all commands have in common: errors and warnings on one line, and exit codes."""
+
+import os
+import sys
+import warnings
+from textwrap import shorten
+from typing import Any
+
+import click
+
+from orchestrator.cli.errors import InputError
+
+FAILED, MISTAKE, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
+EXIT_CODES = """\b
+Exit codes:
+  0    done
+  1    the work failed, or left a data set without a model
+  2    a mistake in the command, the sweep file, a table or the folder
+  3    with run --strict: some model failed
+  130  interrupted"""
+_DEBUG = "orchestrator.debug"
+
+
+def _remember_debug(context: click.Context, _: click.Parameter, given: bool) -> None:
+    if given:
+        context.meta[_DEBUG] = True
+
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show an error's traceback."
+)
+
+
+def tell(text: object) -> None:
+    """Say something beside the command's result, which alone goes to standard output."""
+    click.echo(printable(str(text)), err=True)
+
+
+def printable(text: str) -> str:
+    """Names and errors quote users' files, whose control characters must not reach a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+class Program(click.Group):
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(debug_option(cmd), name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: tell(
+                    f"Warning: {shorten(str(message), 400)}"
+                )
+                return super().invoke(ctx)
+        except click.UsageError as error:
+            tell(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} --help.")
+            ctx.exit(MISTAKE)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except KeyboardInterrupt as interrupt:
+            tell(f"Interrupted. {interrupt}".strip())
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            # The reader, such as `head`, has enough. Python would complain when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(FAILED)
+        except Exception as error:
+            if ctx.meta.get(_DEBUG):
+                raise
+            ctx.exit(_explain(error))
+
+
+def _explain(error: Exception) -> int:
+    from orchestrator.results.storage import StorageError
+
+    text = shorten(str(error), 2000)
+    if isinstance(error, (InputError, StorageError)):
+        tell(f"Error: {text}")
+        return FAILED if isinstance(error.__cause__, OSError) else MISTAKE
+    tell(
+        f"Error: {text}"
+        if isinstance(error, OSError)
+        else f"Error: {type(error).__name__}: {text} (see --debug)"
+    )
+    return FAILED
