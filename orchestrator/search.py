@@ -19,9 +19,10 @@ from orchestrator.planning.plan import Plan
 from orchestrator.preparation import intake, plans
 from orchestrator.preparation.metrics import metric_label, resolve_scorer
 from orchestrator.preparation.search_plan import check_settings, search_plan
-from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits
+from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits, recipe_of
 from orchestrator.preparation.telling import repeat_warnings, tell_failures
 from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Store
@@ -106,7 +107,7 @@ class SearchCV(SearchEstimator):
         metadata, seed = intake.route(self, scorer, data.X, params), plans.seed_of(self.random_state)
         splits = make_splits(self.cv, data.X, data.y, metadata.split, is_classifier(self.estimator), seed)
         plan = self._plan(data, splits, scorer, metadata, seed)
-        with self._store(plan) as store:
+        with self._store(plan, lambda: recipe_of(self.cv, metadata.split, splits)) as store:
             if store:
                 splits = keep_splits(store, "", self.cv, metadata.split, splits)
                 plan = self._plan(data, splits, scorer, metadata, seed)
@@ -147,14 +148,16 @@ class SearchCV(SearchEstimator):
         return index
 
     @contextmanager
-    def _store(self, plan: Plan) -> Iterator[Store | None]:
-        """A clone that is fitted on other rows, as in an outer cross-validation, gets its own folder."""
+    def _store(self, plan: Plan, recipe: Callable[[], str]) -> Iterator[Store | None]:
+        """A clone that is fitted on other rows or folds, as in an outer cross-validation, gets its own folder."""
         if self.storage is None:
             yield None
             return
         folder = Path(self.storage)
-        if getattr(self, "_cloned", False) and not Store.matches(folder, identity := plan.identity()):
-            folder = folder / "clones" / fingerprint((dict(identity), repr(plan.problem.space)))[:16]
+        if getattr(self, "_cloned", False):
+            identity, folds = dict(plan.identity()), recipe()
+            if not Store.matches(folder, identity, folds):
+                folder = folder / "clones" / fingerprint((identity, folds, label(plan.problem.space)))[:16]
         with Store(folder, "search") as store:
             yield store
 

@@ -31,8 +31,13 @@ def keep_splits(
     store: Store, name: str, cv: Any, params: Mapping[str, Any], splits: list[Split]
 ) -> list[Split]:
     """The splits made when the run was first stored, which an unseeded splitter cannot repeat."""
+    return store.splits(name, recipe_of(cv, params, splits), lambda: splits)
+
+
+def recipe_of(cv: Any, params: Mapping[str, Any], splits: list[Split]) -> str:
+    """A fingerprint of how the splits were made, or of the splits themselves if they were given."""
     recipe = [tuple(split) for split in splits] if _is_given(cv) else (5 if cv is None else cv, dict(params))
-    return store.splits(name, fingerprint(recipe), lambda: splits)
+    return fingerprint(recipe)
 
 
 def describe_cv(cv: Any, y: Any, classifier: bool) -> str:

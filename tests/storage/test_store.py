@@ -208,9 +208,9 @@ def test_manifests_after_editing(run, opener):
 def test_clones(tmp_path):
     with Store(tmp_path / "clones" / "a", "search") as store:
         open_journal(store)
-    assert Store.matches(tmp_path / "clones" / "a", IDENTITY)
-    assert not Store.matches(tmp_path / "clones" / "a", IDENTITY | {"X": "other"})
-    assert not Store.matches(tmp_path, IDENTITY)
+    assert Store.matches(tmp_path / "clones" / "a", IDENTITY, "recipe")
+    assert not Store.matches(tmp_path / "clones" / "a", IDENTITY | {"X": "other"}, "recipe")
+    assert not Store.matches(tmp_path, IDENTITY, "recipe")
     with pytest.raises(StorageError, match="clones/a"):
         Stored(tmp_path)
     with pytest.raises(StorageError, match="no folder"):

@@ -60,12 +60,14 @@ class Store:
         return found is not None
 
     @staticmethod
-    def matches(folder: str | os.PathLike[str], identity: Mapping[str, str]) -> bool:
-        """Whether the folder holds a search with exactly this identity."""
+    def matches(folder: str | os.PathLike[str], identity: Mapping[str, str], recipe: str) -> bool:
+        """Whether the folder holds a search with exactly this identity, on splits of this recipe."""
         path = Path(folder).expanduser()
         with suppress(StorageError):
             if layout.stored_kind(path) == "search" and (stored := layout.read_search(path)):
-                return not layout.differences(stored["identity"], identity)
+                folds = layout.splits_file(path, "")
+                same_folds = not folds.exists() or splits.read(folds)[1] == recipe
+                return same_folds and not layout.differences(stored["identity"], identity)
         return False
 
     def splits(self, name: str, recipe: str, make: Callable[[], list[Split]]) -> list[Split]:
