@@ -149,7 +149,7 @@ class SearchCV(SearchEstimator):
 
     @contextmanager
     def _store(self, plan: Plan, recipe: Callable[[], str]) -> Iterator[Store | None]:
-        """A clone that is fitted on other rows or folds, as in an outer cross-validation, gets its own folder."""
+        """A clone fitted on other rows or folds, as in an outer cross-validation, gets its own folder."""
         if self.storage is None:
             yield None
             return
