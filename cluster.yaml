@@ -3,7 +3,7 @@
 #   make wheel                     # this package, for the nodes
 #   ray up cluster.yaml            # makes ~/.ray/auth_token if there is none, and gives it to the nodes
 #   ray dashboard cluster.yaml     # an SSH tunnel to the head: keep it open
-#   RAY_AUTH_MODE=token orchestrator submit sweep.yaml --address http://127.0.0.1:8265 --out results
+#   orchestrator submit sweep.yaml --address http://127.0.0.1:8265 --out results
 #   ray down cluster.yaml
 cluster_name: tuning-orchestrator
 auth_mode: token
@@ -50,10 +50,10 @@ file_mounts:
   ~/wheels: ./dist
 cluster_synced_files: []
 
-# Add the libraries that your models need, such as lightgbm, to the first command.
+# Add your models' libraries to the first command, in the versions that you have, like lightgbm==4.6.0.
 # The second replaces an earlier build of the same version when `ray up` is repeated.
 setup_commands:
-  - pip install "$(ls ~/wheels/tuning_orchestrator-*.whl)[cluster]"
+  - pip install "$(ls ~/wheels/tuning_orchestrator-*.whl)[cluster]" scikit-learn==1.9.1
   - pip install --force-reinstall --no-deps ~/wheels/tuning_orchestrator-*.whl
 head_setup_commands:
   - pip install boto3

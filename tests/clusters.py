@@ -26,7 +26,9 @@ from orchestrator.execution.local_head.keeper import kill_session
 class Cluster:
     """A head, and the nodes added to it. `env` lets a subprocess in, but does not set RAY_ADDRESS."""
 
-    def __init__(self, head_cpus=1, jobs=False):
+    def __init__(self, head_cpus=1, jobs=False, wrapper=()):
+        """`wrapper` is a command that execs each node's, the head's included."""
+        self._wrapper = wrapper
         self._head_cpus = head_cpus
         self._jobs = jobs
         self._nodes = []
@@ -96,7 +98,7 @@ class Cluster:
         parameters["temp_dir"] = str(folder)
         with (folder / "node.log").open("w") as log:
             node = subprocess.Popen(
-                [*wrapper, sys.executable, "-P", __file__, json.dumps(parameters)],
+                [*self._wrapper, *wrapper, sys.executable, "-P", __file__, json.dumps(parameters)],
                 env=self.env,
                 cwd=folder,
                 stdin=subprocess.DEVNULL,

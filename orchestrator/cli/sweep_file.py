@@ -27,7 +27,7 @@ def load_sweep(path: str | Path) -> SweepSpec:
     """Read and check a sweep file, without importing what it names or opening its tables."""
     path = Path(path)
     try:
-        return checked(_parsed(path), path.absolute().parent)
+        return checked(parsed(path), path.absolute().parent)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
 
@@ -51,7 +51,8 @@ def checked(content: Any, folder: Path) -> SweepSpec:
         raise InputError(_explained(first, content) + more) from None
 
 
-def _parsed(path: Path) -> Any:
+def parsed(path: Path) -> Any:
+    """A sweep file's content as plain values, not yet checked."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     try:

@@ -1,0 +1,50 @@
+"""Decides between attaching to a folder's job and starting one."""
+
+import secrets
+import tempfile
+from pathlib import Path
+
+import click
+
+from orchestrator.cli.errors import InputError
+from orchestrator.cli.jobs.client import Jobs
+from orchestrator.cli.jobs.following import collect, loss
+from orchestrator.cli.jobs.ticket import Ticket, find_ticket, is_finished
+from orchestrator.cli.jobs.upload import Upload
+from orchestrator.cli.program import printable
+
+
+def attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
+    """The folder's job if it runs or has just succeeded, and otherwise a new one that resumes from there."""
+    ticket = find_ticket(folder)
+    if ticket is None or ticket.exit_code is not None:
+        return _start(jobs, upload, folder)
+    job = collect(jobs, ticket, folder)
+    if job is not None and ticket.exit_code is None and not job.status.is_terminal():
+        if ticket.inputs != upload.digest:
+            raise InputError(
+                f"The job {ticket.job} still runs, with an earlier version of the sweep file, its modules or "
+                f"its tables. Wait for it with `orchestrator fetch {folder} --follow`, or stop it."
+            )
+        click.echo(f"Attached to the job {ticket.job}.")
+        ticket.address = jobs.address
+        ticket.save(folder)
+        return ticket
+    if is_finished(folder, upload.digest):
+        return ticket
+    if ticket.exit_code is None:
+        click.echo(f"{loss(ticket, job)} Resuming from what came back.")
+    return _start(jobs, upload, folder)
+
+
+def _start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
+    earlier = upload.earlier_results(folder)
+    click.echo(printable("\n".join([f"Sending to {jobs.address}:", *upload.listing(earlier)])))
+    ticket = Ticket(address=jobs.address, job=f"orchestrator-{secrets.token_hex(6)}", inputs=upload.digest)
+    with tempfile.TemporaryDirectory() as scratch:
+        upload.write(archive := Path(scratch) / "upload.zip", earlier)
+        # Saved first, so that the job is found again even if the cluster's answer never arrives.
+        ticket.save(folder)
+        jobs.start(ticket.job, archive)
+    click.echo(f"Started the job {ticket.job}.")
+    return ticket

@@ -1,0 +1,149 @@
+"""Chooses what travels to the cluster, and zips it."""
+
+import hashlib
+import io
+import json
+import re
+import sys
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+import orchestrator
+from orchestrator.cli.errors import InputError
+from orchestrator.cli.jobs import on_head
+from orchestrator.cli.local_files import local_files
+from orchestrator.cli.sweep_file import load_sweep, parsed
+from orchestrator.results.storage import layout
+
+#: The Jobs API takes 100 MiB. The rest is for this package's code and the zip's headers.
+MAX_BYTES = 96 * 2**20
+_ROOT = Path(orchestrator.__file__).parents[1]
+_PACKAGES = ("orchestrator", "searchers")
+_ALWAYS_COMPARED = ("sklearn", "numpy", "scipy", "pandas")
+#: What a resume reads of a folder. Reports are made anew, and anything else there is the user's.
+_STORED = (layout.MANIFEST, layout.ELAPSED, f"{layout.SPLITS}/", f"{layout.SEARCHES}/", "summaries/")
+ENTRY_SCRIPT = Path(on_head.__file__).relative_to(_ROOT).as_posix()
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A sweep file and the local files that it names."""
+
+    sweep_file: Path
+    #: The sweep file, with its tables' paths as they are on the cluster.
+    text: str
+    #: Modules and tables, by their paths on the cluster.
+    files: dict[str, Path]
+    packages: list[str]
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the job would be another."""
+        parts = [self.text]
+        for name, path in self.files.items():
+            with path.open("rb") as file:
+                parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def listing(self, earlier: dict[str, Path]) -> list[str]:
+        folder = self.sweep_file.parent
+        rows = [
+            (str(path.relative_to(folder) if path.is_relative_to(folder) else path), [path])
+            for path in (self.sweep_file, *self.files.values())
+        ]
+        rows.append(("this package's code", list(_own_code().values())))
+        rows += [("the results so far", list(earlier.values()))] if earlier else []
+        return [f"{_shown(sum(map(_size, paths))):>10}  {label}" for label, paths in rows]
+
+    def earlier_results(self, folder: Path) -> dict[str, Path]:
+        """What a resume needs. Fitted models go as far as there is room, since the others can be refitted."""
+        paths = [folder / name for name in on_head.result_files(folder) if name.startswith(_STORED)]
+        chosen = [path for path in paths if path.suffix != ".pkl"]
+        room = MAX_BYTES - sum(map(_size, [*self.files.values(), *chosen]))
+        if room < 0:
+            raise InputError(
+                f"With the results in {folder}, the upload is {_shown(-room)} past the limit of "
+                f"{_shown(MAX_BYTES)}. Give the tables as URIs, such as s3://bucket/table.parquet."
+            )
+        for model in sorted((path for path in paths if path.suffix == ".pkl"), key=_size):
+            if (room := room - _size(model)) >= 0:
+                chosen.append(model)
+        return {f"{on_head.EARLIER}/{path.relative_to(folder).as_posix()}": path for path in chosen}
+
+    def write(self, target: Path, earlier: dict[str, Path]) -> None:
+        package = metadata.distribution(layout.FORMAT)
+        order = {
+            "sweep_file": self.sweep_file.name,
+            "releases": on_head.releases([*_ALWAYS_COMPARED, *self.packages]),
+            "requires": [re.split(r"[^\w.-]", line)[0] for line in package.requires or () if ";" not in line],
+        }
+        with zipfile.ZipFile(
+            target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
+        ) as zip:
+            for name, path in (self.files | _own_code() | earlier).items():
+                zip.write(path, name)
+            zip.writestr(self.sweep_file.name, self.text)
+            zip.writestr(on_head.ORDER, json.dumps(order))
+            zip.writestr(
+                f"{package.name.replace('-', '_')}-{package.version}.dist-info/METADATA",
+                f"Metadata-Version: 2.1\nName: {package.name}\nVersion: {package.version}\n",
+            )
+
+
+def gather(sweep_file: Path) -> Upload:
+    """Check a sweep file and find what it names. Too much is refused before any of it is read."""
+    spec = load_sweep(sweep_file)
+    local = local_files(spec)
+    modules = {path.relative_to(spec.folder).as_posix(): path for path in local.modules}
+    files = {name: path for name, path in modules.items() if not _is_shadowed(name, spec.folder)}
+    places = {given: f".job/tables/{n}/{path.name}" for n, (given, path) in enumerate(local.data.items())}
+    files |= {places[given]: path for given, path in local.data.items()}
+    if (total := sum(map(_size, files.values()))) > MAX_BYTES:
+        largest = max(files.values(), key=_size)
+        raise InputError(
+            f"The upload would be {_shown(total)}, past the limit of {_shown(MAX_BYTES)}. Put {largest.name} "
+            f"({_shown(_size(largest))}) where the cluster can read it, and give its URI as `path`, such as "
+            "s3://bucket/table.parquet."
+        )
+    packages = [name for name in local.packages if name not in _PACKAGES]
+    return Upload(spec.folder / sweep_file.name, _relocated(sweep_file, places), files, packages)
+
+
+def _relocated(sweep_file: Path, places: dict[str, str]) -> str:
+    content = parsed(sweep_file)
+    tables = content["data"] if isinstance(content["data"], list) else [content["data"]]
+    content["data"] = [table | {"path": places.get(table["path"], table["path"])} for table in tables]
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(content, text)
+    return text.getvalue()
+
+
+def _is_shadowed(module_file: str, folder: Path) -> bool:
+    """A local run prefers an installed module to a file of its name. On the cluster the file would win."""
+    top = module_file.partition("/")[0].removesuffix(".py")
+    elsewhere = [place for place in sys.path if Path(place).resolve() != folder.resolve()]
+    found = PathFinder.find_spec(top, elsewhere)
+    installed = found is not None and "site-packages" in Path(found.origin or "").parts
+    return installed or top in (*sys.stdlib_module_names, *_PACKAGES)
+
+
+def _own_code() -> dict[str, Path]:
+    paths = [path for package in _PACKAGES for path in sorted((_ROOT / package).rglob("*"))]
+    return {
+        path.relative_to(_ROOT).as_posix(): path for path in paths if path.is_file() and path.suffix != ".pyc"
+    }
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size
+
+
+def _shown(size: int) -> str:
+    return f"{size / 2**20:,.1f} MiB" if size >= 2**20 else f"{size / 2**10:,.1f} KiB"
