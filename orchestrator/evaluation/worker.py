@@ -43,6 +43,8 @@ class Worker:
         self._surroundings, self._refit_cpus, self._timeout = surroundings, refit_cpus, fit_timeout
         self._evaluator = Evaluator(cpus)
         self._report = Report()
+        #: Set at Ctrl-C, after which nothing that a fit returns is believed.
+        self.interrupted = False
         self._alarm_output = None if fit_timeout is None else os.open(os.devnull, os.O_WRONLY)
 
     def accept(self, job: Job, bundle: Bundle) -> None:
@@ -73,6 +75,8 @@ class Worker:
     def _work(self, until: float) -> bool:
         report = self._report
         for event in self._events:
+            if self.interrupted:
+                raise KeyboardInterrupt
             if isinstance(event, Record):
                 report.records.append(event)
             elif isinstance(event, Prepared):

@@ -1,6 +1,10 @@
 """The one path from plans to outcomes, which every verb takes."""
 
-from collections.abc import Callable, Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
 
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
@@ -38,12 +42,13 @@ def run(
         planner.catch_up()
         if mode != "inline" and not planner.finished.is_set():
             crew.start()
-        while not planner.finished.is_set():
-            if mode == "ray" or crew.working or not _work(planner, inline, 0 if store else _TICK, tick):
-                crew.wait(_TICK)
-                planner.watch_clock()
-                crew.check()
-                tick()
+        with _told_of_ctrl_c(inline):
+            while not planner.finished.is_set():
+                if mode == "ray" or crew.working or not _work(planner, inline, 0 if store else _TICK, tick):
+                    crew.wait(_TICK)
+                    planner.watch_clock()
+                    crew.check()
+                    tick()
         crew.stop()
     except BaseException as error:
         planner.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
@@ -57,6 +62,28 @@ def run(
 
 def _journal(store: Store, plan: Plan) -> Journal:
     return store.journal(plan.name, plan.identity(), plan.about, plan.problem.space, plan.problem.seed)
+
+
+@contextmanager
+def _told_of_ctrl_c(worker: Worker) -> Iterator[None]:
+    """Some estimators, such as scikit-learn's networks, swallow Ctrl-C and return a half-trained model."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def telling(number: int, frame: FrameType | None) -> None:
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt:
+            worker.interrupted = True
+            raise
+
+    signal.signal(signal.SIGINT, telling)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _work(planner: Planner, worker: Worker, stretch: float, tick: Callable[[], None]) -> bool:
