@@ -1,0 +1,124 @@
+"""From one fitted model per split to an `Assessment`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import nan
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from sklearn.base import is_regressor
+from sklearn.utils import get_tags
+
+from orchestrator.evaluation.folds import FoldRows, own, slice_features
+from orchestrator.evaluation.pooling import widen
+from orchestrator.evaluation.sklearn_private import response_methods, take_rows
+from orchestrator.held_out.assessment import Assessment
+from orchestrator.held_out.measures import Answers, Measure, measures_of, score_all
+from orchestrator.preparation.case import Case
+from orchestrator.results.parameters import label
+from orchestrator.results.records import Rows, Split
+
+
+def assess(case: Case, splits: Sequence[Split], models: Sequence[Any], extra: Any = None) -> Assessment:
+    """Each model was fitted on its split's training rows. `extra` is a `scoring` of further metrics."""
+    X, y = case.data.X, case.data.y
+    classes = _classes(case, models)
+    measures = measures_of(case, extra, classes)
+    methods = _methods(models, classes, measures)
+    tested, rows = [], []
+    for fold, (split, model) in enumerate(zip(splits, models, strict=True)):
+        row: dict[str, float] = {"fold": fold, "n_train": split.n_train, "n_test": len(split.test)}
+        for part, answers in zip(("test", "train"), _ask(case, split, model, methods, classes), strict=True):
+            row |= {f"{part}_{name}": s for name, s in score_all(measures, answers, X, model).items()}
+            tested += [answers._replace(model=None, X=None)] if part == "test" else []
+        rows.append(row)
+    pooled = _pool(tested, y)
+    scores = score_all(measures, pooled, X, models[0])
+    if is_regressor(case.estimator) and "r2" in scores:
+        scores["q2"] = scores["r2"] if measures["r2"].wanted else scores.pop("r2")
+    folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    names = dict.fromkeys(name for row in rows for name in row)
+    first = next((name[5:] for name in names if name.startswith("test_")), case.label)
+    names.setdefault(f"test_{first}")
+    return Assessment(
+        predictions=_table(case, pooled, folds).sort_by([("row", "ascending"), ("fold", "ascending")]),
+        metrics=scores,
+        folds=pa.table({name: [row.get(name, nan) for row in rows] for name in names}),
+        metric=case.label if f"test_{case.label}" in names else first,
+        classes=[] if classes is None else classes.tolist(),
+    )
+
+
+def _classes(case: Case, models: Sequence[Any]) -> Any:
+    """Every class of a classifier of one target, whether or not each fold saw it; otherwise None."""
+    if not case.classifier or sparse.issparse(case.data.y) or _flat(case.data.y).ndim != 1:
+        return None
+    return np.unique(np.concatenate([np.unique(_flat(case.data.y)), *(model.classes_ for model in models)]))
+
+
+def _methods(models: Sequence[Any], classes: Any, measures: Mapping[str, Measure]) -> list[str]:
+    """What every fold's model can say. Decision values have no column for a class that a fold lacked."""
+    methods = ["predict"] if classes is None else ["predict", "predict_proba"]
+    methods = [name for name in methods if all(hasattr(model, name) for model in models)]
+    asked = any(m.wanted and "decision_function" in response_methods(m.scorer) for m in measures.values())
+    worthwhile = classes is not None and (asked or "predict_proba" not in methods)
+    if worthwhile and all(
+        hasattr(m, "decision_function") and len(m.classes_) == len(classes) for m in models
+    ):
+        methods.append("decision_function")
+    return methods
+
+
+def _ask(case: Case, split: Split, model: Any, methods: Sequence[str], classes: Any) -> Iterator[Answers]:
+    """The model's answers for its test rows, then for its training rows."""
+    train, y = split.train, case.data.y
+    pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
+    view = slice_features(case.data.X, FoldRows(train, (split.test, train), None), pairwise, None)
+    for rows, X in zip((split.test, train), view.queries, strict=True):
+        responses = {name: _dense(getattr(model, name)(own(X))) for name in methods}
+        if "predict_proba" in responses:
+            responses["predict_proba"] = widen(responses["predict_proba"], model.classes_, classes)
+        known = model.classes_ if classes is None and case.classifier else classes
+        yield Answers(responses, known, None if y is None else take_rows(y, rows), rows, model, X)
+
+
+def _pool(folds: Sequence[Answers], y: Any) -> Answers:
+    rows = np.concatenate([fold.rows for fold in folds])
+    responses = {name: np.concatenate([f.responses[name] for f in folds]) for name in folds[0].responses}
+    return Answers(responses, folds[0].classes, None if y is None else take_rows(y, rows), rows)
+
+
+def _table(case: Case, pooled: Answers, folds: Rows) -> pa.Table:
+    columns: dict[str, Any] = {"row": pooled.rows}
+    if (indexed := next((d for d in (case.data.X, case.data.y) if hasattr(d, "iloc")), None)) is not None:
+        columns["index"] = _column(indexed.index[pooled.rows])
+    columns["fold"] = folds
+    for name, values in {"observed": pooled.y, "predicted": pooled.responses.get("predict")}.items():
+        if values is not None:
+            columns[name] = _column(_flat(values))
+    for method, prefix in {"predict_proba": "probability", "decision_function": "decision"}.items():
+        if method in pooled.responses:
+            matrix = pooled.responses[method].reshape(len(folds), -1)
+            names = pooled.classes[1:] if matrix.shape[1] == 1 else pooled.classes
+            if len(names) == matrix.shape[1]:
+                columns |= {f"{prefix}_{label(name)}": matrix[:, i] for i, name in enumerate(names)}
+            break
+    return pa.table(columns)
+
+
+def _column(values: Any) -> pa.Array:
+    """Several targets make a column of lists, and labels of mixed types one of text."""
+    try:
+        return pa.array(values.tolist() if values.ndim > 1 else values)
+    except (pa.ArrowException, TypeError):
+        return pa.array([label(value) for value in values])
+
+
+def _dense(values: Any) -> np.ndarray:
+    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+
+
+def _flat(values: Any) -> np.ndarray:
+    array = _dense(values)
+    return array[:, 0] if array.shape[1:] == (1,) else array

@@ -1,0 +1,113 @@
+"""Held-out predictions with their scores, and the pictures of them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from orchestrator.results.storage import Store, Stored
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+@dataclass(frozen=True)
+class Assessment:
+    #: A row per held-out row: `row`, `index` (pandas), `fold`, `observed`, `predicted`, and for a
+    #: classifier `probability_<class>` or else `decision_<class>`.
+    predictions: pa.Table
+    #: Computed over all the predictions together.
+    metrics: dict[str, float]
+    #: A row per fold: its sizes, and `test_<metric>` and `train_<metric>`.
+    folds: pa.Table
+    #: The name of the deciding metric among those.
+    metric: str
+    #: Empty unless the model is a classifier of one target.
+    classes: list[Any]
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The deciding metric on each fold's held-out rows."""
+        return np.asarray(self.folds[f"test_{self.metric}"].to_numpy())
+
+    @property
+    def score(self) -> float:
+        """Their mean; or, where a fold is too small to have a score, the pooled one."""
+        mean = float(self.scores.mean())
+        return self.metrics.get(self.metric, mean) if np.isnan(mean) else mean
+
+    @property
+    def plot(self) -> "AssessmentPlots":
+        return AssessmentPlots(self)
+
+    def save(self, store: Store, name: str) -> None:
+        store.save_table(f"{name} predictions", self.predictions)
+        store.save_table(f"{name} folds", self.folds)
+        row = {"metrics": list(self.metrics.values()), "names": list(self.metrics), "classes": self.classes}
+        store.save_table(f"{name} metrics", pa.Table.from_pylist([row | {"metric": self.metric}]))
+
+    @classmethod
+    def read(cls, stored: Stored, name: str) -> Self:
+        (row,) = stored.table(f"{name} metrics").to_pylist()
+        metrics = dict(zip(row["names"], row["metrics"], strict=True))
+        predictions, folds = stored.table(f"{name} predictions"), stored.table(f"{name} folds")
+        return cls(predictions, metrics, folds, row["metric"], row["classes"])
+
+    def __repr__(self) -> str:
+        pooled = ", ".join(f"{name} {value:.4g}" for name, value in self.metrics.items())
+        return f"{self.predictions.num_rows:,} held-out predictions" + (f": {pooled}" if pooled else "")
+
+
+class AssessmentPlots:
+    """Each method returns a Plotly figure; calling the object gives the main one."""
+
+    def __init__(self, assessment: Assessment) -> None:
+        self._table, self._classes = assessment.predictions, assessment.classes
+
+    def __call__(self) -> "Figure":
+        return self.predictions()
+
+    def predictions(self) -> "Figure":
+        """Observed against predicted or, for a classifier, the confusion matrix."""
+        from orchestrator import plots
+
+        if not self._has_pairs:
+            raise ValueError("This picture needs one observed and one predicted value for each row.")
+        observed, predicted = self._column("observed"), self._column("predicted")
+        if self._classes:
+            return plots.confusion_matrix(observed, predicted)
+        labels = self._column("index" if "index" in self._table.column_names else "row")
+        return plots.observed_vs_predicted(observed, predicted, labels=labels)
+
+    def roc(self, positive: Any = None) -> "Figure":
+        from orchestrator.plots import roc_curves
+
+        return roc_curves(self._column("observed"), self._certainty(), self._classes, positive=positive)
+
+    def precision_recall(self, positive: Any = None) -> "Figure":
+        from orchestrator.plots import precision_recall_curves as draw
+
+        return draw(self._column("observed"), self._certainty(), self._classes, positive=positive)
+
+    def all(self) -> list["Figure"]:
+        """Every picture that applies to this model."""
+        figures = [self.predictions()] if self._has_pairs else []
+        return figures + ([self.roc(), self.precision_recall()] if self._certainty_columns else [])
+
+    @property
+    def _has_pairs(self) -> bool:
+        kinds = [field.type for field in self._table.schema if field.name in ("observed", "predicted")]
+        return len(kinds) == 2 and not any(map(pa.types.is_list, kinds))
+
+    @property
+    def _certainty_columns(self) -> list[str]:
+        return [name for name in self._table.column_names if name.startswith(("probability_", "decision_"))]
+
+    def _certainty(self) -> np.ndarray:
+        if not (names := self._certainty_columns):
+            raise ValueError("This picture needs a classifier with predict_proba or decision_function.")
+        return self._column(names[0]) if len(names) == 1 else np.column_stack(list(map(self._column, names)))
+
+    def _column(self, name: str) -> np.ndarray:
+        return np.asarray(self._table[name].to_numpy())
