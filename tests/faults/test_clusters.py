@@ -1,0 +1,111 @@
+"""Searches on a Ray that the user started, with real nodes to lose."""
+
+import os
+import sys
+import time
+
+import numpy as np
+import psutil
+import pytest
+from sklearn.exceptions import FitFailedWarning
+
+from orchestrator import Ray, SearchCV, load
+from tests.clusters import Cluster
+from tests.estimators import X_TINY, Y_TINY, Bowl, note, notes
+from tests.faults.support import ONE_SPLIT, ROOT, expect, outcome, play, playing, say, statuses, wait_until
+
+GRID = {"a": np.linspace(0, 1, 40)}
+
+
+@pytest.fixture(autouse=True)
+def _nodes_find_the_tests(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+
+
+def unbroken():
+    return outcome(SearchCV(Bowl(), GRID, backend="inline").fit(X_TINY, Y_TINY).result_)
+
+
+def sessions(log):
+    return {os.getsid(int(line.split()[-1])) for line in notes(log)}
+
+
+class Held(Bowl):
+    """Slow until the test has done its damage."""
+
+    def fit(self, X, y):
+        time.sleep(0 if "go" in notes(f"{self.log}.go") else 0.4)
+        return super().fit(X, y)
+
+
+def outlive_a_node_and_then_the_head(address, folder):
+    import ray
+
+    def search(name, backend="auto"):
+        model = Held(log=f"{folder}/{name}.log")
+        return SearchCV(model, GRID, backend=backend, storage=f"{folder}/{name}")
+
+    ray.init(address)
+    assert outcome(search("node").fit(X_TINY, Y_TINY).result_) == unbroken()
+    wait_until(lambda: ray.available_resources().get("CPU", 0) >= 1, 20)
+    say("outlived")
+    broken = search("head")
+    with pytest.raises(ConnectionError, match="stopped answering"):
+        broken.fit(X_TINY, Y_TINY)
+    assert outcome(broken.result_) == outcome(load(broken.storage))
+    assert 0 < len(statuses(broken)) < 40
+    ray.shutdown()
+    for name in [name for name in os.environ if name.startswith("RAY_AUTH")]:
+        del os.environ[name]
+    assert outcome(search("head", "ray").fit(X_TINY, Y_TINY).result_) == unbroken()
+
+
+def test_a_lost_node_fails_no_candidate_and_a_lost_head_is_an_error_to_resume_from(tmp_path):
+    with Cluster() as cluster:
+        node = cluster.add_node()
+        with playing(outlive_a_node_and_then_the_head, cluster.address, tmp_path, env=cluster.env) as process:
+            wait_until(lambda: node.pid in sessions(tmp_path / "node.log"))
+            cluster.remove_node(node)
+            note(tmp_path / "node.log.go", "go")
+            expect(process, "outlived")
+            wait_until(lambda: notes(tmp_path / "head.log") and load(tmp_path / "head").params)
+            cluster.remove_node(cluster.head)
+            note(tmp_path / "head.log.go", "go")
+            assert process.wait(90) == 0
+
+
+GB = 10**9
+
+
+class Glutton(Bowl):
+    """Tagged, it takes more memory than its node allows. Otherwise it is at work whenever that happens."""
+
+    def fit(self, X, y):
+        super().fit(X, y)
+        if self.tag:
+            self.hoard_ = [time.sleep(0.1) or np.ones(GB // 5, np.uint8) for _ in range(22)]
+            time.sleep(60)
+        wait_until(lambda: load(f"{self.log}.run").counts["failed"])
+        return self
+
+
+def run_out_of_memory(address, log):
+    space = {"tag": [None, "greedy"]}
+    settings = {"cv": ONE_SPLIT, "refit": False, "fit_timeout": 90, "storage": f"{log}.run"}
+    search = SearchCV(Glutton(log=log), space, backend=Ray(address), **settings)
+    with pytest.warns(FitFailedWarning, match="ran out of memory"):
+        search.fit(X_TINY, Y_TINY)
+    assert statuses(search) == ["complete", "failed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory on Linux only")
+def test_rays_memory_monitor_costs_the_greedy_candidate_and_not_its_neighbour(tmp_path):
+    from ray._common.utils import get_system_memory
+
+    with Cluster(head_cpus=0) as cluster:
+        memory = psutil.virtual_memory()
+        if memory.available < 8 * GB or memory.total != get_system_memory():
+            pytest.skip("needs 8 GB of free memory, and no container limit")
+        cluster.env["RAY_memory_usage_threshold"] = str(1 - (memory.available - 2.5 * GB) / memory.total)
+        cluster.add_node(cpus=2)
+        play(run_out_of_memory, cluster.address, tmp_path / "log", env=cluster.env)

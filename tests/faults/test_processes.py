@@ -1,0 +1,250 @@
+"""What happens to the caller's own process: signals, a full disk, other searches beside it, and leaks."""
+
+import errno
+import gc
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from joblib import Parallel, delayed
+from sklearn.neural_network import MLPRegressor
+
+from orchestrator import Float, SearchCV, load
+from orchestrator.execution.local_ray import ensure_ray
+from orchestrator.results.storage import StorageError
+from tests.estimators import X_TINY, Y_TINY, Bowl, notes
+from tests.faults.support import (
+    ONE_SPLIT,
+    Interrupting,
+    Unruly,
+    expect,
+    outcome,
+    play,
+    playing,
+    say,
+    statuses,
+    wait_until,
+)
+
+RANGES = {"a": Float(0, 1), "b": Float(0, 1)}
+
+
+def seeded(estimator, **settings):
+    return SearchCV(estimator, RANGES, **{"searcher": "tpe", "n_trials": 12, "random_state": 0} | settings)
+
+
+def unbroken(**settings):
+    return outcome(seeded(Bowl(), backend="inline", **settings).fit(X_TINY, Y_TINY).result_)
+
+
+def be_interrupted_three_times(folder):
+    say("ready")
+    for name, finished in [("starting", 0), ("process", 1), ("group", 1)]:
+        # A worker reports about once a second.
+        space = [{"pause": [1.05]}, {"tag": ["spin"]}]
+        search = SearchCV(Unruly(log=f"{folder}/{name}"), space, cv=ONE_SPLIT, backend="ray", n_jobs=1)
+        with pytest.raises(KeyboardInterrupt):
+            search.fit(X_TINY, Y_TINY)
+        say(name)
+        assert (statuses(search), search.result_.stop_reason) == (["complete"] * finished, "interrupted")
+    assert outcome(seeded(Bowl(), backend="ray").fit(X_TINY, Y_TINY).result_) == unbroken()
+    with pytest.raises(KeyboardInterrupt):
+        SearchCV(Bowl(pause=60, log=f"{folder}/inline"), {"a": [1]}, backend="inline").fit(X_TINY, Y_TINY)
+
+
+def test_ctrl_c_stops_a_search_on_ray_and_the_next_one_works(tmp_path):
+    with playing(be_interrupted_three_times, tmp_path) as process:
+        expect(process, "ready")
+        wait_until(psutil.Process(process.pid).children)
+        os.killpg(process.pid, signal.SIGINT)
+        expect(process, "starting")
+        for name, send in [("process", os.kill), ("group", os.killpg)]:
+            wait_until(lambda log=tmp_path / name: "spin" in "".join(notes(log)))
+            time.sleep(0.3)
+            send(process.pid, signal.SIGINT)
+            sent = time.monotonic()
+            expect(process, name)
+            assert time.monotonic() - sent < 2
+            stuck = int(notes(tmp_path / name)[-1].split()[-1])
+            wait_until(lambda pid=stuck: not psutil.pid_exists(pid), 20)
+        wait_until(lambda: notes(tmp_path / "inline"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize(("fit", "finished"), [(6, 2), (9, 4)], ids=["in a fold", "in the refit"])
+def test_ctrl_c_inline_keeps_the_finished_trials(tmp_path, fit, finished):
+    search = SearchCV(Interrupting(tag=fit, log=tmp_path / "log"), {"a": range(4)}, cv=2, backend="inline")
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X_TINY, Y_TINY)
+    assert (statuses(search), search.best_params_) == (["complete"] * finished, {"a": 0})
+    assert search.fit(X_TINY, Y_TINY).best_estimator_.a == 0
+
+
+def test_ctrl_c_that_a_fit_swallows_still_stops_the_search_and_that_fit_does_not_count(tmp_path):
+    class Network(MLPRegressor):
+        def _backprop(self, *arguments):
+            if self.alpha == 2:
+                signal.raise_signal(signal.SIGINT)
+            return super()._backprop(*arguments)
+
+    search = SearchCV(Network(tol=1e9), {"alpha": [1, 2, 3]}, cv=2, backend="inline", storage=tmp_path)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), pytest.warns(UserWarning, match="interrupted by user"):
+            search.fit(X_TINY, Y_TINY)
+    finally:
+        assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert load(tmp_path).folds["trial"].to_pylist() == [0, 0]
+
+
+def search_with_storage(folder):
+    search = seeded(Bowl(pause=0.05, log=f"{folder}/log"), storage=f"{folder}/run")
+    search.fit(X_TINY, Y_TINY)
+
+
+def repeat_without_ray(folder):
+    search_with_storage(folder)
+    assert "ray" not in sys.modules
+
+
+def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_path):
+    run, log = tmp_path / "run", tmp_path / "log"
+    with playing(search_with_storage, tmp_path) as process:
+        wait_until(lambda: (run / "journal.arrows").exists() and len(load(run).params) >= 2)
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(StorageError, match="Another run is writing"):
+            search_with_storage(tmp_path)
+        family = psutil.Process(process.pid).children(recursive=True)
+    wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), 20)
+    stored, begun = load(run), len(notes(log))
+    assert stored.stop_reason == "unfinished"
+
+    search_with_storage(tmp_path)
+    assert outcome(load(run)) == unbroken()
+    again = {float(line.split()[0]) for line in notes(log)[begun:-1]}
+    assert again
+    assert again.isdisjoint(params["a"] for params in stored.params)
+
+    fits = notes(log)
+    play(repeat_without_ray, tmp_path)
+    assert notes(log) == fits
+
+
+def fill_the_disk(disk, copy, kind):
+    if kind == "tmpfs":
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48k", "small", disk], check=True)
+    else:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (24_000, resource.RLIM_INFINITY))
+    search = seeded(Bowl(pause=0.01), searcher="random", n_trials=99, backend="inline", storage=f"{disk}/run")
+    with pytest.raises(OSError, match=f"Cannot write results to {disk}") as caught:
+        search.fit(X_TINY, Y_TINY)
+    assert caught.value.errno in (errno.ENOSPC, errno.EFBIG)
+    assert len(statuses(search)) >= len(load(search.storage).params) > 0
+    shutil.copytree(search.storage, copy)
+
+
+def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
+    disk, copy, private = tmp_path / "disk", tmp_path / "copy", ["unshare", "--mount"]
+    disk.mkdir()
+    trial = [*private, "mount", "-t", "tmpfs", "small", disk]
+    mounts = shutil.which("unshare") and subprocess.run(trial, capture_output=True).returncode == 0
+    play(fill_the_disk, disk, copy, "tmpfs" if mounts else "limit", wrapper=private if mounts else ())
+    stored, settings = load(copy).folds, {"searcher": "random", "n_trials": 99}
+    search = seeded(Bowl(pause=0.01), backend="inline", storage=copy, **settings).fit(X_TINY, Y_TINY)
+    assert outcome(search.result_) == unbroken(**settings)
+    assert search.result_.folds[: len(stored)].equals(stored)
+
+
+@pytest.mark.parametrize("backend", ["inline", "ray"])
+def test_two_searches_at_once_in_threads_keep_to_their_own_data(backend):
+    def search(seed, backend=backend):
+        search = seeded(Bowl(pause=0.005), backend=backend, random_state=seed, n_jobs=1)
+        return outcome(search.fit(X_TINY + seed, Y_TINY).result_)
+
+    with ThreadPoolExecutor() as pool:
+        together = list(pool.map(search, [1, 2]))
+    assert together == [search(1, "inline"), search(2, "inline")]
+
+
+def search_in_a_worker(folder):
+    search = seeded(Bowl(), backend="ray", storage=folder).fit(X_TINY, Y_TINY)
+    with pytest.raises(ValueError, match="fit_timeout needs Ray"):
+        seeded(Bowl(), fit_timeout=9).fit(X_TINY, Y_TINY)
+    return outcome(search.result_), psutil.Process().children()
+
+
+def test_a_search_in_a_joblib_worker_starts_no_cluster(tmp_path):
+    found = Parallel(n_jobs=2)(delayed(search_in_a_worker)(tmp_path / name) for name in "ab")
+    assert found == [(unbroken(), [])] * 2
+
+
+def test_a_search_in_a_ray_task_that_holds_every_cpu_neither_waits_for_ever_nor_starts_a_cluster():
+    import ray
+
+    def searches():
+        ways = [{}, {"backend": "ray"}, {"fit_timeout": 60}]
+        found = [outcome(seeded(Bowl(), **way).fit(X_TINY, Y_TINY).result_) for way in ways]
+        return found, psutil.Process().children()
+
+    class Keeper:
+        def search(self):
+            wait_until(lambda: not ray.available_resources().get("CPU"))
+            seeded(Bowl(), fit_timeout=60).fit(X_TINY, Y_TINY)
+
+    ensure_ray()
+    greedy = ray.remote(num_cpus=ray.cluster_resources()["CPU"])
+    assert ray.get(greedy(searches).remote()) == ([unbroken()] * 3, [])
+    keeper = greedy(Keeper).remote()
+    with pytest.raises(ValueError, match="no other is free"):
+        ray.get(keeper.search.remote())
+    ray.kill(keeper)
+
+
+def search_again_and_again(times):
+    import ray
+
+    me, X = psutil.Process(), np.ones((6_250, 1_000))
+
+    def settings():
+        handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]
+        return dict(os.environ), handlers, random.getstate(), np.random.get_state()[1].tolist(), os.getcwd()
+
+    def search():
+        SearchCV(Bowl(), {"a": [0, 1]}, cv=2, backend="ray", random_state=0).fit(X.copy(), X[:, 0])
+        wait_until(lambda: not any(each.name.startswith("orchestrator") for each in threading.enumerate()))
+
+    def holdings():
+        gc.collect()
+        return np.array([threading.active_count(), me.num_fds(), me.memory_info().rss - me.memory_info()[2]])
+
+    ensure_ray()
+    before = settings()
+    search()
+    search()
+    first = holdings()
+    for _ in range(int(times) - 2):
+        search()
+    grown = holdings() - first
+    print(f"Threads, descriptors and bytes: {first}, and {grown} more after {times} searches")
+    assert (grown <= [0, 4, X.nbytes / 2]).all(), grown
+    assert settings() == before
+    assert not ray._private.worker.global_worker.core_worker.get_all_reference_counts()
+    wait_until(lambda: ray.available_resources() == ray.cluster_resources(), 20)
+    assert not list(Path(ray._private.worker._global_node.get_session_dir_path()).rglob("orchestrator-*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="tells shared memory from private as Linux does")
+def test_searches_in_a_row_on_50_mb_leave_nothing_behind():
+    play(search_again_and_again, os.environ.get("SEARCHES_IN_A_ROW", 6))
