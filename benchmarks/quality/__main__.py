@@ -2,7 +2,7 @@
 
 Runs go to a file as they end, and the same command takes up what is missing. Work goes seed by seed, so a
 benchmark that is cut short is a whole one on fewer seeds. We get defaults and a time budget: as long as the
-slowest peer took on that task and seed, not counting the two that run on fewer seeds.
+slowest peer took on that task and seed, not counting those that run on fewer seeds.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from benchmarks.quality.recordings import FOLDER
 from benchmarks.quality.tasks import DEAR, SMALL, load
 
 _DEAR_PEERS = ("Optuna", "FLAML")
-_MAIN_PEERS = (*_DEAR_PEERS, "RandomizedSearchCV", "HalvingRandomSearchCV")
+_MAIN_PEERS = (*_DEAR_PEERS, "RandomizedSearchCV")
 
 
 def parse():
@@ -34,23 +34,28 @@ def parse():
     add("--only", default="", help="run only tasks whose name holds this text")
     add("--trials", type=int, default=100, help="of each peer")
     add("--seeds", type=int, default=5, help="on the small tasks and the athletes")
-    add("--dear-seeds", type=int, default=2, help="on the dear task, against Optuna and FLAML")
+    add("--dear-seeds", type=int, default=1, help="on the dear task, against Optuna and FLAML")
+    add("--halving-seeds", type=int, default=3, help="of HalvingRandomSearchCV")
     add("--search-cv-seeds", type=int, default=1, help="of OptunaSearchCV")
     add("--bayes-seeds", type=int, default=1, help="of bayesian-optimization")
+    add("--bayes-tasks", type=int, default=4, help="how many of the small tasks it runs on")
     return parser.parse_args()
 
 
 def agenda(options):
-    """Each (task, tuner, seed) in turn. The slow extra peers come last, as they matter least."""
+    """Each (task, tuner, seed) in turn. The peers with fewer seeds come last."""
     for seed in range(options.seeds):
         yield from ((name, tuner, seed) for name in SMALL for tuner in (*_MAIN_PEERS, OURS))
         if "REFERENCE_DATA" in os.environ:
             yield from ((ATHLETES, searcher, seed) for searcher in PUBLISHED)
         if seed < options.dear_seeds:
             yield from ((name, tuner, seed) for name in DEAR for tuner in (*_DEAR_PEERS, OURS))
-    extras = {"OptunaSearchCV": options.search_cv_seeds, "bayesian-optimization": options.bayes_seeds}
-    for peer, seeds in extras.items():
-        yield from ((name, peer, seed) for seed in range(seeds) for name in SMALL)
+    for peer, seeds, names in (
+        ("HalvingRandomSearchCV", options.halving_seeds, SMALL),
+        ("OptunaSearchCV", options.search_cv_seeds, SMALL),
+        ("bayesian-optimization", options.bayes_seeds, list(SMALL)[: options.bayes_tasks]),
+    ):
+        yield from ((name, peer, seed) for seed in range(min(seeds, options.seeds)) for name in names)
 
 
 def perform(name, tuner, seed, done, pool, trials):

@@ -98,6 +98,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", default=FOLDER, help="where recordings are kept")
     parser.add_argument("--runs", type=int, default=100, help="replays of each task")
+    parser.add_argument("--seed", type=int, default=1, help="of the candidates; the rule was tuned on 0")
     parser.add_argument("--searcher", default="random", choices=["random", "gp", "tpe"])
     parser.add_argument("--live", type=int, metavar="SEEDS", help="run real default searches instead")
     options = parser.parse_args()
@@ -109,7 +110,7 @@ def main():
             if options.live:
                 rows[name] = live(name, options.live)
             else:
-                cells = recording(options.folder, name, options.searcher)
+                cells = recording(options.folder, name, options.searcher, options.seed)
                 rows[name] = figures(cells, splits_of(name), options.searcher != "random", options.runs)
         show(title, rows)
 

@@ -12,7 +12,7 @@ FOLDER = Path.home() / ".cache" / "tuning-orchestrator" / "quality"
 CANDIDATES = 80
 
 
-def recording(folder, name, searcher, seed=0):
+def recording(folder, name, searcher, seed):
     """The scores and the seconds, each with a row per candidate and a column per fold."""
     path = Path(folder) / f"{name}, {searcher}, {seed}.npy"
     if not path.exists():

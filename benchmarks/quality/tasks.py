@@ -1,4 +1,4 @@
-"""Small real tuning problems. The race's constants were set on `TUNED`, and on none of the others."""
+"""Small real tuning problems. The race's rule was developed on `TUNED`, and is checked on `FRESH`."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -172,7 +172,7 @@ SMALL = {
 #: At 0.1 s a fit or more, where starting Ray can pay.
 DEAR = {
     "diamonds, LightGBM, RMSE": lambda: shuffled(
-        lightgbm(LGBMRegressor, rounds=200), numeric("ggplot2", "diamonds", "price"), RMSE, 10_000
+        lightgbm(LGBMRegressor, rounds=200), numeric("ggplot2", "diamonds", "price"), RMSE, 6000
     ),
 }
 FRESH = SMALL | {

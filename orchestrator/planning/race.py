@@ -16,7 +16,7 @@ _LEADERS = 6
 _FRONT = 3
 #: The standard errors by which a candidate must trail. A searcher that learns can be bolder: it soon
 #: proposes a neighbour of a good candidate that was dropped.
-_SIGMAS = 1.8
+_SIGMAS = 2.0
 _ADAPTIVE_SIGMAS = 1.0
 _GOLDEN = (sqrt(5) - 1) / 2
 _FEW_FOLDS = 10
@@ -47,7 +47,7 @@ class Rule(NamedTuple):
     par: np.ndarray
     #: The standard deviation, over folds, of a good candidate's distance from par.
     spread: float
-    #: The step in which a fold's score moves, for a metric that counts.
+    #: The step in which a fold's score moves, for a metric that counts; 0 where none is forgiven.
     quantum: float
     sigmas: float
     fewest_folds: int
@@ -78,6 +78,8 @@ class Race:
         # Early folds of a time series favour simple models, so one fold alone is never believed there.
         self._fewest_folds = max(ceil(len(splits) / _FEW_FOLDS), 2 if in_time_order(splits) else 1)
         self._sigmas = _ADAPTIVE_SIGMAS if adaptive else _SIGMAS
+        # One wrong row says little. Only a searcher that learns, on folds of many rows, may act on it.
+        self._forgives_a_step = not adaptive or len(splits) > _FEW_FOLDS
         self._leaders: list[np.ndarray] = []
         self.rule: Rule | None = None
 
@@ -98,6 +100,6 @@ class Race:
         variances[:_FRONT] *= (_FRONT + 1) / (_FRONT - 1)
         steps = np.abs(leaders[1:] - best)
         tied = steps <= _ROUNDING * np.abs(best)
-        quantum = float(steps[~tied].min()) if 0 < tied.mean() < 1 else 0.0
+        quantum = float(steps[~tied].min()) if self._forgives_a_step and 0 < tied.mean() < 1 else 0.0
         par = front - front.mean() + best.mean()
         return Rule(best, par, sqrt(variances.mean()), quantum, self._sigmas, self._fewest_folds)
