@@ -7,12 +7,18 @@ if TYPE_CHECKING:
     from orchestrator.advice.scoring import recommend_scoring as recommend_scoring
     from orchestrator.advice.spaces import default_space as default_space
     from orchestrator.choosing import OneStandardError as OneStandardError
+    from orchestrator.comparison import before_after as before_after
+    from orchestrator.curves import find_ranges as find_ranges
+    from orchestrator.curves import learning_curve as learning_curve
+    from orchestrator.curves import validation_curves as validation_curves
     from orchestrator.drop_in import GridSearchCV as GridSearchCV
     from orchestrator.drop_in import RandomizedSearchCV as RandomizedSearchCV
     from orchestrator.evaluation.early_stopping import EarlyStopping as EarlyStopping
     from orchestrator.execution.options import Ray as Ray
     from orchestrator.loading import load as load
     from orchestrator.nested import nested_cv as nested_cv
+    from orchestrator.reporting import findings as findings
+    from orchestrator.reporting import report as report
     from orchestrator.search import SearchCV as SearchCV
     from orchestrator.sweeps import Data as Data
     from orchestrator.sweeps import sweep as sweep
@@ -37,6 +43,12 @@ _HOMES = {
     "nested_cv": "orchestrator.nested",
     "recommend_scoring": "orchestrator.advice.scoring",
     "sweep": "orchestrator.sweeps",
+    "before_after": "orchestrator.comparison",
+    "find_ranges": "orchestrator.curves",
+    "learning_curve": "orchestrator.curves",
+    "validation_curves": "orchestrator.curves",
+    "findings": "orchestrator.reporting",
+    "report": "orchestrator.reporting",
 }
 __all__ = list(_HOMES)
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from copy import deepcopy
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
@@ -76,6 +78,12 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             scorer, params = scorer[metric], routed_to(resolve_scorer(self.estimator, scorer), params)[metric]
         score = call_scorer(scorer, self.best_estimator_, X, y, params)
         return score[metric] if isinstance(score, dict) else score
+
+    def report(self, path: str | PathLike[str], X: Any = None, y: Any = None, **more: Any) -> Path:
+        """Write one HTML file about this search. `orchestrator.report` describes the arguments."""
+        from orchestrator.reporting import report
+
+        return report(self, path, X, y, **more)
 
     @property
     def classes_(self) -> Any:

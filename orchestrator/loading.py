@@ -2,12 +2,16 @@
 
 import os
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 from orchestrator.results.storage import Stored
 
 #: For each kind of run but a plain search: what makes its result from a `Stored`.
 _READERS = {
+    "comparison": ("orchestrator.comparison", "Comparison.read"),
+    "learning curve": ("orchestrator.curves", "LearningCurve.read"),
+    "validation curves": ("orchestrator.curves", "ValidationCurves.read"),
     "nested": ("orchestrator.nested.result", "StoredNested"),
     "sweep": ("orchestrator.sweeps.stored", "read"),
 }
@@ -18,5 +22,5 @@ def load(folder: str | os.PathLike[str]) -> Any:
     stored = Stored(folder)
     if stored.kind in _READERS:
         module, name = _READERS[stored.kind]
-        return getattr(import_module(module), name)(stored)
+        return attrgetter(name)(import_module(module))(stored)
     return stored.result()

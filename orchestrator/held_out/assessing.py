@@ -22,8 +22,7 @@ from orchestrator.results.records import Rows, Split
 
 def assess(case: Case, splits: Sequence[Split], models: Sequence[Any], extra: Any = None) -> Assessment:
     """Each model was fitted on its split's training rows. `extra` is a `scoring` of further metrics."""
-    X, y = case.data.X, case.data.y
-    classes = _classes(case, models)
+    X, classes = case.data.X, _classes(case, models)
     measures = measures_of(case, extra, classes)
     methods = _methods(models, classes, measures)
     tested, rows = [], []
@@ -33,11 +32,33 @@ def assess(case: Case, splits: Sequence[Split], models: Sequence[Any], extra: An
             row |= {f"{part}_{name}": s for name, s in score_all(measures, answers, X, model).items()}
             tested += [answers._replace(model=None, X=None)] if part == "test" else []
         rows.append(row)
-    pooled = _pool(tested, y)
-    scores = score_all(measures, pooled, X, models[0])
+    return _summarise(case, measures, tested, rows, models[0], classes)
+
+
+def assess_apart(case: Case, model: Any) -> Assessment:
+    """A model that was fitted on other data, on all the rows of this case."""
+    X, classes = case.data.X, _classes(case, [model])
+    measures = measures_of(case, None, classes)
+    answers = _answer(case, model, X, np.arange(case.count), _methods([model], classes, measures), classes)
+    scores = {f"test_{name}": score for name, score in score_all(measures, answers, X, model).items()}
+    return _summarise(
+        case, measures, [answers], [{"fold": 0, "n_test": case.count, **scores}], model, classes
+    )
+
+
+def _summarise(
+    case: Case,
+    measures: Mapping[str, Measure],
+    tested: Sequence[Answers],
+    rows: Sequence[Mapping[str, float]],
+    like: Any,
+    classes: Any,
+) -> Assessment:
+    pooled = _pool(tested, case.data.y)
+    scores = score_all(measures, pooled, case.data.X, like)
     if is_regressor(case.estimator) and "r2" in scores:
         scores["q2"] = scores["r2"] if measures["r2"].wanted else scores.pop("r2")
-    folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    folds = np.repeat(np.arange(len(tested)), [len(fold.rows) for fold in tested])
     names = dict.fromkeys(name for row in rows for name in row)
     first = next((name[5:] for name in names if name.startswith("test_")), case.label)
     names.setdefault(f"test_{first}")
@@ -72,15 +93,19 @@ def _methods(models: Sequence[Any], classes: Any, measures: Mapping[str, Measure
 
 def _ask(case: Case, split: Split, model: Any, methods: Sequence[str], classes: Any) -> Iterator[Answers]:
     """The model's answers for its test rows, then for its training rows."""
-    train, y = split.train, case.data.y
+    train = split.train
     pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
     view = slice_features(case.data.X, FoldRows(train, (split.test, train), None), pairwise, None)
     for rows, X in zip((split.test, train), view.queries, strict=True):
-        responses = {name: _dense(getattr(model, name)(own(X))) for name in methods}
-        if "predict_proba" in responses:
-            responses["predict_proba"] = widen(responses["predict_proba"], model.classes_, classes)
-        known = model.classes_ if classes is None and case.classifier else classes
-        yield Answers(responses, known, None if y is None else take_rows(y, rows), rows, model, X)
+        yield _answer(case, model, X, rows, methods, classes)
+
+
+def _answer(case: Case, model: Any, X: Any, rows: Rows, methods: Sequence[str], classes: Any) -> Answers:
+    responses, y = {name: _dense(getattr(model, name)(own(X))) for name in methods}, case.data.y
+    if "predict_proba" in responses:
+        responses["predict_proba"] = widen(responses["predict_proba"], model.classes_, classes)
+    known = model.classes_ if classes is None and case.classifier else classes
+    return Answers(responses, known, None if y is None else take_rows(y, rows), rows, model, X)
 
 
 def _pool(folds: Sequence[Answers], y: Any) -> Answers:

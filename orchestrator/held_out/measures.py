@@ -75,7 +75,7 @@ class Answers(NamedTuple):
 
 
 def score_all(measures: Mapping[str, Measure], answers: Answers, X: Any, like: Any) -> dict[str, float]:
-    """The metrics that can be computed; NaN for one that fails. `like` is a model of the kind that answered."""
+    """The metrics that apply; NaN for one that fails. `like` is a model of the kind that answered."""
     scores: dict[str, float] = {}
     for name, measure in measures.items():
         heard = measure.wanted and len(answers.rows) > 1

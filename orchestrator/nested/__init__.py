@@ -36,6 +36,8 @@ def nested_cv(
     backend, n_jobs, storage : as for `SearchCV`; by default the search's own.
     params : `groups`, `sample_weight` and fit parameters, for all rows. They reach both levels.
     """
+    # A frame read from a file keeps each column apart, and slices several times faster once copied.
+    X = X.copy() if hasattr(X, "iloc") else X
     nesting = Nesting(search, intake.dataset(X, y), params, scoring)
     storage = getattr(search, "storage", None) if storage is None else storage
     options = nesting.case.options(backend, n_jobs, storage)

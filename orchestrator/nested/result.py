@@ -76,7 +76,7 @@ class _Nested:
 
     @property
     def agreement(self) -> float:
-        """The mean rank correlation of the folds' importances with the all-data model's; 1 is the same order."""
+        """The mean rank correlation of the folds' importances with the all-data model's."""
         return self._importances.agreement
 
     @property

@@ -116,7 +116,7 @@ class Case:
         return watch_of(self.search, replace(job, splits=splits), space, self.metadata)
 
     def options(self, backend: Any, n_jobs: int | None, storage: Any) -> Options:
-        """Where the call leaves one unset, the search's own holds. Its folder holds the search, and stays so."""
+        """Where the call leaves one unset, the search's own holds."""
         search = self.search
         return Options(
             getattr(search, "backend", "auto") if backend is None else backend,

@@ -68,6 +68,19 @@ def tell_failures(result: Result) -> None:
         )
 
 
+def tell_curve_failures(results: Iterable[Result]) -> None:
+    """A curve can do without some of its points. Raise if it has none; otherwise warn once."""
+    results = list(results)
+    errors = [error for result in results for error in result.folds["error"].drop_null().to_pylist()]
+    if all(result.best_index is None for result in results):
+        cause = _details(errors, "folds") if errors else "The scores were NaN."
+        raise ValueError(f"No point has a score on every fold. {cause}")
+    if errors:
+        warnings.warn(
+            f"Some points have no score. {_details(errors, 'folds')}", FitFailedWarning, stacklevel=3
+        )
+
+
 def _details(errors: list[str], what: str) -> str:
     examples: dict[str, str] = {}
     counts = Counter[str]()

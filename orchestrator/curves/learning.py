@@ -1,0 +1,115 @@
+"""Learning curves: would more data help?"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from orchestrator.advice.findings import Evidence, find
+from orchestrator.curves.scores import landmarks, matrix, summary
+from orchestrator.curves.subsets import sizes_of, subsets
+from orchestrator.execution.options import Ray
+from orchestrator.planning.plan import Plan
+from orchestrator.preparation.case import opened
+from orchestrator.preparation.telling import tell_curve_failures
+from orchestrator.results.records import Split
+from orchestrator.results.result import Result
+from orchestrator.results.storage import Stored
+from orchestrator.subject import Subject, run_all
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+SHARES = (0.1, 0.325, 0.55, 0.775, 1.0)
+
+
+@dataclass(frozen=True, repr=False)
+class LearningCurve:
+    sizes: Sequence[int]
+    #: For each size, the record of its folds.
+    results: Sequence[Result]
+    landmarks: Sequence[float]
+    #: The rows that were used, by size and fold. A stored curve does not hold them.
+    splits: Sequence[Sequence[Split]] = ()
+
+    @classmethod
+    def read(cls, stored: Stored) -> Self:
+        layout = stored.json("layout")
+        results = [stored.result(f"{size} rows") for size in layout["sizes"]]
+        return cls(layout["sizes"], results, layout["landmarks"])
+
+    def scores(self, part: str = "test") -> np.ndarray:
+        """By size and fold. `part` is "test" or "train"."""
+        return np.vstack([matrix(result, part, 1) for result in self.results])
+
+    @property
+    def table(self) -> pa.Table:
+        return pa.table({"train_size": self.sizes, **summary(self.scores(), self.scores("train"))})
+
+    @property
+    def verdict(self) -> str:
+        about, test = self.results[0].about, self.scores()
+        if np.isnan(test[-1]).any():
+            return "No verdict: the largest size was not scored on every fold."
+        seen = Evidence(
+            *(about.metric_label, about.direction, self.scores("train")[-1], test[-1]),
+            curve=(self.sizes, test),
+            **dict(zip(("chance", "perfect"), self.landmarks, strict=False)),
+        )
+        found = find(seen)
+        final = f"With {self.sizes[-1]:,} rows, {about.metric_label} is {test[-1].mean():.4g}"
+        rises = any(finding.kind == "more_data" for finding in found)
+        return " ".join(
+            [final + ("." if rises else ", and is not clearly still improving."), *map(str, found)]
+        )
+
+    def plot(self, target: float | None = None) -> "Figure":
+        """`target` draws a line at the score that you need."""
+        from orchestrator.plots import learning_curve as draw
+
+        about, scores = self.results[0].about, (self.scores(), self.scores("train"))
+        return draw(self.sizes, *scores, metric=about.metric_label, direction=about.direction, target=target)
+
+    def __repr__(self) -> str:
+        return self.verdict
+
+
+def learning_curve(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    train_sizes: Any = SHARES,
+    cv: Any = None,
+    scoring: Any = None,
+    direction: str | None = None,
+    random_state: Any = None,
+    backend: str | Ray | None = None,
+    n_jobs: int | None = None,
+    storage: str | os.PathLike[str] | None = None,
+    **params: Any,
+) -> LearningCurve:
+    """Training and validation scores at several numbers of training rows.
+
+    `estimator` may be a fitted search, which lends its best parameters, folds, metric and backend.
+    `train_sizes` are shares or numbers of rows. The other arguments are those of `SearchCV` and its `fit`.
+    """
+    case = Subject(
+        estimator, X, y, params, cv=cv, scoring=scoring, direction=direction, random_state=random_state
+    )
+    options, marks = case.options(backend, n_jobs, storage), landmarks(case)
+    with opened(options, "learning curve") as store:
+        sizes, plans = learning_plans(case, case.folds(store), train_sizes)
+        outcomes = run_all(plans, options, store, layout={"sizes": sizes, "landmarks": marks})
+    results = [outcome.result for outcome in outcomes]
+    tell_curve_failures(results)
+    return LearningCurve(sizes, results, marks, [plan.job.splits for plan in plans])
+
+
+def learning_plans(case: Subject, splits: Sequence[Split], wanted: Any) -> tuple[list[int], list[Plan]]:
+    sizes = sizes_of(wanted, splits)
+    pairs = zip(sizes, subsets(case, splits, sizes), strict=True)
+    return sizes, [case.listed(f"{size} rows", [case.best], folds) for size, folds in pairs]

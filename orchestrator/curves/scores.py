@@ -1,0 +1,52 @@
+"""Scores by point and fold, and the two landmarks that give them a scale."""
+
+import warnings
+from collections.abc import Sequence
+from math import nan
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from orchestrator.evaluation.scoring import is_stock
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.metrics import members
+from orchestrator.results.result import Result
+
+
+def matrix(result: Result, part: str, count: int) -> np.ndarray:
+    """A row for each of `count` candidates; NaN where a fold failed or has not run. Pooled: one column."""
+    about, folds = result.about, result.folds
+    if about.pooled and part == "test":
+        pooled = np.full((count, 1), nan)
+        pooled[result.trials["trial"].to_numpy(), 0] = result.scores
+        return pooled
+    scores = np.full((count, about.n_splits), nan)
+    scores[folds["trial"].to_numpy(), folds["fold"].to_numpy()] = folds[f"{part}_{about.metric}"].to_numpy()
+    return scores
+
+
+def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
+    """The columns that both kinds of curve have."""
+    columns: dict[str, Any] = {}
+    for part, scores in {"test": test, "train": train}.items():
+        columns |= {f"mean_{part}_score": scores.mean(axis=1), f"std_{part}_score": scores.std(axis=1)}
+    return columns | {"test_scores": test.tolist(), "train_scores": train.tolist()}
+
+
+def landmarks(case: Case) -> Sequence[float]:
+    """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
+    y, scorer = case.data.y, members(case.scorer)[case.metric]
+    known = is_stock(scorer) or case.label in ("accuracy", "r2")
+    if y is None or not known or not (case.classifier or is_regressor(case.estimator)):
+        return ()
+    X, dummy = np.zeros((case.count, 1)), DummyClassifier() if case.classifier else DummyRegressor()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            dummy.fit(X, y)
+            chance = float(scorer(dummy, X, y) if is_stock(scorer) else dummy.score(X, y))
+    except (ValueError, AttributeError):
+        return ()
+    is_loss = case.label.startswith("neg_") or case.label.endswith(("_error", "_loss", "_deviance"))
+    return (chance, 0.0 if is_loss else 1.0) if np.isfinite(chance) else ()

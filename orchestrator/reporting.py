@@ -1,0 +1,159 @@
+"""`findings` and `report`: everything worth knowing about a fitted model, from one experiment."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.advice.findings import Evidence, Finding, find
+from orchestrator.comparison import Comparison, compared, comparing, hold_out
+from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
+from orchestrator.curves.scores import landmarks, matrix
+from orchestrator.curves.validation import POINTS, ValidationCurves, lay_out, space_of
+from orchestrator.evaluation.steps import Step, build
+from orchestrator.execution.options import Options, Ray
+from orchestrator.preparation.case import opened
+from orchestrator.preparation.telling import tell_curve_failures
+from orchestrator.results.result import Result
+from orchestrator.subject import Subject, run_all
+
+_TITLE = "Tuning report"
+
+
+class _Study(NamedTuple):
+    evidence: Evidence
+    learning: LearningCurve
+    comparison: Comparison | None = None
+    curves: ValidationCurves | None = None
+
+
+def findings(
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    cv: Any = None,
+    scoring: Any = None,
+    backend: str | Ray | None = None,
+    n_jobs: int | None = None,
+    storage: str | os.PathLike[str] | None = None,
+    **params: Any,
+) -> list[Finding]:
+    """What is wrong with an estimator or a fitted search, the gravest first.
+
+    Without the training data, only what a search's own record shows is found.
+    """
+    if X is None:
+        return find(_recorded(_result_of(model)))
+    case = Subject(model, X, y, params, cv=cv, scoring=scoring)
+    return find(_study(case, case.options(backend, n_jobs, storage), pictures=False).evidence)
+
+
+def report(
+    search: Any,
+    path: str | os.PathLike[str],
+    X: Any = None,
+    y: Any = None,
+    *,
+    test: Any = None,
+    backend: str | Ray | None = None,
+    n_jobs: int | None = None,
+    storage: str | os.PathLike[str] | None = None,
+    **params: Any,
+) -> Path:
+    """Write one HTML file about a fitted search or a loaded `Result`, and return its path.
+
+    With the training data (`X`, `y`, and `groups` or weights) it also has curves, predictions and more
+    findings; with `test=(X_test, y_test)`, the hold-out score.
+    """
+    from orchestrator.plots import report as page
+
+    result, held = _result_of(search), hold_out(search, test)
+    if X is None and (y is not None or any(value is not None for value in params.values())):
+        raise ValueError(f"{['y'] * (y is not None) + list(params)} can only be given together with X.")
+    if X is not None and search is result:
+        raise ValueError("A stored result holds no estimator to fit on X. Call report on the search itself.")
+    evidence, facts = _recorded(result), dict[str, str]()
+    sections: dict[str, list[Any]] = {}
+    if X is not None:
+        case = Subject(search, X, y, params)
+        study = _study(case, case.options(backend, n_jobs, storage), pictures=True)
+        evidence, sections = study.evidence, _sections(study)
+        if study.comparison:
+            facts["Untuned"] = f"{study.comparison.untuned_score:.5g}".replace("nan", "failed")
+    if held:
+        facts["On held-out rows"] = f"{held.score:.5g}"
+        sections["Held-out rows"] = [page.Facts(_rounded(held.metrics)), *held.plot.all()]
+    blocks = page.search_sections(
+        result,
+        facts=facts,
+        findings=[page.Finding(*finding[1:]) for finding in find(evidence)],
+        extra=[page.Section(*section) for section in sections.items()],
+    )
+    return page.write_report(path, _TITLE, blocks, subtitle=result.about.estimator)
+
+
+def _result_of(search: Any) -> Result:
+    result = getattr(search, "result_", search)
+    if not isinstance(result, Result):
+        raise TypeError(
+            f"Expected a fitted search or its Result; got {type(search).__name__}. Call fit first."
+        )
+    return result
+
+
+def _recorded(result: Result) -> Evidence:
+    return Evidence(result.about.metric_label, result.about.direction, result=result)
+
+
+def _study(case: Subject, options: Options, pictures: bool) -> _Study:
+    with opened(options, "study") as store:
+        splits = case.folds(store)
+        sizes, plans = learning_plans(case, splits, SHARES if pictures else (0.5, 1.0))
+        if pictures:
+            lines, candidates = lay_out(space_of(case, None, splits), case.best, POINTS)
+            plans += [*comparing(case, splits), case.listed("curves", candidates, splits)]
+        else:
+            plans.append(case.listed("both", [{}, case.best] if case.best else [{}], splits))
+        outcomes = run_all(plans, options, store)
+    results, marks = [outcome.result for outcome in outcomes], landmarks(case)
+    learning, both = LearningCurve(sizes, results[: len(sizes)], marks), results[len(sizes)]
+    if both.best_index is None:
+        tell_curve_failures([both])
+    test, train = (matrix(both, part, len(both.params)) for part in ("test", "train"))
+    evidence = Evidence(
+        *(case.label, case.direction, train[-1], test[-1], test[0] if case.best else None),
+        curve=(sizes, learning.scores()),
+        result=None if case.source is None else case.source.result_,
+        model=build(Step("", case.estimator, case.best), None),
+        X=case.data.X,
+        y=case.data.y,
+        splits=splits,
+    )
+    study = _Study(replace(evidence, chance=marks[0], perfect=marks[1]) if marks else evidence, learning)
+    if not pictures:
+        return study
+    comparison = compared(case, splits, outcomes[len(sizes) : -1])
+    return study._replace(comparison=comparison, curves=ValidationCurves(lines, results[-1]))
+
+
+def _sections(study: _Study) -> dict[str, list[Any]]:
+    from orchestrator.plots import feature_scales
+    from orchestrator.plots.report import Facts
+
+    evidence, learning, comparison, curves = study
+    assert comparison is not None
+    assert curves is not None
+    folds = comparison.out_of_fold
+    caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."
+    return {
+        "Before and after": [comparison.plot()],
+        "Curves": [curves.plot(), *curves.verdict.splitlines(), learning.plot()],
+        "Out-of-fold predictions": [caution, Facts(_rounded(folds.metrics)), *folds.plot.all()],
+        "The data": [] if evidence.table is None else [feature_scales(evidence.table)],
+    }
+
+
+def _rounded(metrics: Mapping[str, float]) -> dict[str, str]:
+    return {name: f"{value:.4g}" for name, value in metrics.items()}

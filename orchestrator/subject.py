@@ -1,0 +1,68 @@
+"""An estimator or a fitted search, as curves, comparisons and reports take it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from orchestrator.estimator import SearchEstimator
+from orchestrator.execution.options import Options
+from orchestrator.execution.run import run
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.preparation import intake
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.search_plan import check_settings
+from orchestrator.preparation.telling import repeat_warnings
+from orchestrator.results.records import Split
+from orchestrator.results.storage import Store
+from orchestrator.search import SearchCV
+
+_TAKEN = ("scoring", "cv", "direction", "aggregate", "early_stopping", "random_state", "shortcuts", "refit")
+_PLACE = ("backend", "n_jobs", "fit_timeout")
+
+
+class Subject(Case):
+    """`settings` are arguments of `SearchCV`. Where one is None, a search's own holds."""
+
+    def __init__(self, model: Any, X: Any, y: Any, params: Mapping[str, Any], **settings: Any) -> None:
+        given = {name: value for name, value in settings.items() if value is not None}
+        self.source: Any = model if isinstance(model, SearchEstimator) else None
+        own: dict[str, Any] = {}
+        if self.source is not None:
+            if not hasattr(model, "result_"):
+                raise ValueError("This search is not fitted. Fit it first, or pass its estimator.")
+            dropped = ("direction", "refit") if "scoring" in given else ()
+            own = {n: getattr(model, n) for n in (*_TAKEN, *_PLACE) if hasattr(model, n) and n not in dropped}
+            model = model.estimator
+        search = SearchCV(model, **own | given)
+        search.refit = search.refit if isinstance(search.refit, str) else False
+        check_settings(search)
+        super().__init__(search, intake.dataset(X, y), params)
+        #: The parameters that are held: a search's best, or none.
+        self.best: dict[str, Any] = {} if self.source is None else self.source.result_.best_params
+        self._inherits = self.source is not None and "cv" not in given
+        if self._inherits:
+            search.splits_ = self.source.splits_
+            if (searched := self.source.result_.about.n_samples) != self.count:
+                raise ValueError(
+                    f"The search was fitted on {searched:,} rows and X has {self.count:,}, so its folds do "
+                    "not apply. Pass the search's training data."
+                )
+
+    def folds(self, store: Store | None) -> list[Split]:
+        cv = [(each.train, each.test) for each in self.source.splits_] if self._inherits else self.search.cv
+        return self.splits(cv, store)
+
+
+def run_all(
+    plans: Sequence[Plan], options: Options, store: Store | None, layout: Any = None
+) -> list[Outcome]:
+    """Run the plans as one experiment, repeat their warnings once, and raise what ended any of them.
+
+    `layout` is what `load` needs beside the records. It is stored once the folder has accepted the plans.
+    """
+    outcomes = run(plans, options, store)
+    if store and layout is not None:
+        store.save_json("layout", layout)
+    repeat_warnings(outcome.warned for outcome in outcomes)
+    if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
+        raise min(errors, key=lambda error: isinstance(error, Exception))
+    return outcomes

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score, train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC
+
+from orchestrator import SearchCV, before_after, findings, load, report
+from tests.browser import check_report
+
+X, X_test, y, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
+IRIS = load_iris(return_X_y=True)
+
+
+def kinds(*arguments, **settings):
+    return {finding.kind for finding in findings(*arguments, backend="inline", **settings)}
+
+
+@pytest.fixture(scope="module")
+def tuned():
+    model, space = make_pipeline(MinMaxScaler(), SVC()), {"svc__C": [1, 1000], "svc__gamma": [0.01, 0.1]}
+    return SearchCV(model, space, backend="inline").fit(X, y)
+
+
+def test_raw_breast_cancer_overfits_unscaled_and_the_tuned_model_does_not(tuned):
+    assert kinds(SVC(gamma="auto"), X, y) == {"overfitting", "unscaled"}
+    assert kinds(tuned, X, y) == {"no_gain"}
+
+
+def test_each_fault_is_named_only_where_it_is():
+    features, labels = IRIS
+    assert kinds(SVC(), *IRIS) <= {"more_data"}
+    assert "underfitting" in kinds(SVC(C=1e-6), X, y)
+    assert "imbalanced" in kinds(SVC(), features[:60], labels[:60])
+    assert "duplicates" in kinds(GaussianNB(), np.r_[X, X], np.r_[y, y], cv=KFold(3))
+    assert "outliers" in kinds(GaussianNB(), np.r_[features[:-1], [[1e6, 3, 5, 2]]], labels)
+    digits, drawn = load_digits(return_X_y=True)
+    assert "more_data" in kinds(SVC(), digits[:100], drawn[:100])
+    assert kinds(SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline").fit(*IRIS)) == {"edge"}
+
+
+def test_before_and_after_equal_cross_validation_by_hand(tuned, tmp_path):
+    found = before_after(tuned, X, y, test=(X_test, y_test), storage=tmp_path)
+    assert found.untuned_score == pytest.approx(cross_val_score(tuned.estimator, X, y).mean())
+    assert found.tuned_score == pytest.approx(tuned.best_score_)
+    assert found.test_score == tuned.score(X_test, y_test)
+    assert found.predictions["predicted"].to_pylist() == list(cross_val_predict(tuned.best_estimator_, X, y))
+    assert repr(load(tmp_path)) == repr(found)
+
+
+def test_the_whole_report_draws_in_a_browser(tuned, tmp_path):
+    figures = check_report(tuned.report(tmp_path / "report.html", X=X, y=y, test=(X_test, y_test)))
+    assert {"Validation curves", "Learning curve", "Confusion matrix"} <= {each["title"] for each in figures}
+
+
+def test_a_stored_search_has_a_report(tmp_path):
+    SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline", storage=tmp_path / "run").fit(*IRIS)
+    assert "on the edge of its range" in report(load(tmp_path / "run"), tmp_path / "r.html").read_text()
