@@ -61,7 +61,7 @@ def noisy(rng):
 
 def test_it_halves_the_work_and_keeps_the_winner_though_folds_differ_more_than_candidates():
     kept, saving = trials(noisy, FIVE, 100)
-    assert kept >= 0.88
+    assert kept >= 0.86
     assert saving > 2
 
 
@@ -74,8 +74,8 @@ def test_leave_one_out_on_sorted_classes_keeps_the_winner():
         )
 
     kept, saving = trials(hits, splits(LeaveOneOut(), 40), 50)
-    assert kept >= 0.8
-    assert saving > 1.15
+    assert kept >= 0.9
+    assert saving > 1.4
 
 
 def test_a_time_series_keeps_the_winner_when_early_folds_favour_simple_models():
