@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import ray
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
 
 from orchestrator.execution.local_ray import ray_status
 from orchestrator.execution.ray_driver import autoscaler_status
@@ -28,7 +27,7 @@ def can_grow(resources: Mapping[str, float]) -> bool:
     """
     if ray_status() == "own":
         return False
-    status = GetClusterStatusReply.FromString(autoscaler_status())
+    status = autoscaler_status()
     if not any(node.ray_node_type_name for node in status.cluster_resource_state.node_states):
         return not any(node.get("CPU") for node in _nodes())
     refused = status.autoscaling_state.infeasible_gang_resource_requests

@@ -51,17 +51,14 @@ class Experiment:
         self.needs = pack(self._provisions.needs)
         self._shifts: dict[str, _Shift] = {}
         self._slots = self._wanted = self._false_starts = 0
-        self._surveyed = 0.0
+        self._surveyed, self._had_room = 0.0, True
         self._error: Exception | None = None
         #: Whether a worker has reported for work, and when one was last heard from.
         self.staffed = False
         self.heard = time.monotonic()
 
     def run(self) -> None:
-        if not capacity.capacity(self._resources):
-            if not capacity.can_grow(self._resources):
-                raise capacity.impossible(self._resources)
-            _log.warning("Waiting for a node with %s to join.", capacity.described(self._resources))
+        self._survey()
         try:
             while not self._over:
                 self._run_tuner()
@@ -98,6 +95,9 @@ class Experiment:
         room = capacity.capacity(self._resources)
         if not room and not self.staffed and not capacity.can_grow(self._resources):
             self._error = capacity.impossible(self._resources)
+        elif not room and self._had_room:
+            _log.warning("Waiting for a node with %s to join.", capacity.described(self._resources))
+        self._had_room = bool(room)
         most = self._options.most_workers or self._planner.demand()
         self._slots = max(min(room, most), 1)
         # Requests beyond the present room wait as pending trials, which is the demand an autoscaler sees.

@@ -17,6 +17,7 @@ import ray
 from ray._private import ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 from ray._private.runtime_env import packaging, py_modules, working_dir
+from ray.core.generated import autoscaler_pb2
 from ray.exceptions import AuthenticationError, RayError
 
 from orchestrator.execution.process_state import environment, kept_environment, replaced, silenced
@@ -24,6 +25,7 @@ from orchestrator.execution.process_state import environment, kept_environment, 
 # Ray's type stubs leave out what is used of these.
 _native: Any = ray._raylet
 _driver: Any = worker.global_worker
+_messages: Any = autoscaler_pb2
 
 _PATIENCE = 5  # Seconds for a cluster to answer.
 
@@ -91,9 +93,10 @@ def cluster_answers() -> bool:
     return True
 
 
-def autoscaler_status() -> bytes:
-    """The nodes, the pending requests and the autoscaler's verdicts, as a serialised protocol buffer."""
-    return bytes(_driver.gcs_client.get_cluster_status(timeout_s=2 * _PATIENCE))
+def autoscaler_status() -> Any:
+    """The nodes, the pending requests and the autoscaler's verdicts, as a protocol buffer."""
+    reply = _driver.gcs_client.get_cluster_status(timeout_s=2 * _PATIENCE)
+    return _messages.GetClusterStatusReply.FromString(reply)
 
 
 def uploaded(runtime_env: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from orchestrator.evaluation.job import Bundle, Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
 from orchestrator.execution.libraries import Needs, Versions
+from orchestrator.execution.process_state import environment
 from orchestrator.results import pickles
 
 _SHORTEST_NAP, _LONGEST_NAP = 0.002, 0.25
@@ -58,6 +59,11 @@ class Parts(NamedTuple):
 
 
 class Shift(tune.Trainable):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Or Tune would leave the runtime environment's `working_dir` for an empty folder of its own.
+        with environment({"RAY_CHDIR_TO_TRIAL_DIR": "0"}):
+            super().__init__(*args, **kwargs)
+
     def setup(self, config: dict[str, Any]) -> None:
         self._needs: Needs = pickles.loads(config["needs"])
         self._briefing: bytes | None = None

@@ -2,6 +2,10 @@
 
 import os
 import sys
+import time
+from pathlib import Path
+
+import yaml
 
 PROBE = '''
 import os, pathlib, sys, time
@@ -68,12 +72,28 @@ def pending_requests():
     return [dict(request.resources_bundle) for gang in _pending() for request in gang.requests]
 
 
-def refuse_pending_requests():
-    """What an autoscaler answers when none of its node types is large enough."""
+def autoscale():
+    """One round of Ray's own autoscaler with the node types of cluster.yaml. Gives what it would launch."""
+    from ray.autoscaler.v2.instance_manager.config import NodeTypeConfig
+    from ray.autoscaler.v2.scheduler import ResourceDemandScheduler, SchedulingRequest
     from ray.core.generated.autoscaler_pb2 import AutoscalingState
 
-    verdict = AutoscalingState(autoscaler_state_version=1, infeasible_gang_resource_requests=_pending())
+    kinds = yaml.safe_load((Path(__file__).parents[2] / "cluster.yaml").read_text())["available_node_types"]
+    request = SchedulingRequest(
+        disable_launch_config_check=True,
+        node_type_configs={
+            name: NodeTypeConfig(name, 0, kind.get("max_workers", 0), resources=kind["resources"])
+            for name, kind in kinds.items()
+        },
+        gang_resource_requests=list(_pending()),
+    )
+    reply = ResourceDemandScheduler().schedule(request)
+    verdict = AutoscalingState(
+        autoscaler_state_version=time.time_ns(),
+        infeasible_gang_resource_requests=reply.infeasible_gang_resource_requests,
+    )
     _gcs().report_autoscaling_state(verdict.SerializeToString())
+    return {launch.instance_type: launch.count for launch in reply.to_launch}
 
 
 def _pending():

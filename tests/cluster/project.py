@@ -16,6 +16,8 @@ models:
 """
 
 GATED = """
+import os
+
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import RidgeClassifier
 
@@ -30,6 +32,8 @@ class Gated(ClassifierMixin, BaseEstimator):
         pass_gate()
         self.model_ = RidgeClassifier(self.shrink).fit(X, y)
         self.classes_ = self.model_.classes_
+        # The final model, on all rows, is a large file that does not compress.
+        self.ballast_ = os.urandom(30 * 2**20 if len(X) == 178 else 0)
         return self
 
     def predict(self, X):

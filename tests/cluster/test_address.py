@@ -42,7 +42,7 @@ def grown(site, tmp_path_factory):
     meeting = tmp_path_factory.mktemp("meeting")
     search = site.call(driver.probe, site.backend, str(meeting))
     wait_for(lambda: search.done() or len(site.watch(driver.pending_requests).result()) >= 4)
-    demand = site.watch(driver.pending_requests).result()
+    demand = site.watch(driver.pending_requests).result(), site.watch(driver.autoscale).result()
     site.cluster.add_node(cpus=1, wrapper=("env", "NODE_NUMBER=1"))
     wait_for(lambda: search.done() or (meeting / "1").exists())
     site.cluster.add_node(cpus=2, gpus=1, wrapper=("env", "NODE_NUMBER=2"))
@@ -50,7 +50,7 @@ def grown(site, tmp_path_factory):
 
 
 def test_an_autoscaler_sees_the_demand_of_a_cluster_without_workers(grown):
-    assert grown[0] == [{"CPU": 1}] * 4
+    assert grown[0] == ([{"CPU": 1}] * 4, {"spot_worker": 1})
 
 
 def test_a_node_that_joins_mid_run_gets_work(grown):
@@ -119,7 +119,7 @@ def test_an_autoscaling_cluster_is_waited_for_until_it_refuses(site):
     wanted = {"CPU": 1, "GPU": 8}
     wait_for(lambda: search.done() or wanted in site.watch(driver.pending_requests).result())
     assert not search.done()
-    site.watch(driver.refuse_pending_requests).result()
+    assert site.watch(driver.autoscale).result() == {}
     with pytest.raises(ValueError, match="8 GPU, but no node has that"):
         search.result()
     site.cluster.remove_node(node)

@@ -92,7 +92,8 @@ def ended(command, code):
 def read_until(command, text):
     output = ""
     while text not in output:
-        assert (line := command.stdout.readline()), output
+        line = command.stdout.readline()
+        assert line, output
         output += line
     return output
 
@@ -180,6 +181,7 @@ def test_the_token_and_the_environment_stay_out_of_everything(site, story):
 def test_a_finished_sweep_is_not_run_again_and_predicts_here(site):
     assert ended(site.submit("out"), 0) == "This sweep is finished. Its results are in out.\n"
     ended(site.start("predict", "out", "tables/wine.csv", "--model", "own", "--out", "wine.parquet"), 0)
+    assert max(model.stat().st_size for model in site.laptop.glob("out/searches/*/model.pkl")) > 30 * 2**20
     predicted = pd.read_parquet(site.laptop / "wine.parquet")["prediction"].astype(int)
     assert (predicted == pd.read_csv(site.laptop / "tables/wine.csv")["target"]).mean() > 0.9
 
