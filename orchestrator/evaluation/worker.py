@@ -3,7 +3,7 @@
 import faulthandler
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class Worker:
     ) -> None:
         self._surroundings, self._refit_cpus, self._timeout = surroundings, refit_cpus, fit_timeout
         self._evaluator = Evaluator(cpus)
-        self._report = Report()
+        self._report, self._warned = Report(), Warned()
         #: Set at Ctrl-C, after which nothing that a fit returns is believed.
         self.interrupted = False
         self._alarm_output = None if fit_timeout is None else os.open(os.devnull, os.O_WRONLY)
@@ -52,14 +52,18 @@ class Worker:
         self._events = self._run(job, bundle)
         self._next_fit: Begin | None = None
 
-    def advance(self, seconds: float) -> Report:
-        """Work until a fit ends after `seconds` have passed, or until the bundle does."""
+    def advance(self, seconds: float, pass_on: Callable[[Report], bool] | None = None) -> Report:
+        """Work until a fit ends after `seconds` have passed, or until the bundle does.
+
+        `pass_on` gets what is finished before each further fit, and says whether to go on.
+        """
         final = self._bundle.units[0].fold == REFIT
         threads = self._refit_cpus if final else self._evaluator.cpus
-        with self._surroundings.applied(threads, self._job.seed is not None, self._report.warned):
+        with self._surroundings.applied(threads, self._job.seed is not None, self._warned):
             try:
                 self._arm()
-                self._report.done = self._work(time.perf_counter() + seconds)
+                done = self._work(time.perf_counter() + seconds, pass_on)
+                self._report.done = done
             except Exception as error:
                 self._report.error, self._report.done = error, True
             finally:
@@ -70,11 +74,14 @@ class Worker:
     def hand_in(self) -> Report:
         """What is finished and not yet reported, which matters after an interrupt."""
         report, self._report = self._report, Report()
+        if self._warned:
+            report.warned.update(self._warned)
+            self._warned.clear()
         return report
 
-    def _work(self, until: float) -> bool:
-        report = self._report
+    def _work(self, until: float, pass_on: Callable[[Report], bool] | None) -> bool:
         for event in self._events:
+            report = self._report
             if self.interrupted:
                 raise KeyboardInterrupt
             if isinstance(event, Record):
@@ -86,7 +93,9 @@ class Worker:
             elif self._bundle.careful:
                 report.next_fit = self._next_fit = event
                 return False
-            elif report.records and time.perf_counter() >= until:
+            elif report.records and (
+                time.perf_counter() >= until or (pass_on and not pass_on(self.hand_in()))
+            ):
                 return False
         return True
 

@@ -93,6 +93,9 @@ class Crew:
 
     def _ask_cluster(self) -> None:
         if not ray_is_alive():
+            from orchestrator.execution import ray_driver
+
+            ray_driver.stop_listening()
             self._parted = True
             self._planner.abort(
                 "error", ConnectionError("The Ray cluster stopped answering during the search.")

@@ -59,6 +59,7 @@ def _session_folder() -> Path:
 
 @contextmanager
 def _quiet_settings() -> Iterator[None]:
+    from ray._private import auto_init_hook
     from ray.tune import progress_reporter
 
     with (
@@ -67,6 +68,8 @@ def _quiet_settings() -> Iterator[None]:
         silenced("ray.tune"),
         silenced("ray.air"),
         silenced("ray.train"),
+        # A Tune that outlives its connection would start a Ray of its own.
+        replaced(auto_init_hook, "enable_auto_connect", False),
         replaced(progress_reporter, "IS_NOTEBOOK", False),  # Its notebook display erases the cell's output.
     ):
         yield

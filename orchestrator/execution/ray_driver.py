@@ -46,6 +46,11 @@ def disconnect() -> None:
         ray.shutdown()
 
 
+def stop_listening() -> None:
+    """End the thread that relays workers' output. On a dead cluster it would keep a core busy."""
+    _driver.threads_stopped.set()
+
+
 def reload_credentials() -> None:
     """Have Ray read the environment again: it keeps the authentication mode and token that it first saw."""
     _native.Config.initialize("")

@@ -44,7 +44,7 @@ def run(
             crew.start()
         with _told_of_ctrl_c(inline):
             while not planner.finished.is_set():
-                if mode == "ray" or crew.working or not _work(planner, inline, 0 if store else _TICK, tick):
+                if mode == "ray" or crew.working or not _work(planner, inline, store is not None, tick):
                     crew.wait(_TICK)
                     planner.watch_clock()
                     crew.check()
@@ -86,15 +86,21 @@ def _told_of_ctrl_c(worker: Worker) -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _work(planner: Planner, worker: Worker, stretch: float, tick: Callable[[], None]) -> bool:
+def _work(planner: Planner, worker: Worker, stored: bool, tick: Callable[[], None]) -> bool:
     """Run one bundle in this process. False if there was none."""
     if (lease := planner.take()) is None:
         return False
+
+    def pass_on(report: Report) -> bool:
+        """No finished fold waits for the end of a long fit before it is stored."""
+        planner.deliver(lease, report)
+        return planner.is_wanted(lease)
+
     worker.accept(planner.jobs[lease.bundle.job], lease.bundle)
     report = Report()
     while not report.done:
         try:
-            report = worker.advance(stretch)
+            report = worker.advance(_TICK, pass_on if stored else None)
         except BaseException:
             planner.deliver(lease, worker.hand_in())
             raise

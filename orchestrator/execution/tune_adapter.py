@@ -1,5 +1,6 @@
 """The one place that configures Tune and reads its private names."""
 
+import atexit
 import random
 import sys
 from collections.abc import Mapping
@@ -9,11 +10,12 @@ import ray
 from ray import tune
 from ray.air.execution._internal import actor_manager, event_manager
 from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.tune import registry
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from orchestrator.execution.local_ray import quiet_tune
-from orchestrator.execution.options import Ray
+from orchestrator.execution.local_ray import quiet_tune, ray_is_alive
+from orchestrator.execution.options import Ray, host
 from orchestrator.execution.shift import Shift
 
 _MOST_TRIALS_AT_ONCE = 100_000
@@ -57,6 +59,13 @@ def run_tuner(foreman: Foreman, backend: Ray) -> None:
         ).fit()
 
 
+@atexit.register
+def _tidy_up() -> None:
+    """In place of Tune's own exit handler, which waits for ever on a cluster that has gone."""
+    if host() is None and ray_is_alive():
+        registry._unregister_all()
+
+
 class _Attached:
     """Tune pickles its helpers into a snapshot, which nothing here ever reads back."""
 
@@ -96,6 +105,7 @@ class _Relay(_Attached, FIFOScheduler):
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         if not self._adapted:
             self._adapted = True
+            atexit.unregister(registry._unregister_all)  # See `_tidy_up`.
             self._use_plain_actors(tune_controller._tune_controller, trial.get_trainable_cls())
             self._hear_of_losses(tune_controller._tune_controller)
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 
 import numpy as np
@@ -41,23 +42,20 @@ class Held(Bowl):
 def outlive_a_node_and_then_the_head(address, folder):
     import ray
 
-    def search(name, backend="auto"):
+    def search(name, backend):
         model = Held(log=f"{folder}/{name}.log")
         return SearchCV(model, GRID, backend=backend, storage=f"{folder}/{name}")
 
-    ray.init(address)
-    assert outcome(search("node").fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(search("node", Ray(address)).fit(X_TINY, Y_TINY).result_) == unbroken()
     wait_until(lambda: ray.available_resources().get("CPU", 0) >= 1, 20)
     say("outlived")
-    broken = search("head")
+    broken = search("head", "auto")
     with pytest.raises(ConnectionError, match="stopped answering"):
         broken.fit(X_TINY, Y_TINY)
     assert outcome(broken.result_) == outcome(load(broken.storage))
     assert 0 < len(statuses(broken)) < 40
-    ray.shutdown()
-    for name in [name for name in os.environ if name.startswith("RAY_AUTH")]:
-        del os.environ[name]
-    assert outcome(search("head", "ray").fit(X_TINY, Y_TINY).result_) == unbroken()
+    wait_until(lambda: "ray_print_logs" not in [each.name for each in threading.enumerate()], 20)
+    assert outcome(search("head", "inline").fit(X_TINY, Y_TINY).result_) == unbroken()
 
 
 def test_a_lost_node_fails_no_candidate_and_a_lost_head_is_an_error_to_resume_from(tmp_path):
@@ -90,12 +88,18 @@ class Glutton(Bowl):
 
 
 def run_out_of_memory(address, log):
+    import ray
+
+    ray.init(address)
     space = {"tag": [None, "greedy"]}
     settings = {"cv": ONE_SPLIT, "refit": False, "fit_timeout": 90, "storage": f"{log}.run"}
-    search = SearchCV(Glutton(log=log), space, backend=Ray(address), **settings)
+    search = SearchCV(Glutton(log=log), space, **settings)
     with pytest.warns(FitFailedWarning, match="ran out of memory"):
         search.fit(X_TINY, Y_TINY)
     assert statuses(search) == ["complete", "failed"]
+    # The caller's own Ray was used, and is left running with its resources free.
+    assert not psutil.Process().children()
+    wait_until(lambda: ray.available_resources().get("CPU") == 2, 20)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory on Linux only")

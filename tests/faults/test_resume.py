@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from orchestrator import Float, Int, SearchCV, load
 from orchestrator.results.storage import StorageError
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
-from tests.faults.support import Interrupting, outcome, statuses
+from tests.faults.support import Interrupting, outcome, statuses, wait_until
 
 GRID = {"a": [0.0, 0.2, 0.3, 0.6, 0.9], "b": [0.1, 0.7, 1.0]}
 RANGES = {"a": Float(0, 1), "b": Float(0, 1)}
@@ -47,6 +47,17 @@ def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, searcher, race):
     unbroken = inline(Bowl(), space, **settings).fit(X_TINY, Y_TINY)
     assert outcome(fit_in_two_sittings(search, log).result_) == outcome(unbroken.result_)
     assert ("pruned" in statuses(search)) == race
+
+
+def test_quick_folds_are_stored_while_a_long_fit_runs_inline(tmp_path):
+    class Patient(Bowl):
+        def fit(self, X, y):
+            if self.a == 1:
+                wait_until(lambda: load(tmp_path).folds.num_rows >= 6, 10)
+            return self
+
+    search = inline(Patient(), {"a": [0.1, 0.2, 0.3, 1]}, cv=2, error_score="raise", storage=tmp_path)
+    assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 4
 
 
 def test_pooled_scores_are_made_from_both_sittings(tmp_path):
