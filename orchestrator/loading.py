@@ -23,4 +23,6 @@ def load(folder: str | os.PathLike[str]) -> Any:
     if stored.kind in _READERS:
         module, name = _READERS[stored.kind]
         return attrgetter(name)(import_module(module))(stored)
+    if stored.kind in ("ranges", "study"):
+        return {name: stored.result(name) for name in stored.names}
     return stored.result()

@@ -72,7 +72,8 @@ class Case:
 
     def fitted(self, name: str, params: dict[str, Any], rows: Rows | None) -> Plan:
         """A plan that only fits one candidate, on some rows or on all."""
-        return replace(self._plan(name, [params], self._job([], refit_rows=rows)), refit=True)
+        plan = self._plan(name, [params], self._job([], refit_rows=rows))
+        return replace(plan, about=replace(plan.about, chosen=0), refit=True)
 
     def _job(self, splits: Sequence[Split], **settings: Any) -> Job:
         search, metadata = self.search, self.metadata

@@ -37,7 +37,7 @@ def test_each_fault_is_named_only_where_it_is():
     assert "duplicates" in kinds(GaussianNB(), np.r_[X, X], np.r_[y, y], cv=KFold(3))
     assert "outliers" in kinds(GaussianNB(), np.r_[features[:-1], [[1e6, 3, 5, 2]]], labels)
     digits, drawn = load_digits(return_X_y=True)
-    assert "more_data" in kinds(SVC(), digits[:100], drawn[:100])
+    assert "more_data" in kinds(SVC(), digits[::12], drawn[::12], cv=KFold(8, shuffle=True, random_state=0))
     assert kinds(SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline").fit(*IRIS)) == {"edge"}
 
 

@@ -9,10 +9,11 @@ def check(seen: Evidence) -> Finding | None:
         return None
     if (found := imbalance(seen.y)) is None:
         return None
+    better = recommend_scoring(seen.y, task="classification").name
     return Finding(
         "imbalanced",
         "Accuracy misleads on these imbalanced classes",
         f"Always answering {found.common!r} is right on {found.common_share:.0%} of rows, and never finds "
         f"{found.rare!r}, which is {found.rare_share:.1%}.",
-        f"Search with scoring=recommend_scoring(y), which is {recommend_scoring(seen.y, task='classification').name} here.",
+        f"Search with scoring=recommend_scoring(y), which is {better} here.",
     )
