@@ -80,7 +80,10 @@ class ValidationCurves:
 
     def _best(self, line: Line) -> int | None:
         gains = self.gains(line.name)
-        return None if np.isnan(gains).all() else int(np.nanargmax(gains))
+        if np.isnan(gains).all():
+            return None
+        tied = line.marked is not None and np.isclose(gains[line.marked], np.nanmax(gains), 1e-12, 0)
+        return line.marked if tied else int(np.nanargmax(gains))
 
     @property
     def verdict(self) -> str:
@@ -94,11 +97,11 @@ class ValidationCurves:
         worse = test < test[best] - self.noise(line.name)
         if not worse.any():
             return "makes no clear difference"
-        said = [f"best at {label(line.values[best])}"]
+        said = [f"best at {_short(line.values[best])}"]
         for end in (0, len(test) - 1) if all(map(is_number, line.values)) else ():
             if worse[end]:
                 fault = "underfits" if train[end] < train[best] else "overfits"
-                said.append(f"{fault} at {label(line.values[end])}")
+                said.append(f"{fault} at {_short(line.values[end])}")
             elif end == best:
                 said.append("which is the edge of the range")
         return ", ".join(sorted(said, key=lambda text: text.startswith(("under", "over"))))
@@ -150,6 +153,10 @@ def validation_curves(
         (outcome,) = run_all([case.listed("curves", candidates, splits)], options, store, layout)
     tell_curve_failures([outcome.result])
     return ValidationCurves(lines, outcome.result)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else label(value)
 
 
 def _plain(values: Sequence[Any]) -> list[Any]:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import replace
 from typing import Any
+from zlib import crc32
 
 from sklearn import model_selection
 from sklearn.base import clone
@@ -96,7 +97,7 @@ class Nesting:
         if isinstance(search, SearchCV):
             plan = search._plan(case.data, splits, case.scorer, case.metadata, case.seed, rows)
         else:
-            plan = _drop_in_plan(case, splits, rows)
+            plan = _drop_in_plan(case, splits, rows, repeatable=store is not None)
         return replace(plan, name=name)
 
     def _inner(self, name: str, rows: Rows | None, store: Store | None) -> list[Split]:
@@ -147,8 +148,11 @@ def _own_copy(search: Any) -> Any:
     return clone(search).set_params(refit=search.refit or True)
 
 
-def _drop_in_plan(case: Case, splits: list[Split], rows: Rows | None) -> Plan:
+def _drop_in_plan(case: Case, splits: list[Split], rows: Rows | None, repeatable: bool) -> Plan:
     search = clone(case.search).set_params(cv=[(split.train, split.test) for split in splits], verbose=0)
+    if repeatable and getattr(search, "random_state", 0) is None:
+        # A resume has to draw the same candidates, and the stored folds are what both sittings share.
+        search.random_state = crc32(splits[0].test.tobytes())
     params = {name: value for name, value in case.params.items() if name != "groups"}
     plan: Plan = search._plan(case.scorer, case.data.X, case.data.y, params)
     job = replace(plan.job, data=case.data, refit_rows=rows)

@@ -41,8 +41,9 @@ def test_each_fault_is_named_only_where_it_is():
     assert kinds(SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline").fit(*IRIS)) == {"edge"}
 
 
-def test_before_and_after_equal_cross_validation_by_hand(tuned, tmp_path):
-    found = before_after(tuned, X, y, test=(X_test, y_test), storage=tmp_path)
+@pytest.mark.parametrize("backend", ["inline", "ray"])
+def test_before_and_after_equal_cross_validation_by_hand(tuned, tmp_path, backend):
+    found = before_after(tuned, X, y, test=(X_test, y_test), storage=tmp_path, backend=backend)
     assert found.untuned_score == pytest.approx(cross_val_score(tuned.estimator, X, y).mean())
     assert found.tuned_score == pytest.approx(tuned.best_score_)
     assert found.test_score == tuned.score(X_test, y_test)

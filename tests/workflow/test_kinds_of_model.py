@@ -1,0 +1,71 @@
+"""Every verb takes whatever a search takes."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import config_context
+from sklearn.datasets import load_iris
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.mixture import GaussianMixture
+from sklearn.model_selection import GroupKFold, KFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+from orchestrator import GridSearchCV, SearchCV, before_after, nested_cv
+
+X, y = load_iris(return_X_y=True)
+CV = KFold(2, shuffle=True, random_state=0)
+NAMES = np.array(["a", "b", "c"])[y]
+
+
+def loss(model, X, y):
+    return float(np.abs(model.predict(X) - y).mean())
+
+
+def search_of(model, space, **settings):
+    return SearchCV(model, space, cv=CV, backend="inline", random_state=0, **settings)
+
+
+CASES = {
+    "unsupervised": (search_of(GaussianMixture(), {"n_components": [1, 2]}), X, None),
+    "several targets": (search_of(Ridge(), {"alpha": [1, 9]}), sparse.csr_array(X[:, :2]), X[:, 2:]),
+    "several labels": (search_of(KNeighborsClassifier(), {"n_neighbors": [1, 3]}), X, np.c_[y == 1, y > 0]),
+    "a loss": (search_of(Ridge(), {"alpha": [1, 99]}, scoring=loss, direction="minimize"), X, y),
+    "text": (
+        search_of(make_pipeline(CountVectorizer(), LogisticRegression()), {"logisticregression__C": [1, 9]}),
+        [f"w{row[2]:.0f} v{row[3]:.0f}" for row in X],
+        NAMES,
+    ),
+    "several metrics": (
+        GridSearchCV(
+            SVC(), {"C": [1, 9]}, scoring=["accuracy", "f1_macro"], refit="f1_macro", cv=CV, n_jobs=1
+        ),
+        X,
+        NAMES,
+    ),
+    "early stopping": (
+        search_of(HistGradientBoostingRegressor(max_iter=5), {"max_depth": [1, 2]}, early_stopping=True),
+        X,
+        y,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_verbs_agree_with_the_search(name, tmp_path):
+    search, features, target = CASES[name]
+    assert np.isfinite(nested_cv(search, features, target, cv=CV).score)
+    search.fit(features, target)
+    assert before_after(search, features, target).out_of_fold.score == pytest.approx(search.best_score_)
+    page = search.report(tmp_path / "r.html", features, target, test=(features, target))
+    assert "Learning curve" in page.read_text()
+
+
+def test_with_metadata_routing_groups_may_serve_the_outer_folds_alone():
+    search, groups = search_of(Ridge(), {"alpha": [1, 9]}), np.arange(150) % 6
+    with config_context(enable_metadata_routing=True):
+        nested = nested_cv(search, X, y, cv=GroupKFold(2), groups=groups)
+    assert not set(groups[nested.splits[0].train]) & set(groups[nested.splits[0].test])
