@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orchestrator.advice.choosing import OneStandardError as OneStandardError
     from orchestrator.advice.scoring import recommend_scoring as recommend_scoring
     from orchestrator.advice.spaces import default_space as default_space
-    from orchestrator.choosing import OneStandardError as OneStandardError
     from orchestrator.comparison import before_after as before_after
     from orchestrator.curves import find_ranges as find_ranges
     from orchestrator.curves import learning_curve as learning_curve
@@ -34,7 +34,7 @@ _HOMES = {
     "Float": "searchers",
     "GridSearchCV": "orchestrator.drop_in",
     "Int": "searchers",
-    "OneStandardError": "orchestrator.choosing",
+    "OneStandardError": "orchestrator.advice.choosing",
     "RandomizedSearchCV": "orchestrator.drop_in",
     "Ray": "orchestrator.execution.options",
     "SearchCV": "orchestrator.search",

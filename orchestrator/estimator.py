@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from orchestrator.advice.choosing import OneStandardError
 from orchestrator.evaluation.scoring import call_scorer
 from orchestrator.evaluation.sklearn_private import named_scorers
 from orchestrator.planning.plan import Outcome, Plan
@@ -126,11 +127,14 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _deciding(self, scorer: Any, label: str) -> dict[str, str]:
         """The fields of `About` that name the deciding metric."""
+        named = self.refit.metric if isinstance(self.refit, OneStandardError) else self.refit
         if (names := named_scorers(scorer)) is None:
-            may_be_several = isinstance(self.refit, str) and callable(self.scoring)
-            return {"metric": SINGLE, "metric_label": self.refit if may_be_several else label}
+            may_be_several = isinstance(named, str) and named != SINGLE and callable(self.scoring)
+            return {"metric": SINGLE, "metric_label": named if may_be_several else label}
         self._check_refit(names)
-        metric = self.refit if isinstance(self.refit, str) else next(iter(names))
+        metric = named if isinstance(named, str) else next(iter(names))
+        if metric not in names:
+            raise ValueError(f"With several metrics, give OneStandardError a metric= among {list(names)}.")
         return {"metric": metric, "metric_label": metric}
 
     def _choose(self, result: Result) -> int:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,6 +123,7 @@ def _study(case: Subject, options: Options, pictures: bool) -> _Study:
     test, train = (matrix(both, part, len(both.params)) for part in ("test", "train"))
     evidence = Evidence(
         *(case.label, case.direction, train[-1], test[-1], test[0] if case.best else None),
+        landmarks=marks,
         curve=(sizes, learning.scores()),
         result=None if case.source is None else case.source.result_,
         model=build(Step("", case.estimator, case.best), None),
@@ -131,7 +131,7 @@ def _study(case: Subject, options: Options, pictures: bool) -> _Study:
         y=case.data.y,
         splits=splits,
     )
-    study = _Study(replace(evidence, chance=marks[0], perfect=marks[1]) if marks else evidence, learning)
+    study = _Study(evidence, learning)
     if not pictures:
         return study
     comparison = compared(case, splits, outcomes[len(sizes) : -1])

@@ -16,10 +16,11 @@ from orchestrator.evaluation.job import Dataset
 from orchestrator.execution.options import Options, Ray
 from orchestrator.execution.run import run
 from orchestrator.planning.plan import Plan
-from orchestrator.preparation import intake, plans
-from orchestrator.preparation.metrics import metric_label, resolve_scorer
+from orchestrator.preparation import intake
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.metrics import metric_label
 from orchestrator.preparation.search_plan import check_settings, search_plan
-from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits, recipe_of
+from orchestrator.preparation.splitting import describe_cv, grouped, keep_splits, recipe_of
 from orchestrator.preparation.telling import repeat_warnings, tell_failures
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
@@ -102,14 +103,13 @@ class SearchCV(SearchEstimator):
         check_settings(self)
         self._forget()
         options = Options(self.backend, self.n_jobs, self.storage, self.fit_timeout, self.verbose)
-        scorer, data = resolve_scorer(self.estimator, self.scoring), intake.dataset(X, y)
-        intake.check_lengths(data.X, params)
-        metadata, seed = intake.route(self, scorer, data.X, params), plans.seed_of(self.random_state)
-        splits = make_splits(self.cv, data.X, data.y, metadata.split, is_classifier(self.estimator), seed)
+        case = Case(self, intake.dataset(X, y), params)
+        data, scorer, metadata, seed = case.data, case.scorer, case.metadata, case.seed
+        cv, splits = case.splitter(self.cv), case.splits(self.cv)
         plan = self._plan(data, splits, scorer, metadata, seed)
-        with self._store(plan, lambda: recipe_of(self.cv, metadata.split, splits)) as store:
+        with self._store(plan, lambda: recipe_of(cv, metadata.split, splits)) as store:
             if store:
-                splits = keep_splits(store, "", self.cv, metadata.split, splits)
+                splits = keep_splits(store, "", cv, metadata.split, splits)
                 plan = self._plan(data, splits, scorer, metadata, seed)
             (outcome,) = run([plan], options, store)
             self._adopt(plan, outcome, scorer)
@@ -131,9 +131,11 @@ class SearchCV(SearchEstimator):
         rows: Rows | None = None,
     ) -> Plan:
         """This search on given splits; `rows` are those that it may see at all, and is refitted on."""
+        classifier = is_classifier(self.estimator)
+        cv = grouped(self.cv, metadata.split.get("groups"), data.y, classifier)
         facts = {
             **self._deciding(scorer, metric_label(self.estimator, self.scoring)),
-            "cv": describe_cv(self.cv, data.y, is_classifier(self.estimator)),
+            "cv": describe_cv(cv, data.y, classifier),
             "error_score": nan if self.error_score == "raise" else self.error_score,
         }
         return search_plan(self, data, splits, scorer, metadata, seed, rows, facts, self._choose)

@@ -24,7 +24,9 @@ class Subject(Case):
 
     def __init__(self, model: Any, X: Any, y: Any, params: Mapping[str, Any], **settings: Any) -> None:
         given = {name: value for name, value in settings.items() if value is not None}
-        self.source: Any = model if isinstance(model, SearchEstimator) else None
+        self.source: Any = None
+        if isinstance(model, SearchEstimator):
+            self.source = model
         own: dict[str, Any] = {}
         if self.source is not None:
             if not hasattr(model, "result_"):

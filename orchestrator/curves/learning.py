@@ -57,7 +57,7 @@ class LearningCurve:
         seen = Evidence(
             *(about.metric_label, about.direction, self.scores("train")[-1], test[-1]),
             curve=(self.sizes, test),
-            **dict(zip(("chance", "perfect"), self.landmarks, strict=False)),
+            landmarks=self.landmarks,
         )
         found = find(seen)
         final = f"With {self.sizes[-1]:,} rows, {about.metric_label} is {test[-1].mean():.4g}"

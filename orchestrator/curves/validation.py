@@ -175,7 +175,7 @@ def space_of(case: Subject, space: Any, splits: Sequence[Split]) -> Space:
 
 def lay_out(space: Space, best: Mapping[str, Any], n_points: int) -> tuple[list[Line], list[dict[str, Any]]]:
     """Each parameter's line, and the distinct candidates on them."""
-    lines, trials, candidates = [], dict[Any, int](), []
+    lines, trials, candidates = [], dict[Any, int](), list[dict[str, Any]]()
     for name in space.names:
         points = _points(space, name, best, n_points)
         for point in points:

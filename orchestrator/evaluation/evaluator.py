@@ -268,7 +268,7 @@ class _Walk:
         )
         try:
             model = deepcopy(self._prototype(members[0], depth))
-            settings = model.get_params(deep=False)
+            settings = members[0].steps[depth].template.get_params(deep=False)
             variants = [
                 {axis: member.steps[depth].params.get(axis, settings.get(axis)) for axis in shortcut.axes}
                 for member in members

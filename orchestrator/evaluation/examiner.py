@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from traceback import format_exception, format_exception_only
 from typing import Any, NamedTuple
 
+from sklearn.base import ClassifierMixin
+
 from orchestrator.evaluation import pooling, scoring
 from orchestrator.evaluation.folds import Labels, own
 from orchestrator.evaluation.job import Job
@@ -66,7 +68,13 @@ class Examiner:
 
     def _score(self, metric: Metric, query: int) -> Any:
         y, params = self._labels.targets[query], self._labels.score_params[query][metric.name]
-        scorer = metric.scorer_for(self._model)
+        # A home-made classifier may lack `classes_`, which only its own `score` method can do without.
+        classless = self._answers is None and not hasattr(self._model, "classes_")
+        scorer = (
+            metric.scorer
+            if classless and isinstance(self._model, ClassifierMixin)
+            else metric.scorer_for(self._model)
+        )
         method = scoring.response_method(scorer, self._model)
         if method is None:
             return scoring.call_scorer(scorer, self._model, own(self._queries[query]), own(y), own(params))

@@ -18,7 +18,11 @@ def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels)
     """Fit a step before the last, and give the training rows as the next step sees them."""
     start = time.perf_counter()
     _seed(job)
-    X = model.fit_transform(own(view.X), own(labels.y), **own(labels.fit_params[name]))
+    X, y, params = own(view.X), own(labels.y), own(labels.fit_params[name])
+    if hasattr(model, "fit_transform"):
+        X = model.fit_transform(X, y, **params)
+    else:
+        X = model.fit(X, y, **params).transform(X)
     watched = None if view.watched is None else model.transform(own(view.watched))
     seconds = view.seconds + time.perf_counter() - start
     return View(None, X, (), watched, (*view.fitted, (name, model)), seconds)

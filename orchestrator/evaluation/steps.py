@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -44,9 +45,13 @@ def steps_of(job: Job, params: Mapping[str, Any]) -> list[Step]:
     *before, last = steps = [Step(name, each, own[name], name in params) for name, each in templates.items()]
     transformers = (step.template for step in before if not is_passthrough(step.template))
     ordinary = hasattr(last.template, "fit") and all(
-        hasattr(each, "fit_transform") and hasattr(each, "transform") for each in transformers
+        hasattr(each, "fit") and hasattr(each, "transform") for each in transformers
     )
     return steps if ordinary else whole
+
+
+def last_step(estimator: Any) -> Any:
+    return estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
 
 
 def can_take_apart(estimator: Any) -> bool:
@@ -59,9 +64,10 @@ def build(step: Step, seed: int | None) -> Any:
     if step.params:
         model = model.set_params(**{name: fresh(value) for name, value in step.params.items()})
     if seed is not None:
-        for part, settings in _parts(model):
+        for part, settings, place in _parts(model):
             if settings.get("random_state", seed) is None:
-                part.set_params(random_state=seed)
+                # Siblings, such as the members of a vote, would be copies of each other with one seed.
+                part.set_params(random_state=crc32(place.encode(), seed))
     return model
 
 
@@ -76,7 +82,7 @@ def fresh(value: Any) -> Any:
 def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, Any]]:
     """Keep every `n_jobs` within `cpus`. Returns each part that was changed, with its former value."""
     changed = []
-    for part, settings in _parts(model):
+    for part, settings, _ in _parts(model):
         if "n_jobs" not in settings:
             continue
         jobs = settings["n_jobs"]
@@ -90,19 +96,25 @@ def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, Any]]:
     return changed
 
 
-def _parts(model: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The estimator and those inside it, each with its own settings."""
-    if isinstance(model, (list, tuple)):
-        for each in model:
-            yield from _parts(each)
+def _parts(model: Any, place: str = "") -> Iterator[tuple[Any, dict[str, Any], str]]:
+    """The estimator and those inside it, each with its own settings and its place among them.
+
+    A pipeline's steps all have the pipeline's place, so that a step is the same when it is built alone.
+    """
+    if isinstance(model, Pipeline):
+        for _, step in model.steps:
+            yield from _parts(step, place)
+    elif isinstance(model, (list, tuple)):
+        for position, each in enumerate(model):
+            yield from _parts(each, f"{place}/{position}")
     elif hasattr(model, "get_params") and not isinstance(model, type):
         settings = {}
         with suppress(AttributeError):
             settings = model.get_params(deep=False)
         if type(model).__name__ != "FrozenEstimator":
-            yield model, settings
-            for value in settings.values():
-                yield from _parts(value)
+            yield model, settings, place
+            for name, value in settings.items():
+                yield from _parts(value, f"{place}/{name}")
 
 
 def assemble(pipeline: Any, steps: list[tuple[str, Any]]) -> Any:

@@ -14,6 +14,7 @@ from sklearn.metrics import get_scorer, make_scorer
 
 from orchestrator.evaluation import scoring, sklearn_private
 from orchestrator.evaluation.folds import own
+from orchestrator.evaluation.steps import last_step
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.metrics import members, metric_label, resolve_scorer, weights_for
 from orchestrator.results.records import SINGLE
@@ -96,7 +97,7 @@ def score_all(measures: Mapping[str, Measure], answers: Answers, X: Any, like: A
 def _score(scorer: Any, answers: Answers, params: Mapping[str, Any], like: Any) -> Any:
     """None where the answers do not hold what the metric needs."""
     if sklearn_private.calls_score_method(scorer):
-        scorer = scoring.same_as_score_method(like.steps[-1][1] if hasattr(like, "steps") else like) or scorer
+        scorer = scoring.same_as_score_method(last_step(like)) or scorer
     methods = sklearn_private.response_methods(scorer)
     if method := next((name for name in methods if name in answers.responses), None):
         response = own(answers.responses[method])

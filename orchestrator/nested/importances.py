@@ -12,6 +12,7 @@ from scipy.stats import spearmanr
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.inspection import permutation_importance
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from orchestrator.evaluation.sklearn_private import take_rows
@@ -101,7 +102,7 @@ def _own(model: Any, names: Any) -> Weights | None:
 
 
 def _flatten(model: Any) -> list[Any]:
-    if not hasattr(model, "steps"):
+    if not isinstance(model, Pipeline):
         return [getattr(model, "regressor_", model)]
     return [part for _, step in model.steps if not is_passthrough(step) for part in _flatten(step)]
 

@@ -134,7 +134,7 @@ def _own_copy(search: Any) -> Any:
     }
     if type(search) in twins:
         search = twins[type(search)](**search.get_params(deep=False))
-    if not isinstance(search, (SearchCV, *twins.values())):
+    if not isinstance(search, SearchCV | drop_in.GridSearchCV | drop_in.RandomizedSearchCV):
         raise TypeError(
             f"nested_cv needs a search, such as SearchCV(estimator, space); got {type(search).__name__}."
         )

@@ -56,12 +56,12 @@ class Schedule:
 
     def _queue(self, family: Sequence[Kinship], folds: Iterable[int]) -> None:
         trials, first = self.search.trials, family[0]
+        # Following a lane leaves many candidates half done, which is waste if the search may stop.
+        lane = None if self.search.plan.budget.may_stop_early else first.lane
         for fold in folds:
             members = tuple([k.candidate for k in family if fold not in trials[k.candidate.trial].records])
             if members:
-                self.backlog.push(
-                    Work(Unit(fold, members, len(family) > 1 or None), first.lane, first.divisible)
-                )
+                self.backlog.push(Work(Unit(fold, members, len(family) > 1 or None), lane, first.divisible))
 
     def _follow(self, trial: Trial, ahead: int = 0) -> None:
         """Queue the folds that a verdict is sure to need, and `ahead` more."""

@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 from sklearn.base import is_classifier
-from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
-from sklearn.utils.multiclass import type_of_target
 
 from orchestrator.evaluation.job import Dataset, Job
 from orchestrator.evaluation.sklearn_private import count_rows
@@ -19,7 +16,7 @@ from orchestrator.preparation import intake, plans
 from orchestrator.preparation.metrics import metric_label, resolve_scorer, routing_enabled
 from orchestrator.preparation.names import check_names
 from orchestrator.preparation.search_plan import watch_of
-from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits
+from orchestrator.preparation.splitting import describe_cv, grouped, keep_splits, make_splits
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import About, Direction, Rows, Split
 from orchestrator.results.storage import Store
@@ -51,11 +48,7 @@ class Case:
         return replace(metadata, split={**metadata.split, "groups": self.params.get("groups")})
 
     def splitter(self, cv: Any) -> Any:
-        """With groups, a bare number of folds means folds that keep each group together."""
-        if "groups" not in self.params or not (cv is None or isinstance(cv, Integral)):
-            return cv
-        by_class = self.classifier and type_of_target(self.data.y) in ("binary", "multiclass")
-        return (StratifiedGroupKFold if by_class else GroupKFold)(5 if cv is None else cv)
+        return grouped(cv, self.params.get("groups"), self.data.y, self.classifier)
 
     def splits(self, cv: Any, store: Store | None = None, name: str = "") -> list[Split]:
         """Made once; with a store, those of the run's first sitting."""
@@ -73,7 +66,7 @@ class Case:
     def fitted(self, name: str, params: dict[str, Any], rows: Rows | None) -> Plan:
         """A plan that only fits one candidate, on some rows or on all."""
         plan = self._plan(name, [params], self._job([], refit_rows=rows))
-        return replace(plan, about=replace(plan.about, chosen=0), refit=True)
+        return replace(plan, about=replace(plan.about, chosen=0, metrics=()), refit=True)
 
     def _job(self, splits: Sequence[Split], **settings: Any) -> Job:
         search, metadata = self.search, self.metadata

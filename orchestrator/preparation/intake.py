@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
@@ -65,7 +66,7 @@ def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any]) -> Metada
 def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
     """A pipeline refuses a bare `sample_weight`, though it can only be meant for the model at its end."""
     params, prefix = dict(params), ""
-    while hasattr(estimator, "steps") and not routing_enabled():
+    while isinstance(estimator, Pipeline) and not routing_enabled():
         name, estimator = estimator.steps[-1]
         prefix += f"{name}__"
     if (weights := params.pop("sample_weight", None)) is not None:
@@ -90,11 +91,11 @@ def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str
     return shares
 
 
-def _routed_step_params(pipeline: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def _routed_step_params(pipeline: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    if not all(is_passthrough(step) or hasattr(step, "fit_transform") for _, step in pipeline.steps[:-1]):
+        return None
     routed, last = process_routing(pipeline, "fit", **params), pipeline.steps[-1][0]
     return {
-        name: {}
-        if is_passthrough(step)
-        else dict(routed[name].get("fit" if name == last else "fit_transform", {}))
+        name: {} if is_passthrough(step) else dict(routed[name]["fit" if name == last else "fit_transform"])
         for name, step in pipeline.steps
     }

@@ -13,11 +13,14 @@ from sklearn.utils.metadata_routing import process_routing
 
 from orchestrator.advice.scoring import Recommendation
 from orchestrator.evaluation import sklearn_private
-from orchestrator.evaluation.scoring import Metric, Scoring, same_as_score_method
+from orchestrator.evaluation.scoring import Metric, Scoring, is_stock, same_as_score_method
+from orchestrator.evaluation.steps import last_step
 from orchestrator.results.records import SINGLE, Split
 
 #: Metrics that have no value on a single row.
 _NEED_SEVERAL_ROWS = ("r2_", "explained_variance", "d2_", "roc_auc", "average_precision")
+#: Metrics that are a mean over rows, for which pooling leave-one-out folds would change nothing.
+_MEANS_OVER_ROWS = ("accuracy_score", "mean_", "zero_one_loss", "hamming_loss")
 
 
 def routing_enabled() -> bool:
@@ -50,7 +53,7 @@ def metric_label(estimator: Any, scoring: Any) -> str:
     if isinstance(scoring, Recommendation):
         return scoring.name
     if scoring is None:
-        final = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        final = last_step(estimator)
         known = same_as_score_method(final) is not None
         return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE
     named = sklearn_private.metric_function(scoring) or scoring
@@ -107,7 +110,7 @@ def make_scoring(
     for name, member in (poolable if pooled else scorers).items():
         own = params.get(name, {})
         if sklearn_private.calls_score_method(member):
-            inspects = routing_enabled() and bool(own) and hasattr(estimator, "steps")
+            inspects = routing_enabled() and bool(own) and last_step(estimator) is not estimator
         else:
             inspects = not sklearn_private.response_methods(member)
         metrics.append(Metric(name, member, own, inspects))
@@ -122,6 +125,20 @@ def _poolable(estimator: Any, scorer: Any) -> Any:
 
 
 def _needs_pooling(scorers: Mapping[str, Any], splits: Sequence[Split]) -> bool:
-    names = [str(getattr(sklearn_private.metric_function(each), "__name__", "")) for each in scorers.values()]
-    undefined = any(name.startswith(_NEED_SEVERAL_ROWS) for name in names)
-    return undefined and None not in scorers.values() and any(len(split.test) == 1 for split in splits)
+    if None in scorers.values():
+        return False
+    names = [sklearn_private.metric_function(each).__name__ for each in scorers.values() if is_stock(each)]
+    single = [len(split.test) == 1 for split in splits]
+    if any(single) and all(single):
+        return not all(name.startswith(_MEANS_OVER_ROWS) for name in names)
+    return any(single) and any(name.startswith(_NEED_SEVERAL_ROWS) for name in names)
+
+
+def is_a_gain(estimator: Any, scorer: Any) -> bool:
+    """Whether higher is known to be better."""
+    if sklearn_private.calls_score_method(scorer):
+        return same_as_score_method(last_step(estimator)) is not None
+    if (function := sklearn_private.metric_function(scorer)) is None:
+        return False
+    named_so = is_stock(scorer) and function.__name__.endswith(("_score", "_corrcoef"))
+    return sklearn_private.settings(scorer)[1] < 0 or (named_so and "davies" not in function.__name__)

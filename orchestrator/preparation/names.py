@@ -42,6 +42,8 @@ def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
         takes_any = hasattr(owner, "get_params") and any(
             each.kind is Parameter.VAR_KEYWORD for each in signature(type(owner).__init__).parameters.values()
         )
+        if hasattr(owner, "get_params") and leaf in signature(type(owner).__init__).parameters:
+            continue
         if takes_any and not get_close_matches(leaf, list(owner.get_params()), cutoff=_SLIP):
             continue
         close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]

@@ -8,6 +8,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 import searchers
+from orchestrator.advice.choosing import OneStandardError
 from orchestrator.advice.cost import cost_model
 from orchestrator.advice.spaces import default_space, own_settings
 from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
@@ -18,6 +19,7 @@ from orchestrator.planning.plan import Budget, Plan
 from orchestrator.planning.race import fold_order, in_time_order
 from orchestrator.preparation import plans
 from orchestrator.preparation.intake import Metadata, weights_to_last_step
+from orchestrator.preparation.metrics import is_a_gain, members
 from orchestrator.preparation.names import check_names, check_space
 from orchestrator.results.records import About, Rows, Split
 from orchestrator.results.result import Result
@@ -52,11 +54,6 @@ def check_settings(search: Any) -> None:
         raise ValueError(
             f"early_stopping must be True, False or EarlyStopping(...), not {search.early_stopping!r}."
         )
-    if search.direction == "minimize" and isinstance(search.scoring, str):
-        raise ValueError(
-            f"direction='minimize' would pick the worst model: higher is better for {search.scoring!r}, "
-            "as for every named scorer. It is meant for a callable that returns a loss."
-        )
 
 
 def search_plan(
@@ -72,6 +69,11 @@ def search_plan(
 ) -> Plan:
     """`facts` are the fields of `About` that the search itself knows."""
     estimator = search.estimator
+    if search.direction == "minimize" and is_a_gain(estimator, members(scorer)[facts["metric"]]):
+        raise ValueError(
+            f"direction='minimize' would pick the worst model: higher is better for {facts['metric_label']}, "
+            "as for all of scikit-learn's scorers. It is meant for a callable that returns a loss."
+        )
     job = plans.make_job(
         *(estimator, data, splits, scorer),
         metadata=replace(metadata, fit=weights_to_last_step(estimator, metadata.fit)),
@@ -119,14 +121,18 @@ def _problem(search: Any, job: Job) -> Problem:
         settings = own_settings(estimator, X, y, n_train=n_train)
     space = Space(spec)
     check_space(estimator, space)
-    if unknown := set(getattr(search.refit, "names", ())) - set(space.names):
-        raise ValueError(f"refit names {sorted(unknown)}, but the space only has {list(space.names)}.")
+    if isinstance(search.refit, OneStandardError):
+        search.refit.check(space)
     start = [search.start] if isinstance(search.start, Mapping) else search.start or ()
     first = [space.match(settings | dict(point)) or dict(point) for point in start]
     for point, given in zip(first, start, strict=True):
         check_names(estimator, given)
         if outside := set(given) - set(point) | set(given) - set(space.names):
             raise ValueError(f"start names {sorted(outside)}, which the space does not have for that point.")
+        if not space.contains(point):
+            raise ValueError(
+                f"start has {dict(given)}, which is not a point of the space. Give each value, in range."
+            )
     if (own := space.match(settings)) is not None:
         first.append(own)
     return Problem(space, plans.any_seed() if job.seed is None else job.seed, first, cost_model(estimator))

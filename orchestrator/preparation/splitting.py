@@ -1,10 +1,12 @@
 """Splits are made once, on the driver, and every candidate sees the same ones."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+from sklearn.utils.multiclass import type_of_target
 
 from orchestrator.evaluation.sklearn_private import count_rows
 from orchestrator.evaluation.surroundings import seeded_numpy
@@ -12,6 +14,14 @@ from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
+
+
+def grouped(cv: Any, groups: Any, y: Any, classifier: bool) -> Any:
+    """With groups, a bare number of folds means folds that keep each group together."""
+    if groups is None or not (cv is None or isinstance(cv, Integral)):
+        return cv
+    by_class = classifier and type_of_target(y) in ("binary", "multiclass")
+    return (StratifiedGroupKFold if by_class else GroupKFold)(5 if cv is None else cv)
 
 
 def make_splits(

@@ -5,6 +5,7 @@ import threading
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.metrics import make_scorer, max_error
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVR
 
@@ -22,6 +23,10 @@ MISTAKES = [
     ({"scoring": ["r2", "neg_max_error"]}, "refit must be set"),
     ({"scoring": "r2", "direction": "minimize"}, "worst model"),
     ({"scoring": lambda model, X, y: 0, "aggregate": "pooled"}, "metrics of predictions"),
+    ({"scoring": make_scorer(max_error, greater_is_better=False), "direction": "minimize"}, "worst model"),
+    ({"scoring": ["r2", "neg_max_error"], "refit": OneStandardError({"a": "low"})}, "a metric="),
+    ({"space": {"a": [1, "auto"]}, "refit": OneStandardError({"a": "low"})}, "simplest first"),
+    ({"start": [{"a": 50}]}, "not a point of the space"),
     ({"searcher": "tep"}, "Did you mean 'tpe'"),
     ({"direction": "min"}, "'minimize'"),
     ({"n_trials": 0}, "n_trials must be a positive whole number"),

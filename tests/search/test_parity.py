@@ -11,7 +11,7 @@ import sklearn
 from lightgbm import LGBMClassifier
 from scipy import sparse, stats
 from sklearn import model_selection as ms
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -19,6 +19,7 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import fbeta_score, make_scorer, mean_absolute_error
 from sklearn.naive_bayes import MultinomialNB
@@ -78,7 +79,7 @@ CLASSIFIERS = [
     ),
 ]
 REGRESSORS = [
-    (Ridge(), {"alpha": np.logspace(-2, 2, 4)}, ""),
+    (Ridge(), [{"alpha": np.logspace(-2, 2, 4)}, {"fit_intercept": [True]}], ""),
     (make_pipeline(PCA(random_state=0), SVR()), {"pca__n_components": [2, 4], "svr__C": [1, 9]}, "svr__"),
     (XGBRegressor(n_jobs=1), {"n_estimators": [2, 5], "max_depth": [1, 2]}, ""),
 ]
@@ -123,7 +124,7 @@ def test_results_equal_scikit_learns(seed):
         "refit": refit,
         "return_train_score": seed % 2 == 0,
     }
-    params = {"groups": GROUPS}
+    params = {} if settings["cv"] == 3 else {"groups": GROUPS}
     if prefix is not None and rng.random() < 0.5:
         params[f"{prefix}sample_weight"] = WEIGHTS
     theirs = ms.GridSearchCV(model, grid, **settings).fit(*data, **params)
@@ -134,6 +135,17 @@ def test_results_equal_scikit_learns(seed):
         assert ours.score(*data) == pytest.approx(theirs.score(*data))
 
 
+class Threshold(ClassifierMixin, BaseEstimator):
+    def __init__(self, steps=0):
+        self.steps = steps
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return (X[:, 0] > self.steps).astype(int)
+
+
 TEXTS = [f"{'good fine' if kind else 'bad poor'} word{i % 7} other{i % 3}" for i, kind in enumerate(Y)]
 SPECIAL = {
     "text": (
@@ -142,18 +154,28 @@ SPECIAL = {
         (TEXTS, np.where(Y, "yes", "no").astype(object)),
     ),
     "kernel": (SVC(kernel="precomputed"), {"C": [0.01, 1]}, (X @ X.T, Y)),
+    "ragged grids": (
+        make_pipeline(PCA(), Ridge()),
+        [{"pca__n_components": [1, 2]}, {"ridge__alpha": [1000, 2]}, {}],
+        (X, TARGET),
+    ),
+    "home-made classifier": (Threshold(), {"steps": [0, 1]}, (X, Y)),
+    "frozen step": (
+        make_pipeline(FrozenEstimator(PCA(2).fit(X)), Ridge()),
+        {"ridge__alpha": [1, 9]},
+        (X, TARGET),
+    ),
     "no target": (KMeans(n_init=1, random_state=0), {"n_clusters": [2, 3]}, (X,)),
     "two targets": (Ridge(), {"alpha": [1, 10]}, (X, np.c_[TARGET, Y])),
     "nothing to search": (Ridge(), [{}, {"alpha": [3]}], (X, TARGET)),
 }
 
 
-@pytest.mark.parametrize("case", SPECIAL)
-@pytest.mark.parametrize("backend", ["inline", "ray"])
+@pytest.mark.parametrize(
+    ("case", "backend"), [*((c, "inline") for c in SPECIAL), ("text", "ray"), ("kernel", "ray")]
+)
 def test_special_inputs(case, backend):
     model, grid, data = SPECIAL[case]
-    if backend == "ray" and case not in ("text", "kernel"):
-        backend = "auto"
     ours = orchestrator.SearchCV(model, grid, cv=3, backend=backend).fit(*data)
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(*data))
 

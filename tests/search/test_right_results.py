@@ -10,7 +10,7 @@ import pytest
 import sklearn
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.datasets import load_diabetes, load_iris
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
@@ -73,6 +73,20 @@ def test_seeding_reaches_numpys_generator_and_leaves_it_as_it_was():
     scores = [SearchCV(Noisy(), {"b": [0]}, random_state=3).fit(X_TINY, Y_TINY).best_score_ for _ in "12"]
     assert scores[0] == scores[1]
     assert np.random.rand() == np.random.RandomState(1).rand()
+
+
+def test_seeding_does_not_make_siblings_copies_of_each_other():
+    vote = VotingClassifier([(name, RandomForestClassifier(1)) for name in "abc"])
+    search = SearchCV(make_pipeline(StandardScaler(), vote), {"standardscaler__copy": [True]}, random_state=0)
+    model = search.fit(X_IRIS, Y_IRIS).best_estimator_
+    assert len({member.random_state for member in model[-1].estimators_}) == 3
+    assert cross_val_score(model, X_IRIS, Y_IRIS).mean() == search.best_score_
+
+
+def test_groups_are_kept_together_by_the_default_folds():
+    groups = np.arange(20) % 10
+    splits = SearchCV(Bowl(), {"a": [1]}).fit(X_TINY, Y_TINY, groups=groups).splits_
+    assert all(set(groups[split.train]).isdisjoint(groups[split.test]) for split in splits)
 
 
 def test_only_a_candidate_scored_on_every_fold_can_win():
@@ -253,6 +267,8 @@ def test_leave_one_out_pools_the_metrics_that_need_it():
         r2 = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut()).fit(X, y)
         auc = SearchCV(LogisticRegression(), {"C": [1.0]}, cv=LeaveOneOut(), scoring="roc_auc").fit(X, y)
     assert r2.best_score_ == pytest.approx(r2_score(y, cross_val_predict(Ridge(), X, y, cv=LeaveOneOut())))
+    rmse = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut(), scoring="neg_root_mean_squared_error")
+    assert rmse.fit(X, y).best_score_ == pytest.approx(-np.sqrt((1 - r2.best_score_) * y.var()))
     margins = cross_val_predict(LogisticRegression(), X, y, cv=LeaveOneOut(), method="decision_function")
     assert auc.best_score_ == pytest.approx(roc_auc_score(y, margins))
 

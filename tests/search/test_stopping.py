@@ -48,6 +48,12 @@ def test_a_time_budget_ends_mid_candidate_and_only_whole_ones_count(searcher):
     assert result.folds["trial"].to_pylist().count(result.best_trial) == 5
 
 
+def test_a_time_budget_is_spent_on_whole_candidates_behind_a_shared_prefix():
+    model = Pipeline([("scale", StandardScaler()), ("bowl", Bowl(pause=0.02))])
+    search = SearchCV(model, {"bowl__a": range(100)}, time_budget=0.5, backend="inline").fit(X_TINY, Y_TINY)
+    assert search.result_.counts["pruned"] <= 1
+
+
 def test_the_smallest_budget_still_gives_one_whole_candidate():
     search = SearchCV(Bowl(pause=0.01), BOWL, searcher="random", time_budget=1e-6).fit(X_TINY, Y_TINY)
     assert search.result_.counts["complete"] >= 1

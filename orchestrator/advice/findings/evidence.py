@@ -35,8 +35,7 @@ class Evidence:
     test: np.ndarray | None = None
     untuned: np.ndarray | None = None
     #: The scores of a model that ignores the features, and of one that makes no error.
-    chance: float = nan
-    perfect: float = nan
+    landmarks: Sequence[float] = ()
     #: A learning curve's sizes, and its test scores by size and fold.
     curve: tuple[Sequence[int], np.ndarray] | None = None
     result: Result | None = None
@@ -45,6 +44,14 @@ class Evidence:
     X: Any = None
     y: Any = None
     splits: Sequence[Split] = ()
+
+    @property
+    def chance(self) -> float:
+        return self.landmarks[0] if self.landmarks else nan
+
+    @property
+    def perfect(self) -> float:
+        return self.landmarks[1] if self.landmarks else nan
 
     @property
     def skills(self) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """A model that measures distances is given columns of very different scales."""
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from orchestrator.advice.findings.evidence import Evidence, Finding
 from orchestrator.advice.spaces.data import Data
@@ -18,7 +19,9 @@ _RATIO = 20
 def check(seen: Evidence) -> Finding | None:
     if seen.table is None:
         return None
-    *before, model = [step for _, step in getattr(seen.model, "steps", [("", seen.model)])]
+    *before, model = (
+        [step for _, step in seen.model.steps] if isinstance(seen.model, Pipeline) else [seen.model]
+    )
     if type(model).__name__ == "CalibratedClassifierCV":
         model = model.estimator
     given = "precomputed" in (getattr(model, "kernel", None), getattr(model, "metric", None))

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, sqrt
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from orchestrator.results.records import SINGLE
+from searchers import Space
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,14 @@ class OneStandardError:
         if not valid and not callable(self.simpler):
             raise ValueError(f"simpler must be like {{'C': 'low'}}, or a function; got {self.simpler!r}.")
 
-    @property
-    def names(self) -> Sequence[str]:
-        return list(self.simpler) if isinstance(self.simpler, Mapping) else []
+    def check(self, space: Space) -> None:
+        """Refuse before the search what would fail after it."""
+        for name, rule in self.simpler.items() if isinstance(self.simpler, Mapping) else ():
+            if name not in space.names:
+                raise ValueError(f"refit names {[name]}, but the space only has {list(space.names)}.")
+            values = (v for branch in space.branches if name in branch for v in branch[name].points(2))
+            if isinstance(rule, str) and not all(v is None or isinstance(v, Real) for v in values):
+                raise ValueError(f"{name} takes values that are not numbers: list them, simplest first.")
 
     def __call__(self, cv_results: Mapping[str, Any]) -> int:
         means, ranks = cv_results[f"mean_test_{self.metric}"], cv_results[f"rank_test_{self.metric}"]

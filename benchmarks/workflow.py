@@ -1,0 +1,174 @@
+"""Nested CV, curves, sweeps and the report, against the scikit-learn code that each replaces."""
+
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from joblib import cpu_count
+from sklearn import model_selection
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+
+import orchestrator
+from benchmarks import workloads
+from benchmarks.contenders import scikit_learn
+from benchmarks.scale import ONE_FOLD, Trivial
+from benchmarks.timing import measure
+
+
+def compare(title, work, theirs, ours, repeats=3, jobs=(1, -1)):
+    """`theirs(n_jobs)` runs on a warm pool; `ours()` starts with no Ray. Both give the scores to compare."""
+
+    def warmed(n_jobs):
+        scikit_learn(work, n_jobs)
+        return lambda: theirs(n_jobs)
+
+    peer = min((measure(lambda n=n: warmed(n), repeats) for n in jobs), key=lambda t: median(t.seconds))
+    mine = measure(lambda: ours, repeats)
+    difference = np.abs(np.subtract(mine.answer, peer.answer)).max()
+    seconds = median(peer.seconds), median(mine.seconds)
+    print(
+        f"{title}: scikit-learn {seconds[0]:.2f} s, ours {seconds[1]:.2f} s, "
+        f"{seconds[0] / seconds[1]:.1f}x; results within {difference:.0e}",
+        flush=True,
+    )
+
+
+def nested():
+    work = workloads.pls(False)
+    inner, outer = (model_selection.KFold(5, shuffle=True, random_state=seed) for seed in (0, 1))
+    arguments, settings = (work.estimator, work.grid), {"cv": inner, "scoring": work.scoring}
+
+    def theirs(n_jobs):
+        search = model_selection.GridSearchCV(*arguments, n_jobs=n_jobs, **settings)
+        return model_selection.cross_val_predict(search, work.X, work.y, cv=outer)
+
+    def ours():
+        result = orchestrator.nested_cv(
+            orchestrator.SearchCV(*arguments, **settings), work.X, work.y, cv=outer
+        )
+        return result.predictions.sort_by("row")["predicted"].to_numpy()
+
+    compare("Nested CV, solubility", work, theirs, ours)
+
+
+def validation_curve():
+    work = workloads.ames(False)
+    ((name, values),) = work.grid.items()
+    values, settings = values[::3], {"cv": work.cv}
+
+    def theirs(n_jobs):
+        curve = {"param_name": name, "param_range": values, "n_jobs": n_jobs}
+        scores = model_selection.validation_curve(work.estimator, work.X, work.y, **curve, **settings)[1]
+        return scores.mean(axis=1)
+
+    def ours():
+        curves = orchestrator.validation_curves(work.estimator, {name: values}, work.X, work.y, **settings)
+        return curves.table["mean_test_score"].to_numpy()
+
+    compare("Validation curve, Ames", work, theirs, ours, repeats=1, jobs=(-1,))
+
+
+def eight_models():
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    columns = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        (
+            OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+            make_column_selector(dtype_exclude="number"),
+        ),
+    )
+    trees = {"n_estimators": [25, 50, 100], "min_samples_leaf": [2, 8]}
+    models = {
+        "logistic": (LogisticRegression(), {"C": [0.01, 0.1, 1, 10]}),
+        "ridge": (RidgeClassifier(), {"alpha": [0.1, 1, 10, 100]}),
+        "neighbours": (
+            KNeighborsClassifier(),
+            {"n_neighbors": [5, 15, 45], "weights": ["uniform", "distance"]},
+        ),
+        "svm": (SVC(), {"C": [0.3, 1, 3], "gamma": [0.01, 0.1]}),
+        "tree": (DecisionTreeClassifier(random_state=0), {"max_depth": [3, 5, 8, 12]}),
+        "forest": (RandomForestClassifier(random_state=0), trees),
+        "extra trees": (ExtraTreesClassifier(random_state=0), trees),
+        "boosting": (
+            HistGradientBoostingClassifier(random_state=0),
+            {"max_iter": [25, 50, 100], "learning_rate": [0.05, 0.2]},
+        ),
+    }
+    return {
+        name: (
+            Pipeline([("columns", columns), ("model", model)]),
+            {f"model__{k}": v for k, v in grid.items()},
+        )
+        for name, (model, grid) in models.items()
+    }
+
+
+def sweep():
+    frame, models = workloads.table("modeldata", "credit_data"), eight_models()
+    X, y = frame.drop(columns="Status"), frame["Status"]
+    settings = {"cv": workloads.folds(), "scoring": "roc_auc"}
+
+    def theirs(n_jobs):
+        searches = (
+            model_selection.GridSearchCV(*each, n_jobs=n_jobs, **settings) for each in models.values()
+        )
+        return [search.fit(X, y).best_score_ for search in searches]
+
+    def ours():
+        result = orchestrator.sweep(
+            {k: orchestrator.SearchCV(*v) for k, v in models.items()}, X, y, **settings
+        )
+        return [result.searches[name].best_score_ for name in models]
+
+    work = workloads.Workload(*models["tree"], X, y, settings["cv"])
+    compare("Sweep of 8 models, credit data", work, theirs, ours, repeats=1, jobs=(-1,))
+
+
+def small_searches():
+    X, y = workloads.numeric("modeldata", "credit_data", "Status")
+    space = {"min_samples_leaf": [1, 3, 9]}
+    searches = {
+        str(n): orchestrator.SearchCV(DecisionTreeClassifier(random_state=n), space) for n in range(200)
+    }
+    started = time.time()
+    result = orchestrator.sweep(searches, X, y, backend="ray")
+    ended = time.time()
+    folds = [search.result_.folds.to_pandas() for search in result.searches.values()]
+    refits = sum(search.refit_time_ for search in result.searches.values())
+    busy = (sum((each.finished - each.started).sum() for each in folds) + refits) / cpu_count()
+    span = max(each.finished.max() for each in folds) - min(each.started.min() for each in folds)
+    print(
+        f"200 small searches: {busy / span:.0%} busy from the first fit to the last ({span:.1f} s), ", end=""
+    )
+    print(f"{busy / (ended - started):.0%} of the whole call with Ray's start; untuned fits count as idle")
+
+
+def report():
+    search = orchestrator.SearchCV(
+        Trivial(), {"a": orchestrator.Float(0, 1)}, searcher="random", n_trials=10_000
+    )
+    search.set_params(cv=ONE_FOLD * 5, scoring=lambda model, X, y: np.sin(9 * model.a), backend="inline")
+    search.fit(np.zeros((10, 1)), np.zeros(10))
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        search.report(path := Path(folder) / "report.html")
+        print(
+            f"Report of 10,000 trials: {time.perf_counter() - started:.1f} s, {path.stat().st_size / 1e6:.1f} MB"
+        )
+
+
+if __name__ == "__main__":
+    for name in ("SearchCV", "nested_cv", "validation_curves", "sweep"):
+        getattr(orchestrator, name)  # Imports are not what is timed.
+    for benchmark in (nested, validation_curve, sweep, report, small_searches):
+        benchmark()
