@@ -144,14 +144,18 @@ def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_
 
 def fill_the_disk(disk, copy, kind):
     if kind == "tmpfs":
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48k", "small", disk], check=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "small", disk], check=True)
+    search = seeded(Bowl(), searcher="random", n_trials=5, backend="inline", storage=f"{disk}/run")
+    search.fit(X_TINY, Y_TINY).set_params(n_trials=99)
+    if kind == "tmpfs":
+        Path(disk, "other").write_bytes(bytes(shutil.disk_usage(disk).free - 8192))
     else:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (24_000, resource.RLIM_INFINITY))
-    search = seeded(Bowl(pause=0.01), searcher="random", n_trials=99, backend="inline", storage=f"{disk}/run")
+        limit = Path(search.storage, "journal.arrows").stat().st_size + 8192
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
     with pytest.raises(OSError, match=f"Cannot write results to {disk}") as caught:
         search.fit(X_TINY, Y_TINY)
     assert caught.value.errno in (errno.ENOSPC, errno.EFBIG)
-    assert len(statuses(search)) >= len(load(search.storage).params) > 0
+    assert len(statuses(search)) >= len(load(search.storage).params) >= 5
     shutil.copytree(search.storage, copy)
 
 
@@ -162,7 +166,7 @@ def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
     mounts = shutil.which("unshare") and subprocess.run(trial, capture_output=True).returncode == 0
     play(fill_the_disk, disk, copy, "tmpfs" if mounts else "limit", wrapper=private if mounts else ())
     stored, settings = load(copy).folds, {"searcher": "random", "n_trials": 99}
-    search = seeded(Bowl(pause=0.01), backend="inline", storage=copy, **settings).fit(X_TINY, Y_TINY)
+    search = seeded(Bowl(), backend="inline", storage=copy, **settings).fit(X_TINY, Y_TINY)
     assert outcome(search.result_) == unbroken(**settings)
     assert search.result_.folds[: len(stored)].equals(stored)
 
@@ -237,8 +241,7 @@ def search_again_and_again(times):
     for _ in range(int(times) - 2):
         search()
     grown = holdings() - first
-    print(f"Threads, descriptors and bytes: {first}, and {grown} more after {times} searches")
-    assert (grown <= [0, 4, X.nbytes / 2]).all(), grown
+    assert (grown <= [0, 4, X.nbytes / 2]).all(), f"more threads, descriptors and bytes: {grown}"
     assert settings() == before
     assert not ray._private.worker.global_worker.core_worker.get_all_reference_counts()
     wait_until(lambda: ray.available_resources() == ray.cluster_resources(), 20)
