@@ -11,13 +11,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from orchestrator.advice.scoring import Task
-from orchestrator.advice.spaces import default_space
 from orchestrator.cli.datasets import Dataset
 from orchestrator.cli.errors import InputError, quoted, suggestion
 from orchestrator.cli.objects import built_value, instance
 from orchestrator.cli.preprocessing import needs_preprocessing, preprocessor
 from orchestrator.cli.schema import AUTOMATIC_STEP, Dimension, ModelSpec, Step, SweepSpec
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
+from orchestrator.sweeps.searches import has_built_in_space
 from searchers import Choice, Float, Int
 
 PREPARE, MODEL = "prepare", "model"
@@ -57,7 +57,7 @@ def build_model(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) -> 
     if model.space is not None:
         spaces = [_space(part, bare, f"{MODEL}__" if wrapped else "", f"{key}.space") for part in model.space]
         space = spaces if len(spaces) > 1 else spaces[0]
-    elif spec.models and _lacks_built_in_space(estimator, data):
+    elif spec.models and not has_built_in_space(estimator, data.X, data.y):
         data.notes.append(
             f"{quoted(name)} has no built-in space, so it is not tuned. Give it a `space` to tune it."
         )
@@ -79,14 +79,6 @@ def _settings(model: ModelSpec, last: Any, spec: SweepSpec, key: str) -> dict[st
         "fit_timeout": model.fit_timeout or spec.fit_timeout,
     }
     return {name: value for name, value in settings.items() if value is not None}
-
-
-def _lacks_built_in_space(estimator: Any, data: Dataset) -> bool:
-    try:
-        default_space(estimator, data.X, data.y)
-    except Exception as error:  # any other fault is the search's to report, and costs this model alone
-        return str(error).startswith("There is no built-in space")
-    return False
 
 
 def _last_step(name: str, model: ModelSpec) -> Any:

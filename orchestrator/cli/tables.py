@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import pandas as pd
 import pyarrow as pa
@@ -238,15 +238,17 @@ def _as_trained(values: Any, column: dict[str, Any], notes: list[str]) -> Any:
 
 
 def write_csv(table: Any, path: str | Path) -> None:
-    """Write a DataFrame or an Arrow table as UTF-8 CSV in which no text can act as a formula.
-
-    Text is always quoted, so that a spreadsheet set to another separator cannot cut a formula out of it.
-    """
-    frame = table.to_pandas(integer_object_nulls=True) if isinstance(table, pa.Table) else table
+    """Write a DataFrame or an Arrow table as UTF-8 CSV in which no text can act as a formula."""
     with open(path, "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-        writer.writerow(_inert(str(name)) for name in frame.columns)
-        writer.writerows(map(_inert, row) for row in frame.itertuples(index=False, name=None))
+        write_rows(table, file)
+
+
+def write_rows(table: Any, file: TextIO) -> None:
+    """Text is always quoted, so that a spreadsheet with another separator cannot cut a formula out of it."""
+    frame = table.to_pandas(integer_object_nulls=True) if isinstance(table, pa.Table) else table
+    writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
+    writer.writerow(_inert(str(name)) for name in frame.columns)
+    writer.writerows(map(_inert, row) for row in frame.itertuples(index=False, name=None))
 
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\0]*[-=+@\uff1d\uff0b\uff0d\uff20]")

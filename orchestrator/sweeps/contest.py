@@ -61,10 +61,7 @@ class Contest:
         kinds = {model: _task(case.estimator) for model, case in self._cases.items()}
         if {"classifier", "regressor"} <= set(kinds.values()):
             raise ValueError(f"Classifiers and regressors cannot be ranked together, and these are {kinds}.")
-        metrics = {
-            model: f"{case.label} ({case.direction}{', pooled' * _pools(case.search)})"
-            for model, case in self._cases.items()
-        }
+        metrics = {model: case.label for model, case in self._cases.items()}
         if len(set(metrics.values())) > 1:
             raise ValueError(f"The models would be ranked on different metrics: {metrics}. Give scoring.")
 
@@ -95,7 +92,7 @@ class Contest:
         dummy = DummyClassifier() if task == "classifier" else DummyRegressor(strategy=centre)
         if routing_enabled():
             dummy.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        judged = {name: getattr(search, name) for name in ("direction", "aggregate") if hasattr(search, name)}
+        judged = {name: getattr(search, name) for name in ("direction", "aggregate")}
         refit = True if case.metric == SINGLE and not callable(search.scoring) else case.label
         like = SearchCV(dummy, scoring=search.scoring, cv=search.cv, refit=refit, **judged)
         dummy_case = Case(like, self._data, self._params)
@@ -125,10 +122,6 @@ class Contest:
 
 def _task(estimator: Any) -> str | None:
     return "classifier" if is_classifier(estimator) else "regressor" if is_regressor(estimator) else None
-
-
-def _pools(search: Any) -> bool:
-    return getattr(search, "aggregate", None) == "pooled"
 
 
 def _digest(folds: Folds) -> str:

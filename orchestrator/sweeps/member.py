@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from orchestrator.held_out import Assessment, assess
 from orchestrator.planning.plan import Budget, Outcome, Plan
@@ -30,6 +30,8 @@ class Member:
         self.plans = [self._main, *self._nested]
         if self._own is None:
             self.plans.append(case.listed(key(*self._path, UNTUNED), [{}], folds.splits, train=False))
+        # The folder checks each identity before the run, and the run asks for it again.
+        self.plans = [replace(plan, identity=cache(plan.identity)) for plan in self.plans]
 
     def _search(self, name: str, splits: Sequence[Split], rows: Rows | None) -> Plan:
         case, search = self.case, self.case.search

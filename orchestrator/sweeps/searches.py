@@ -43,7 +43,8 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
     shared = {key: _agreed(key, getattr(data, key, unset), searches) for key, unset in _SHARED.items()}
     ranking = _ranking_metric(shared["scoring"], searches)
     for name, search in searches.items():
-        vars(search).update({key: value for key, value in shared.items() if hasattr(search, key)})
+        # A drop-in search has no `direction` or `aggregate` of its own, but a `Case` heeds them.
+        vars(search).update(shared)
         search.refit = search.refit if callable(search.refit) or isinstance(search.refit, str) else ranking
         with naming(f"Model {name!r}"):
             _settle(search, seed, time_budget)

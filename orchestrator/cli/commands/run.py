@@ -59,7 +59,7 @@ def run(
     if out is None and not dry_run:
         raise click.UsageError("Missing option '--out', the folder for results.")
     try:
-        code = _run(_spec(source, settings), None if dry_run else out, jobs, inline, progress)
+        code = _run(_spec(source, settings), _usable(out, dry_run), jobs, inline, progress)
     except KeyboardInterrupt:
         if dry_run:
             raise
@@ -84,6 +84,15 @@ def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, pr
         tell(f"Error: every model failed on {lost[0]!r}. The report has the tracebacks.")
         return FAILED
     return SOME_FAILED if "failed" in result.leaderboard["status"].to_pylist() else 0
+
+
+def _usable(out: Path | None, dry_run: bool) -> Path | None:
+    """Refuse a folder of other files before any table is read. A dry run has none to write to."""
+    from orchestrator.results.storage.layout import stored_kind
+
+    if out is not None:
+        stored_kind(out.expanduser())
+    return None if dry_run else out
 
 
 def _spec(source: str, settings: dict[str, Any]) -> "SweepSpec":
