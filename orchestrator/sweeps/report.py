@@ -26,7 +26,10 @@ class SweepPlots:
 
     def __init__(self, standing: Standing) -> None:
         self._standing = standing
-        self._axis: dict[str, Any] = {key: standing.roll[key] for key in ("metric", "direction")}  # type: ignore[literal-required]
+        self._axis: dict[str, Any] = {
+            "metric": standing.roll["metric"],
+            "direction": standing.roll["direction"],
+        }
         rows = [row for row in standing.rows if row["status"] != "unfinished"]
         self._entries = [plots.Entry(*(r[k] for k in (*_FIELDS, "seconds", "tied_with_best"))) for r in rows]
 
@@ -50,7 +53,8 @@ def write_sweep_report(path: str | os.PathLike[str], standings: Sequence[Standin
         sections += [Section(prefix + title, blocks) for title, blocks in _sections(standing).items()]
     count = sum(len(standing.rows) for standing in standings)
     where = f"{len(standings):,} data sets" if several else standings[0].name
-    return write_report(path, "Model comparison", sections, subtitle=f"{count:,} tuned on {where}")
+    subtitle = f"{count:,} model{'s' * (count > 1)} on {where}"
+    return write_report(path, "Model comparison", sections, subtitle=subtitle)
 
 
 def _winners(standings: Sequence[Standing]) -> Table:

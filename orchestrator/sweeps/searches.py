@@ -55,7 +55,7 @@ def _as_search(model: Any, data: Data) -> Any:
     if type(model) in _TWINS:
         model = _TWINS[type(model)](**model.get_params(deep=False))
     if isinstance(model, (SearchCV, *_TWINS.values())):
-        search = copy(model)
+        search: Any = copy(model)
         search._forget()
         search.cv = list(search.cv) if isinstance(search.cv, Iterator) else search.cv
         return search

@@ -32,7 +32,7 @@ class SweepStore(Store):
             self._admitted[plan.name] = journal
             self._searches += [journal] if plan.refit else []
 
-    def journal(self, name: str, *_: Any) -> Journal:  # type: ignore[override]
+    def journal(self, name: str, *_: Any) -> Journal:
         return self._admitted[name]
 
     def progress(self) -> str:
