@@ -18,6 +18,8 @@ from orchestrator.results.result import Result
 from orchestrator.subject import Subject, run_all
 
 _TITLE = "Tuning report"
+#: The two sizes of a whole learning curve that the finding on more data compares.
+_JUDGED = SHARES[2], SHARES[-1]
 
 
 class _Study(NamedTuple):
@@ -34,6 +36,7 @@ def findings(
     *,
     cv: Any = None,
     scoring: Any = None,
+    direction: str | None = None,
     backend: str | Ray | None = None,
     n_jobs: int | None = None,
     storage: str | os.PathLike[str] | None = None,
@@ -45,7 +48,7 @@ def findings(
     """
     if X is None:
         return find(_recorded(_result_of(model)))
-    case = Subject(model, X, y, params, cv=cv, scoring=scoring)
+    case = Subject(model, X, y, params, cv=cv, scoring=scoring, direction=direction)
     return find(_study(case, case.options(backend, n_jobs, storage), pictures=False).evidence)
 
 
@@ -109,7 +112,7 @@ def _recorded(result: Result) -> Evidence:
 def _study(case: Subject, options: Options, pictures: bool) -> _Study:
     with opened(options, "study") as store:
         splits = case.folds(store)
-        sizes, plans = learning_plans(case, splits, SHARES if pictures else (0.5, 1.0))
+        sizes, plans = learning_plans(case, splits, SHARES if pictures else _JUDGED)
         if pictures:
             lines, candidates = lay_out(space_of(case, None, splits), case.best, POINTS)
             plans += [*comparing(case, splits), case.listed("curves", candidates, splits)]

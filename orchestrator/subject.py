@@ -1,21 +1,26 @@
 """An estimator or a fitted search, as curves, comparisons and reports take it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
+
+from sklearn.model_selection import TimeSeriesSplit
 
 from orchestrator.estimator import SearchEstimator
 from orchestrator.execution.options import Options
 from orchestrator.execution.run import run
 from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.planning.race import in_time_order
 from orchestrator.preparation import intake
 from orchestrator.preparation.case import Case
+from orchestrator.preparation.metrics import is_a_gain, members
 from orchestrator.preparation.search_plan import check_settings
 from orchestrator.preparation.telling import repeat_warnings
 from orchestrator.results.records import Split
-from orchestrator.results.storage import Store
+from orchestrator.results.storage import StorageError, Store, Stored
 from orchestrator.search import SearchCV
 
-_TAKEN = ("scoring", "cv", "direction", "aggregate", "early_stopping", "random_state", "shortcuts", "refit")
+_TAKEN = ("scoring", "cv", "direction", "aggregate", "early_stopping", "random_state", "shortcuts")
 _PLACE = ("backend", "n_jobs", "fit_timeout")
 
 
@@ -31,13 +36,23 @@ class Subject(Case):
         if self.source is not None:
             if not hasattr(model, "result_"):
                 raise ValueError("This search is not fitted. Fit it first, or pass its estimator.")
-            dropped = ("direction", "refit") if "scoring" in given else ()
-            own = {n: getattr(model, n) for n in (*_TAKEN, *_PLACE) if hasattr(model, n) and n not in dropped}
+            own = {name: getattr(model, name) for name in (*_TAKEN, *_PLACE) if hasattr(model, name)}
+            if given.get("scoring", model.scoring) != model.scoring:
+                own.pop("direction", None)
+            elif model.multimetric_:
+                own["refit"] = model.result_.about.metric
+            if "cv" in given:
+                given["cv"] = like_the_search(given["cv"], model.cv, lambda: self.source.splits_, params)
             model = model.estimator
         search = SearchCV(model, **own | given)
         search.refit = search.refit if isinstance(search.refit, str) else False
         check_settings(search)
         super().__init__(search, intake.dataset(X, y), params)
+        if self.direction == "minimize" and is_a_gain(self.estimator, members(self.scorer)[self.metric]):
+            raise ValueError(
+                f"Higher is better for {self.label}, so direction='minimize' would favour the worst model. "
+                "It is meant for a callable that returns a loss."
+            )
         #: The parameters that are held: a search's best, or none.
         self.best: dict[str, Any] = {} if self.source is None else self.source.result_.best_params
         self._inherits = self.source is not None and "cv" not in given
@@ -54,13 +69,37 @@ class Subject(Case):
         return self.splits(cv, store)
 
 
+def like_the_search(
+    cv: Any, searched: Any, splits: Callable[[], Sequence[Split]], params: Mapping[str, Any]
+) -> Any:
+    """A bare number of folds never trains on the future where the search's own folds do not.
+
+    `searched` is the search's `cv`, and `splits` gives its folds of all rows.
+    """
+    bare = cv is None or isinstance(cv, Integral)
+    if not bare or not hasattr(searched, "split") or len(own := splits()) < 2 or not in_time_order(own):
+        return cv
+    if params.get("groups") is not None:
+        raise ValueError(
+            "The search's folds are in time order and there are groups, and a number of folds cannot "
+            "respect both. Pass a splitter as cv."
+        )
+    return TimeSeriesSplit(5 if cv is None else cv, gap=getattr(searched, "gap", 0))
+
+
 def run_all(
     plans: Sequence[Plan], options: Options, store: Store | None, layout: Any = None
 ) -> list[Outcome]:
     """Run the plans as one experiment, repeat their warnings once, and raise what ended any of them.
 
-    `layout` is what `load` needs beside the records. It is stored once the folder has accepted the plans.
+    `layout` is what `load` needs beside the records. A new folder gets it at once, in case the run is killed;
+    an earlier one is replaced only when the folder has accepted the plans.
     """
+    if store and layout is not None:
+        try:
+            Stored(store.folder).json("layout")
+        except StorageError:
+            store.save_json("layout", layout)
     outcomes = run(plans, options, store)
     if store and layout is not None:
         store.save_json("layout", layout)

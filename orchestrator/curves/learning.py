@@ -62,8 +62,10 @@ class LearningCurve:
         found = find(seen)
         final = f"With {self.sizes[-1]:,} rows, {about.metric_label} is {test[-1].mean():.4g}"
         rises = any(finding.kind == "more_data" for finding in found)
+        # One size, or one score for each, as under leave-one-out, cannot tell a rise from noise.
+        level = not rises and min(test.shape) > 1
         return " ".join(
-            [final + ("." if rises else ", and is not clearly still improving."), *map(str, found)]
+            [final + (", and is not clearly still improving." if level else "."), *map(str, found)]
         )
 
     def plot(self, target: float | None = None) -> "Figure":

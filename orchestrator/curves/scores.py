@@ -10,6 +10,7 @@ from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from orchestrator.evaluation.scoring import is_stock
+from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.metrics import members
 from orchestrator.results.result import Result
@@ -38,7 +39,7 @@ def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
 def landmarks(case: Case) -> Sequence[float]:
     """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
     y, scorer = case.data.y, members(case.scorer)[case.metric]
-    known = is_stock(scorer) or case.label in ("accuracy", "r2")
+    known = is_stock(scorer) or (calls_score_method(scorer) and case.label in ("accuracy", "r2"))
     if y is None or not known or not (case.classifier or is_regressor(case.estimator)):
         return ()
     X, dummy = np.zeros((case.count, 1)), DummyClassifier() if case.classifier else DummyRegressor()
@@ -48,5 +49,8 @@ def landmarks(case: Case) -> Sequence[float]:
             chance = float(scorer(dummy, X, y) if is_stock(scorer) else dummy.score(X, y))
     except (ValueError, AttributeError):
         return ()
-    is_loss = case.label.startswith("neg_") or case.label.endswith(("_error", "_loss", "_deviance"))
+    # The label may be the user's own, so it is the scorer that tells a loss from a gain.
+    is_loss = is_stock(scorer) and (
+        settings(scorer)[1] < 0 or metric_function(scorer).__name__.endswith(("_error", "_loss", "_deviance"))
+    )
     return (chance, 0.0 if is_loss else 1.0) if np.isfinite(chance) else ()

@@ -33,9 +33,12 @@ class Assessment:
 
     @property
     def score(self) -> float:
-        """Their mean; or, where a fold is too small to have a score, the pooled one."""
-        mean = float(self.scores.mean())
-        return self.metrics.get(self.metric, mean) if np.isnan(mean) else mean
+        """Their mean; or, where a fold has no score or a single row, the pooled one.
+
+        On one row RMSE is the absolute error and F1 is 0 or 1, so their means would be other metrics.
+        """
+        mean, single = float(self.scores.mean()), self.folds["n_test"].to_numpy().min() == 1
+        return self.metrics.get(self.metric, mean) if single or np.isnan(mean) else mean
 
     @property
     def plot(self) -> "AssessmentPlots":

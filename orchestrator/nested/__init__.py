@@ -10,6 +10,7 @@ from orchestrator.nested.result import NestedResult
 from orchestrator.preparation import intake
 from orchestrator.preparation.case import opened
 from orchestrator.preparation.telling import repeat_warnings
+from orchestrator.subject import like_the_search
 
 __all__ = ["NestedResult", "Nesting", "nested_cv"]
 
@@ -31,7 +32,8 @@ def nested_cv(
     Parameters
     ----------
     search : a `SearchCV`, `GridSearchCV` or `RandomizedSearchCV`. Its own `cv` makes the inner folds.
-    cv : the outer folds, as in scikit-learn. With `groups`, a number means folds of whole groups.
+    cv : the outer folds, as in scikit-learn. With `groups`, a number means folds of whole groups;
+        where the search's folds are in time order, it means a `TimeSeriesSplit`.
     scoring : further metrics to report. The search's own metric still chooses the winners.
     backend, n_jobs, storage : as for `SearchCV`; by default the search's own.
     params : `groups`, `sample_weight` and fit parameters, for all rows. They reach both levels.
@@ -39,6 +41,7 @@ def nested_cv(
     # A frame read from a file keeps each column apart, and slices several times faster once copied.
     X = X.copy() if hasattr(X, "iloc") else X
     nesting = Nesting(search, intake.dataset(X, y), params, scoring)
+    cv = like_the_search(cv, search.cv, nesting.own_splits, params)
     storage = getattr(search, "storage", None) if storage is None else storage
     options = nesting.case.options(backend, n_jobs, storage)
     with opened(options, "nested") as store:

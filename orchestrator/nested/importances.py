@@ -81,7 +81,9 @@ def _names(X: Any) -> list[str] | None:
 
 def _own(model: Any, names: Any) -> Weights | None:
     *before, last = _flatten(model)
-    for step in before:
+    # A vectorizer names its own columns, whatever was done to the text before it.
+    start = next((place for place, step in enumerate(before) if hasattr(step, "vocabulary_")), 0)
+    for step in before[start:]:
         # Components, such as a PCA's, mean something else in every fold.
         if isinstance(step, ClassNamePrefixFeaturesOutMixin):
             return None

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 from zlib import crc32
 
-from sklearn import model_selection
 from sklearn.base import clone
 
 from orchestrator import drop_in
 from orchestrator.evaluation.job import Dataset
-from orchestrator.evaluation.sklearn_private import take_row_params, take_rows, validate_params
+from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.evaluation.surroundings import Surroundings, Warned
 from orchestrator.execution.options import Options
 from orchestrator.execution.run import run
@@ -24,7 +23,7 @@ from orchestrator.preparation.case import Case
 from orchestrator.preparation.metrics import resolve_scorer
 from orchestrator.preparation.plans import job_identity
 from orchestrator.preparation.search_plan import check_settings
-from orchestrator.preparation.splitting import describe_cv, keep_splits, make_splits
+from orchestrator.preparation.splitting import describe_cv, keep_splits
 from orchestrator.preparation.telling import repeat_warnings, tell_failures
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
@@ -48,6 +47,11 @@ class Nesting:
         self.outer: Sequence[Split] = ()
         self.warned = [Warned()]
         self._plans: list[Plan] = []
+
+    def own_splits(self) -> list[Split]:
+        """The search's folds of all rows, made without advancing its splitter's random state."""
+        with self._counting():
+            return self.case.splits(deepcopy(self.case.search.cv))
 
     def plans(self, outer: Sequence[Split], store: Store | None = None, final: bool = False) -> list[Plan]:
         """A plan per outer split and, with `final`, one more for the search on all rows."""
@@ -103,14 +107,10 @@ class Nesting:
     def _inner(self, name: str, rows: Rows | None, store: Store | None) -> list[Split]:
         """The search's own splits of some rows, as positions among all rows."""
         case, cv = self.case, self.case.search.cv
-        X, y, params = case.data.X, case.data.y, case.metadata.split
-        if rows is not None:
-            params = take_row_params(X, params, rows)
-            X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-        splits = make_splits(cv, X, y, params, case.classifier, case.seed)
-        if store:
-            splits = keep_splits(store, name, cv, params, splits)
-        return splits if rows is None else [Split(rows[each.train], rows[each.test]) for each in splits]
+        splits = case.splits_within(cv, rows, case.seed)
+        return (
+            keep_splits(store, name, cv, {**case.metadata.split, "rows": rows}, splits) if store else splits
+        )
 
 
 class _Later:
@@ -128,12 +128,7 @@ class _Later:
 
 def _own_copy(search: Any) -> Any:
     """An unfitted copy that refits, and stores nothing of its own."""
-    twins = {
-        model_selection.GridSearchCV: drop_in.GridSearchCV,
-        model_selection.RandomizedSearchCV: drop_in.RandomizedSearchCV,
-    }
-    if type(search) in twins:
-        search = twins[type(search)](**search.get_params(deep=False))
+    search = drop_in.as_ours(search)
     if not isinstance(search, SearchCV | drop_in.GridSearchCV | drop_in.RandomizedSearchCV):
         raise TypeError(
             f"nested_cv needs a search, such as SearchCV(estimator, space); got {type(search).__name__}."

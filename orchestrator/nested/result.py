@@ -61,7 +61,7 @@ class _Nested:
 
     @property
     def score(self) -> float:
-        """Their mean; or, where a fold is too small to have a score, the pooled one."""
+        """Their mean; or, where a fold has no score or a single row, the pooled one."""
         return self.assessment.score
 
     @property

@@ -1,5 +1,7 @@
 """Test rows have exact copies among the training rows."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -11,13 +13,16 @@ _ROOM = 1000
 
 
 def check(seen: Evidence) -> Finding | None:
-    if (table := seen.table) is None or not seen.splits:
+    texts = _texts(seen.X)
+    if (table := seen.table if texts is None else texts) is None or not seen.splits:
         return None
     try:
         codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
     except TypeError:  # Cells that hold lists cannot be compared.
         return None
-    if codes.max() + 1 == len(table) or _entropy(table) < np.log(_ROOM * len(table)):
+    distinct, count = codes.max() + 1, len(table)
+    varied = _entropy(table) >= np.log(_ROOM * count) if texts is None else distinct > count / 2
+    if distinct == count or not varied:
         return None
     splits = [split for split in seen.splits if not np.isin(split.test, split.train).any()]
     leaked = sum(int(np.isin(codes[split.test], codes[split.train]).sum()) for split in splits)
@@ -31,6 +36,12 @@ def check(seen: Evidence) -> Finding | None:
         "so the score rewards memory.",
         "Drop the copies, or keep them in one fold with groups= and GroupKFold.",
     )
+
+
+def _texts(X: Any) -> pd.DataFrame | None:
+    """Documents as a table of one column; None for any other X."""
+    flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    return pd.DataFrame({"text": list(X)}) if flat and all(isinstance(row, str) for row in X) else None
 
 
 def _entropy(table: pd.DataFrame) -> float:
