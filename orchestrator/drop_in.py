@@ -173,3 +173,11 @@ class RandomizedSearchCV(_DropIn):
             "integer": all(hasattr(source, "pmf") for source in sources),
             "values": None,
         }
+
+
+def as_ours(search: Any) -> Any:
+    """The drop-in twin of one of scikit-learn's searches. Anything else comes back as it is."""
+    for twin in (GridSearchCV, RandomizedSearchCV):
+        if type(search) is twin._original:
+            return twin(**search.get_params(deep=False))
+    return search

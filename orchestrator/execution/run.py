@@ -53,7 +53,7 @@ def run(
     except BaseException as error:
         planner.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
         if all(outcome.error is not error for outcome in planner.outcomes()):  # All had just ended.
-            return [outcome._replace(error=error) for outcome in planner.outcomes()]
+            return [outcome._replace(error=error, ended_all=True) for outcome in planner.outcomes()]
     finally:
         progress.close()
         crew.stop()

@@ -21,6 +21,7 @@ class Ending:
         self._result: Result | None = None
         self._fitted: Fitted | None = None
         self._error: BaseException | None = None
+        self._ended_all = False
         self._tries = 0
         self.wants_refit = self.over = False
 
@@ -60,9 +61,9 @@ class Ending:
         if not self.wants_refit:
             self.end_refit(None, WorkerLostError(f"The worker died in the final fit, each time: {reason}"))
 
-    def abort(self, reason: str, error: BaseException) -> None:
+    def abort(self, reason: str, error: BaseException, ends_all: bool = False) -> None:
         """End now, with whatever has been finished."""
-        search = self._search
+        search, self._ended_all = self._search, ends_all
         self._error, self.wants_refit, self.over = error, False, True
         if self._result is None:
             search.stop_reason = reason
@@ -76,7 +77,7 @@ class Ending:
     def outcome(self) -> Outcome:
         assert self._result is not None
         model, seconds = self._fitted or (None, 0.0)
-        return Outcome(self._result, self._search.warned, model, seconds, self._error)
+        return Outcome(self._result, self._search.warned, model, seconds, self._error, self._ended_all)
 
 
 def _some_fit_succeeded(result: Result) -> bool:

@@ -48,3 +48,5 @@ class Outcome(NamedTuple):
     refit_time: float = 0.0
     #: What ended the search early, or made its final fit fail.
     error: BaseException | None = None
+    #: Whether that error ended the whole run, as Ctrl-C or a lost cluster does, and not this search alone.
+    ended_all: bool = False

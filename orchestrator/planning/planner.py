@@ -232,7 +232,7 @@ class Planner:
         """End every search that is still going, keeping what it has."""
         with self._lock:
             for job in list(self._active):
-                self._endings[job].abort(reason, error)
+                self._endings[job].abort(reason, error, ends_all=True)
                 self._review(job)
 
     def outcomes(self) -> list[Outcome]:

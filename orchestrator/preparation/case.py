@@ -8,7 +8,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from orchestrator.evaluation.job import Dataset, Job
-from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
 from orchestrator.execution.options import Options
 from orchestrator.planning.listed import Listed
 from orchestrator.planning.plan import Plan
@@ -56,6 +56,16 @@ class Case:
         cv = list(cv) if isinstance(cv, Iterator) else cv
         splits = make_splits(cv, self.data.X, self.data.y, params, self.classifier, self.seed)
         return keep_splits(store, name, cv, params, splits) if store else splits
+
+    def splits_within(self, cv: Any, rows: Rows | None, seed: int | None) -> list[Split]:
+        """The splits of some rows, or of all, as positions among all rows."""
+        X, y, params = self.data.X, self.data.y, self.metadata.split
+        if rows is None:
+            return make_splits(cv, X, y, params, self.classifier, seed)
+        params = take_row_params(X, params, rows)
+        X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
+        splits = make_splits(cv, X, y, params, self.classifier, seed)
+        return [Split(rows[each.train], rows[each.test]) for each in splits]
 
     def listed(
         self, name: str, candidates: Sequence[dict[str, Any]], splits: Sequence[Split], train: bool = True

@@ -9,10 +9,9 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, PredefinedSplit, ShuffleSplit, StratifiedShuffleSplit
 from sklearn.utils.multiclass import type_of_target
 
-from orchestrator.evaluation.sklearn_private import take_row_params, take_rows
 from orchestrator.planning.race import in_time_order
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.splitting import keep_splits, make_splits
+from orchestrator.preparation.splitting import keep_splits
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
@@ -68,13 +67,7 @@ class Folder:
         return outer
 
     def _split(self, cv: Any, rows: Rows | None) -> list[Split]:
-        case = self._case
-        X, y, params = case.data.X, case.data.y, case.metadata.split
-        if rows is not None:
-            params = take_row_params(X, params, rows)
-            X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-        splits = make_splits(cv, X, y, params, case.classifier, self._seed)
-        return splits if rows is None else [Split(rows[each.train], rows[each.test]) for each in splits]
+        return self._case.splits_within(cv, rows, self._seed)
 
     def _within(self, cv: Any, rows: Rows | None, part: str) -> list[Split]:
         if rows is None or not self._fixed:

@@ -1,6 +1,5 @@
 """A whole sweep: checked when it is made, and then counted or run."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -121,13 +120,8 @@ def _check(holdout: Any, nested: Any, time_budget: Any) -> None:
 
 
 def _raise_what_ended_all(outcomes: Sequence[Outcome]) -> None:
-    """Ctrl-C, a lost cluster or a full disk is no model's failure.
-
-    `run` catches such an error itself, and hands the same one to every search that was still going.
-    """
-    errors = [outcome.error for outcome in outcomes if outcome.error is not None]
-    shared = Counter(map(id, errors))
-    for error in errors:
-        caught = error.__traceback__ is not None and error.__traceback__.tb_frame.f_code is run.__code__
-        if caught or shared[id(error)] > 1 or isinstance(error, (KeyboardInterrupt, StorageError)):
+    """Ctrl-C, a lost cluster or a full disk is no model's failure, even if only one search met it."""
+    for outcome in outcomes:
+        error = outcome.error
+        if error is not None and (outcome.ended_all or isinstance(error, (KeyboardInterrupt, StorageError))):
             raise error

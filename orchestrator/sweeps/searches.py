@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
-from sklearn import model_selection
-
 from orchestrator import drop_in
 from orchestrator.advice.spaces import default_space
 from orchestrator.evaluation.sklearn_private import validate_params
@@ -16,10 +14,6 @@ from orchestrator.results.parameters import label
 from orchestrator.search import SearchCV
 from orchestrator.sweeps.data import Data
 
-_TWINS = {
-    model_selection.GridSearchCV: drop_in.GridSearchCV,
-    model_selection.RandomizedSearchCV: drop_in.RandomizedSearchCV,
-}
 #: What all searches on one data set have in common, and the value that leaves each open.
 _SHARED = {"cv": None, "scoring": None, "direction": "maximize", "aggregate": "auto"}
 
@@ -52,9 +46,8 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
 
 
 def _as_search(model: Any, data: Data) -> Any:
-    if type(model) in _TWINS:
-        model = _TWINS[type(model)](**model.get_params(deep=False))
-    if isinstance(model, (SearchCV, *_TWINS.values())):
+    model = drop_in.as_ours(model)
+    if isinstance(model, (SearchCV, drop_in.GridSearchCV, drop_in.RandomizedSearchCV)):
         search: Any = copy(model)
         search._forget()
         search.cv = list(search.cv) if isinstance(search.cv, Iterator) else search.cv

@@ -37,7 +37,7 @@ class SweepStore(Store):
 
     def progress(self) -> str:
         done = sum(journal.finished for journal in self._searches)
-        fits = sum(len(journal._records) for journal in self._admitted.values())
+        fits = sum(journal.n_records for journal in self._admitted.values())
         return f"{done:,} of {len(self._searches):,} searches finished, {fits:,} fits stored"
 
 

@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 from orchestrator import GridSearchCV, RandomizedSearchCV, SearchCV, load, sweep
+from orchestrator.planning.planner import Planner
 from orchestrator.results.storage import StorageError
 from tests.browser import check_report
 
@@ -109,3 +110,22 @@ def test_the_report_draws_in_a_browser_and_names_stay_text(tmp_path):
     assert "bad (failed)" in figures["Leaderboard"]["texts"]
     assert any(text.startswith("<img") for text in figures["Leaderboard"]["texts"])
     assert name not in result._repr_html_()
+
+
+def test_an_error_that_ends_the_run_is_raised_even_if_one_search_is_left(tmp_path, monkeypatch):
+    """A lost cluster is reported to the planner, and never raised inside the run."""
+
+    def lose_cluster():
+        planners[0].abort("error", ConnectionError("gone"))
+
+    def note(planner):
+        planners.append(planner)
+        catch_up(planner)
+
+    planners, catch_up = [], Planner.catch_up
+    run(models(2), tmp_path, random_state=0)
+    monkeypatch.setattr(Planner, "catch_up", note)
+    EVENTS[0] = lose_cluster
+    with pytest.raises(ConnectionError, match="gone"):
+        run(models(2) | {"last": GridSearchCV(Noted(), {})}, tmp_path, random_state=0)
+    assert load(tmp_path).leaderboard["status"].to_pylist() == ["complete", "unfinished"]

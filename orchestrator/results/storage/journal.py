@@ -83,6 +83,11 @@ class Journal:
         return None
 
     @property
+    def n_records(self) -> int:
+        """How many records there are, over all sittings. Any thread may ask."""
+        return len(self._records)
+
+    @property
     def finished(self) -> bool:
         return self._about.stop_reason != "unfinished"
 
