@@ -12,6 +12,7 @@ from orchestrator.cli.metrics import scorers
 from orchestrator.cli.objects import instance
 from orchestrator.cli.schema import DataSpec, Splitter, SweepSpec
 from orchestrator.cli.tables import read_table
+from orchestrator.cli.time_folds import WholeTimesSplit
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ def build_dataset(spec: SweepSpec, data: DataSpec, models_task: Task | None = No
         notes.insert(0, _summary(X, y, task))
         notes += _class_notes(y) if task == "classification" else []
         cv = _splitter(data.cv or spec.cv, data, task, spec.seed, notes)
+        if data.time and isinstance(data.cv or spec.cv, int) and not others["time"].is_unique:
+            # As groups, equal times also stay on one side of the hold-out and of the outer folds.
+            cv, groups = WholeTimesSplit(cv.n_splits), others["time"].factorize()[0]
         _check_splits(cv, X, y, groups)
         metrics = scorers(data.scoring or spec.scoring, data.positive, y, task, notes)
     except InputError as error:

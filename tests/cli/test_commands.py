@@ -19,6 +19,8 @@ from sklearn.datasets import load_wine
 
 from orchestrator import load
 from orchestrator.cli import main
+from orchestrator.cli.sweep_file import load_sweep
+from orchestrator.cli.sweeping import FileSweep
 
 MODULE = '''
 import os, time
@@ -247,3 +249,21 @@ def test_the_example_file_passes_a_dry_run():
     runpy.run_path(str(examples / "write_table.py"))
     shutil.copy(examples / "sweep.yaml", "sweep.yaml")
     assert "reduced" in call("run sweep.yaml --dry-run").stdout
+
+
+def test_report_does_not_replace_a_table_with_a_page():
+    run()
+    before = Path("wine.csv").read_bytes()
+    assert ".html" in call("report out --out wine.csv", 2).output
+    assert Path("wine.csv").read_bytes() == before
+
+
+def test_rows_of_one_time_stay_on_one_side_of_folds_and_hold_out():
+    table = pd.read_csv("wine.csv")
+    table.assign(day=table.index % 13).to_csv("wine.csv", index=False)
+    run(SWEEP.replace("kind}", "kind, time: day}") + "holdout: 0.2\nnested: 2\n")
+    folds = FileSweep(load_sweep("sweep.yaml"), None, None, True).sweep.contests[0].folds
+    days = (table.index % 13).sort_values()
+    for split in (folds.holdout, *folds.splits, *folds.outer, *folds.inner[0], *folds.inner[1]):
+        assert days[split.train].max() < days[split.test].min()
+    assert "14 different times" in run(SWEEP.replace("kind}", "kind, time: day, cv: 13}"), code=2).output

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.program import printable
 
 
@@ -22,6 +23,8 @@ def report(folder: Path, out: Path | None) -> None:
     """
     from orchestrator.cli.outputs import open_sweep, write_outputs
 
+    if out is not None and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out must end in .html, not {out.name!r}: the report is a web page.")
     result = open_sweep(folder)
     path = write_outputs(result, folder) if out is None else result.report(out)
     click.echo(printable(f"{result}\n\nReport: {path}"))
