@@ -21,7 +21,6 @@ from orchestrator.cli.table_files import file_name
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|idno|uuid|index|idx|no|nr|rownames|row|key)\.?$|^id[\W_])|[a-z]I[Dd]$|^#$"
 )
-_MOST_LEVELS_RECORDED = 1000
 _DATE_PARTS = {
     "days": lambda times: (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1),
     "month": lambda times: times.dt.month,
@@ -134,7 +133,7 @@ def _features(names: list[str], kept: set[str], converter: Converter) -> tuple[A
         else:
             column: dict[str, Any] = {"name": name, "kind": converter.kind(name)}
             data.update(_converted(name, column, converter))
-            if column["kind"] == "category" and data[name].nunique() <= _MOST_LEVELS_RECORDED:
+            if column["kind"] == "category":
                 column["levels"] = sorted(data[name].dropna().unique())
             if name not in kept and _ID_NAME.search(name):
                 cells.notes.append(
@@ -234,7 +233,7 @@ def _as_trained(values: Any, column: dict[str, Any], notes: list[str]) -> Any:
     respelt = {level: known[key(level)][0] for level in new if len(known.get(key(level), [])) == 1}
     if unseen := [level for level in new if level not in respelt]:
         notes.append(f"{quoted(column['name'])} has values that training did not: {listed(unseen, 5)}.")
-    return values.replace(respelt)
+    return values.mask(values.isin(respelt), values.map(respelt))
 
 
 def write_csv(table: Any, path: str | Path) -> None:

@@ -188,6 +188,12 @@ def test_new_rows_are_matched_by_name_and_take_the_trained_kinds(save):
     assert read_like(save("Unit Price,code,grade,day\n,,1,\n"), record).X.dtypes.equals(trained.X.dtypes)
 
 
+def test_codes_that_lost_their_zeros_are_recognised_among_thousands(save):
+    rows = "".join(f"{code % 1500:05},{code % 2}\n" for code in range(3000))
+    record = read_table(save("zip,y\n" + rows), "y").record
+    assert read_like(save("zip,n\n501,a\n00007,b\n"), record).X["zip"].tolist() == ["00501", "00007"]
+
+
 def test_written_text_cannot_be_a_formula(tmp_path):
     texts = ["=1+1", " @A1", "-2+3", "+x", "\tx", "-1.5", "a;=1", None]
     write_csv(pd.DataFrame({"=h": texts, "n": -0.1}), tmp_path / "out.csv")
