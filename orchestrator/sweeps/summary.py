@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.results.records import sign_of
 from orchestrator.results.summary import describe, html_table, text_table
-from orchestrator.sweeps.standing import Standing
+from orchestrator.sweeps.standing import Entrant, Standing
 
 _MOST_ROWS, _MOST_NAMES = 25, 8
 #: The leaderboard's columns that people read, with a heading and a format for each.
@@ -53,15 +53,27 @@ def sentences(standing: Standing) -> list[str]:
     params = describe(best.result.best_params)
     said = [f"Best: {standing.best}, {roll['metric']} {best.score:.5g}{lower}, with {params}."]
     if tied := [row["model"] for row in standing.rows[1:] if row["tied_with_best"]]:
-        more = f" and {len(tied) - _MOST_NAMES:,} more" if tied[_MOST_NAMES:] else ""
-        said.append(f"The folds cannot tell it from {', '.join(tied[:_MOST_NAMES])}{more}.")
+        said.append(f"The folds cannot tell it from {_names(tied)}.")
     if not isnan(standing.baseline):
         beaten = sign_of(roll["direction"]) * (best.score - standing.baseline) > 0
         verdict = "" if beaten else ", and no model does better"
         said.append(f"A dummy that ignores the features scores {standing.baseline:.5g}{verdict}.")
+    if hasty := [model for model, each in standing.entrants.items() if _had_one_try(each)]:
+        said.append(f"The time budget left only one candidate, and so no tuning, for {_names(hasty)}.")
     if waiting := sum(row["status"] == "unfinished" for row in standing.rows):
         said.append(f"{waiting:,} of {len(standing.rows):,} models are unfinished, so the order may change.")
     return said
+
+
+def _had_one_try(entrant: Entrant) -> bool:
+    result = entrant.result
+    scored = sum(not isnan(score) for score in result.scores)
+    return result.stop_reason == "time_budget" and scored == 1 and bool(result.best_params)
+
+
+def _names(models: list[str]) -> str:
+    more = f" and {len(models) - _MOST_NAMES:,} more" if models[_MOST_NAMES:] else ""
+    return ", ".join(models[:_MOST_NAMES]) + more
 
 
 def _parts(standing: Standing, named: bool) -> tuple[list[str], list[list[str]], list[str]]:

@@ -129,3 +129,9 @@ def test_an_error_that_ends_the_run_is_raised_even_if_one_search_is_left(tmp_pat
     with pytest.raises(ConnectionError, match="gone"):
         run(models(2) | {"last": GridSearchCV(Noted(), {})}, tmp_path, random_state=0)
     assert load(tmp_path).leaderboard["status"].to_pylist() == ["complete", "unfinished"]
+
+
+def test_the_summary_names_models_that_the_budget_left_untuned(tmp_path):
+    result = run(models(2) | {"plain": GridSearchCV(Noted(), {})}, tmp_path / "tight", time_budget=1e-6)
+    assert "no tuning, for leaf/2." in repr(result)
+    assert "no tuning" not in repr(run(models(2), tmp_path / "ample", time_budget=600))
