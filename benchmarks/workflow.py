@@ -162,9 +162,8 @@ def report():
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         search.report(path := Path(folder) / "report.html")
-        print(
-            f"Report of 10,000 trials: {time.perf_counter() - started:.1f} s, {path.stat().st_size / 1e6:.1f} MB"
-        )
+        seconds, size = time.perf_counter() - started, path.stat().st_size
+    print(f"Report of 10,000 trials: {seconds:.1f} s, {size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":
