@@ -154,6 +154,8 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.result_ = result = outcome.result
         self.cv_results_ = result.cv_results
         self.splits_ = plan.job.splits
+        #: What a later call must be given for these folds and scores to apply.
+        self._seen = {**plan.job.data.fingerprints, "fit parameters": sorted(plan.job.fit_params)}
         self.n_splits_ = len(plan.job.splits)
         self.scorer_ = named_scorers(scorer) or scorer
         self.multimetric_ = named_scorers(scorer) is not None or result.about.metrics != (SINGLE,)

@@ -63,6 +63,17 @@ class Subject(Case):
                     f"The search was fitted on {searched:,} rows and X has {self.count:,}, so its folds do "
                     "not apply. Pass the search's training data."
                 )
+            self._check_same_data()
+
+    def _check_same_data(self) -> None:
+        """Folds are positions, so on reordered rows they would split groups and mix past with future."""
+        names = sorted(intake.weights_to_last_step(self.estimator, self.metadata.fit))
+        given = {**self.data.fingerprints, "fit parameters": names}
+        if other := [name for name, seen in self.source._seen.items() if given[name] != seen]:
+            raise ValueError(
+                f"The search was fitted on other {' and '.join(other)}. Pass its training data in the same "
+                "order and with the same weights, or pass search.best_estimator_ in its place."
+            )
 
     def folds(self, store: Store | None) -> list[Split]:
         cv = [(each.train, each.test) for each in self.source.splits_] if self._inherits else self.search.cv

@@ -137,3 +137,14 @@ def test_findings_and_the_learning_curve_agree_on_more_data():
     data = load_diabetes(return_X_y=True)
     (finding,) = (each for each in tune.findings(Ridge(), *data, **INLINE) if each.kind == "more_data")
     assert str(finding) in tune.learning_curve(Ridge(), *data, **INLINE).verdict
+
+
+def test_a_search_does_not_lend_its_folds_to_other_data():
+    groups, order = np.arange(40) // 4, np.random.default_rng(0).permutation(40)
+    with pytest.raises(ValueError, match="other X and y"):
+        tune.before_after(ridge().fit(X, y, groups=groups), X[order], y[order], groups=groups[order])
+    weighted = ridge().fit(X, y, sample_weight=order)
+    with pytest.raises(ValueError, match="other fit parameters"):
+        tune.before_after(weighted, X, y)
+    found = tune.before_after(weighted, X.copy(), y, sample_weight=order)
+    assert found.tuned_score == pytest.approx(weighted.best_score_)
