@@ -21,7 +21,8 @@ def _mean_scores(kind, work, estimator=None, **settings):
 
 def scikit_learn(work, n_jobs, memory=False):
     Parallel(n_jobs)(
-        delayed(_mean_scores)(GridSearchCV, _first_fit(work)) for _ in range(4 if n_jobs < 0 else 1)
+        delayed(_mean_scores)(GridSearchCV, _first_fit(work), refit=False)
+        for _ in range(4 if n_jobs < 0 else 1)
     )
 
     def run():
@@ -47,10 +48,10 @@ def dask_ml(work):
 
 
 def ours(work, warm):
+    _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="inline", refit=False)
     if warm:
         _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="ray", refit=False)
-    search = orchestrator.SearchCV
-    return lambda: _mean_scores(search, work)
+    return lambda: _mean_scores(orchestrator.SearchCV, work)
 
 
 def plain_tune(work, reuse_actors):

@@ -12,43 +12,52 @@ from benchmarks import workloads
 from benchmarks.contenders import OURS, PEERS, TUNE
 from benchmarks.timing import Timing, measure
 
-#: Plain Tune is given up on after this many seconds, on a job that the peers do in under five.
-TUNE_LIMIT = 15
+#: At the small size, a contender is given up on after this many seconds.
+LIMIT = 12
+#: A peer that is this much slower than scikit-learn on all cores is not timed again.
+HOPELESS = 1.4
 ALL_CORES = "scikit-learn, all cores"
+#: The rows on which our scores or our winner were not the peer's.
+DIFFERING = []
 
 
-def timed(name, work, repeats):
+def timed(name, work, repeats, limit, usual):
     prepare = partial((PEERS | TUNE | OURS)[name], work)
     if name in TUNE:
-        return measure(prepare, 1, TUNE_LIMIT)
-    if name != "ours, cold":
+        return measure(prepare, 1, limit)
+    if name == "ours, cold":
+        runs = [measure(prepare, 1) for _ in range(repeats)]
+        return Timing([run.seconds[0] for run in runs], max(run.megabytes for run in runs), runs[0].answer)
+    if name == "ours, warm" or usual is None:
         return measure(prepare, repeats)
-    runs = [measure(prepare, 1) for _ in range(repeats)]
-    return Timing([run.seconds[0] for run in runs], max(run.megabytes for run in runs), runs[0].answer)
+    return measure(prepare, repeats, limit, repeat_under=HOPELESS * usual)
 
 
-def row(title, work, names, repeats):
-    """Print one workload's timings. Returns the peers, fastest first, and our ratios to the fastest."""
-    timings = {name: timed(name, work, repeats) for name in names}
-    peers = sorted(
-        (name for name in timings if name in PEERS), key=lambda name: median(timings[name].seconds)
-    )
-    fastest, ratios = timings[peers[0]], {}
+def row(title, work, names, repeats, limit=None):
+    """Print one workload's timings. Returns the peers, fastest first, and our ratios to the fastest.
+
+    Scores are compared with those of the first of `names`.
+    """
+    timings, usual = {}, None
+    for name in names:
+        timings[name] = timed(name, work, repeats, limit, usual)
+        usual = usual or median(timings[name].seconds)
+    seconds = {name: median(timing.seconds) for name, timing in timings.items() if timing}
+    peers, expected = sorted(seconds.keys() & PEERS, key=seconds.get), timings[names[0]].answer
     print(f"\n{title}")
     for name, timing in timings.items():
         if timing is None:
-            print(f"  {name:32} over {TUNE_LIMIT} s", flush=True)
+            print(f"  {name:32} over {limit} s", flush=True)
             continue
-        ratios[name] = median(fastest.seconds) / median(timing.seconds)
-        difference = np.abs(np.subtract(timing.answer, fastest.answer)).max()
+        difference = np.abs(np.subtract(timing.answer, expected)).max()
         print(
-            f"  {name:32} {median(timing.seconds):7.2f} s {ratios[name]:6.2f}x {timing.megabytes:6.0f} MB"
-            f"   scores within {difference:.0e}",
+            f"  {name:32} {seconds[name]:7.2f} s {seconds[peers[0]] / seconds[name]:6.2f}x "
+            f"{timing.megabytes:6.0f} MB   scores within {difference:.0e}",
             flush=True,
         )
-        if name in OURS and (difference > 1e-9 or np.argmax(timing.answer) != np.argmax(fastest.answer)):
-            raise SystemExit(f"{title}: our results differ from those of {peers[0]}.")
-    return peers, {name: ratios[name] for name in OURS if name in ratios}
+        if name in OURS and (difference > 1e-9 or np.argmax(timing.answer) != np.argmax(expected)):
+            DIFFERING.append(f"{title}, {name}")
+    return peers, {name: seconds[peers[0]] / seconds[name] for name in OURS}
 
 
 def shared_rows(options):
@@ -59,8 +68,8 @@ def shared_rows(options):
             continue
         work = workloads.SHARED[name](False)
         peers = [peer for peer in PEERS if "memory" not in peer or hasattr(work.estimator, "steps")]
-        tune = [] if options.no_tune else TUNE
-        peers, ratios["small", name] = row(f"{name}, small", work, [*peers, *tune, *OURS], options.repeats)
+        names = list(dict.fromkeys([ALL_CORES, *peers, *([] if options.no_tune else TUNE), *OURS]))
+        peers, ratios["small", name] = row(f"{name}, small", work, names, options.repeats, LIMIT)
         if options.large_peers:
             names, work = [*peers[: options.large_peers], *OURS], workloads.SHARED[name](True)
             _, ratios["large", name] = row(f"{name}, large", work, names, options.large_repeats)
@@ -77,7 +86,7 @@ def main():
     parser.add_argument("--large-repeats", type=int, default=1)
     parser.add_argument("--large-peers", type=int, default=1, help="how many of a small row's fastest peers")
     parser.add_argument("--no-tune", action="store_true", help="leave out plain Ray Tune")
-    parser.add_argument("--unshared", nargs="*", type=int, default=[2, 8, 24, 64, 256], metavar="CANDIDATES")
+    parser.add_argument("--unshared", nargs="*", type=int, default=[2, 8, 24, 184], metavar="CANDIDATES")
     parser.add_argument("--no-untuned", action="store_true", help="leave out the workloads not tuned to")
     options = parser.parse_args()
     shared_rows(options)
@@ -86,6 +95,8 @@ def main():
     for count in options.unshared:
         work = workloads.nothing_to_share(count)
         row(f"nothing to share, {count} candidates", work, [ALL_CORES, *OURS], options.large_repeats)
+    if DIFFERING:
+        raise SystemExit(f"Our results differ from the peer's: {DIFFERING}")
 
 
 if __name__ == "__main__":

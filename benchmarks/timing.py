@@ -20,8 +20,8 @@ class Timing(NamedTuple):
     answer: Any
 
 
-def measure(prepare, repeats, limit=None):
-    """None if one call takes longer than `limit` seconds."""
+def measure(prepare, repeats, limit=None, repeat_under=float("inf")):
+    """None if one call takes longer than `limit` seconds. A call over `repeat_under` is not repeated."""
     ours, theirs = multiprocessing.Pipe()
     child = multiprocessing.get_context("fork").Process(target=_child, args=(prepare, repeats, theirs))
     child.start()
@@ -29,7 +29,7 @@ def measure(prepare, repeats, limit=None):
     seconds, peak, answer = [], 0, None
     try:
         ours.recv()
-        while len(seconds) < repeats:
+        while len(seconds) < repeats and min(seconds, default=0) < repeat_under:
             started = time.monotonic()
             while not ours.poll(_SAMPLE_SECONDS):
                 peak = max(peak, _memory(child.pid))

@@ -60,14 +60,14 @@ def solubility():
 def iris(large):
     X, y = datasets.load_iris(return_X_y=True)
     values = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]
-    cv = folds(3, 110 if large else 1, seed=42)
+    cv = folds(3, 75 if large else 1, seed=42)
     return Workload(SVC(), {"gamma": values, "C": values[2:]}, X[:, [3, 2]], y, cv, "f1_micro")
 
 
 def pls(large):
     model = make_pipeline(StandardScaler(), VarianceThreshold(), PLSRegression())
     grid = {"plsregression__n_components": list(range(1, 20))}
-    return Workload(model, grid, *solubility(), folds(5, 60 if large else 1), "neg_mean_absolute_error")
+    return Workload(model, grid, *solubility(), folds(5, 75 if large else 1), "neg_mean_absolute_error")
 
 
 def ames(large):
@@ -79,7 +79,7 @@ def ames(large):
         (StandardScaler(), numbers), (encoder, [c for c in X if c not in numbers])
     )
     grid = {"ridge__alpha": list(np.logspace(-2, 3, 30))}
-    return Workload(make_pipeline(columns, Ridge()), grid, X, y, folds(5, 20 if large else 1))
+    return Workload(make_pipeline(columns, Ridge()), grid, X, y, folds(5, 7 if large else 1))
 
 
 def svc(large):
@@ -88,9 +88,8 @@ def svc(large):
     else:
         X, y = datasets.load_digits(return_X_y=True)
         X, y = scale(X[:700]), y[:700]
-    return Workload(
-        SVC(), {"C": [0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1]}, X, y, folds()
-    )
+    grid = {"C": [0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1]}
+    return Workload(SVC(), grid, X, y, folds())
 
 
 def forest(large):
@@ -103,13 +102,13 @@ def forest(large):
 def lightgbm(large):
     data = ("ggplot2", "diamonds", "price") if large else ("modeldata", "concrete", "compressive_strength")
     sizes = [100, 200, 300, 400, 500] if large else [40, 80, 120, 160, 200]
-    grid = {"n_estimators": sizes, "num_leaves": [15, 63], "learning_rate": [0.03, 0.1, 0.3][: 2 + large]}
+    grid = {"n_estimators": sizes, "num_leaves": [15, 63], "learning_rate": [0.03, 0.1]}
     return Workload(LGBMRegressor(verbose=-1, n_jobs=1, random_state=0), grid, *numeric(*data), folds())
 
 
 def knn(large):
     X, y = numeric("modeldata", "lending_club", "Class") if large else datasets.load_digits(return_X_y=True)
-    grid = {"n_neighbors": list(range(1, 51 if large else 31)), "weights": ["uniform", "distance"]}
+    grid = {"n_neighbors": list(range(1, 76 if large else 31)), "weights": ["uniform", "distance"]}
     return Workload(KNeighborsClassifier(), grid, X, y, folds())
 
 

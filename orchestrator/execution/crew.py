@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from orchestrator.execution.experiment import Experiment
 
 #: How many seconds the other cores must be able to take off a job before Ray pays, by `ray_status`.
-_PAYS = {"none": 2.0, "own": 0.5, "theirs": 2.0}
-#: The first fits are slowed by imports and cold caches, so no estimate is believed before this.
-_SETTLING = 0.2
-_POLL = 0.1
+_PAYS = {"none": 3.5, "own": 0.5, "theirs": 2.0}
+#: The first fits are slowed by imports and cold caches. Until this share of that price has been spent
+#: inline, an estimate has to be far above it to be believed.
+_SETTLING = 0.3
+_POLL = 0.05
 _SILENCE = 2.0
 _PARTING = 1.0
 _LOAN = 0.5
@@ -66,12 +67,12 @@ class Crew:
 
     def _pays(self) -> bool:
         """Wait until the work that is left would repay starting Ray. False if it ends first."""
-        status, pause = ray_status(), _SETTLING
+        status, started = ray_status(), time.monotonic()
         cores = min(self._options.most_workers or 1000, 1000 if status == "theirs" else cpu_count())
-        while not self._planner.finished.wait(pause):
-            if self._planner.seconds_of_work() * (1 - 1 / cores) > _PAYS[status]:
+        while not self._planner.finished.wait(_POLL):
+            doubt = max(_SETTLING * _PAYS[status] / (time.monotonic() - started), 1) ** 2
+            if self._planner.seconds_of_work() * (1 - 1 / cores) > _PAYS[status] * doubt:
                 return True
-            pause = _POLL
         return False
 
     def wait(self, seconds: float) -> None:

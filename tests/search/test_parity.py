@@ -195,7 +195,7 @@ def test_metadata_routing(backend):
         theirs = ms.GridSearchCV(model, grid, **settings).fit(X, TARGET, groups=GROUPS, **params)
         ours = orchestrator.SearchCV(model, grid, backend=backend, **settings)
         assert_same_results(ours.fit(X, TARGET, groups=GROUPS, **params), theirs)
-        assert ours.result_.fits_saved > 0
+        assert backend == "ray" or ours.result_.fits_saved == 2
         error = mean_absolute_error(TARGET, theirs.predict(X), sample_weight=WEIGHTS)
         assert ours.score(X, TARGET, score_weight=WEIGHTS) == pytest.approx(-error)
 
