@@ -78,7 +78,7 @@ def validation_curve():
     compare("Validation curve, Ames", work, theirs, ours, repeats=1, jobs=(-1,))
 
 
-def eight_models():
+def eight_models(fine):
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
     columns = make_column_transformer(
         (numbers, make_column_selector(dtype_include="number")),
@@ -87,21 +87,25 @@ def eight_models():
             make_column_selector(dtype_exclude="number"),
         ),
     )
-    trees = {"n_estimators": [25, 50, 100], "min_samples_leaf": [2, 8]}
+    sizes = [50, 100, 150, 200, 250] if fine else [25, 50, 100]
+    trees = {"n_estimators": sizes, "min_samples_leaf": [2, 8]}
+    penalties = [0.01, 0.03, 0.1, 0.3, 1, 3, 10] if fine else [0.01, 0.1, 1, 10]
+    neighbours = [5, 10, 15, 25, 35, 45, 65] if fine else [5, 15, 45]
+    machines = {"C": [0.1, 0.3, 1, 3, 10] if fine else [0.3, 1, 3], "gamma": [0.01, 0.1]}
     models = {
-        "logistic": (LogisticRegression(), {"C": [0.01, 0.1, 1, 10]}),
-        "ridge": (RidgeClassifier(), {"alpha": [0.1, 1, 10, 100]}),
+        "logistic": (LogisticRegression(), {"C": penalties}),
+        "ridge": (RidgeClassifier(), {"alpha": [10 * each for each in penalties]}),
         "neighbours": (
             KNeighborsClassifier(),
-            {"n_neighbors": [5, 15, 45], "weights": ["uniform", "distance"]},
+            {"n_neighbors": neighbours, "weights": ["uniform", "distance"]},
         ),
-        "svm": (SVC(), {"C": [0.3, 1, 3], "gamma": [0.01, 0.1]}),
+        "svm": (SVC(), machines),
         "tree": (DecisionTreeClassifier(random_state=0), {"max_depth": [3, 5, 8, 12]}),
         "forest": (RandomForestClassifier(random_state=0), trees),
         "extra trees": (ExtraTreesClassifier(random_state=0), trees),
         "boosting": (
             HistGradientBoostingClassifier(random_state=0),
-            {"max_iter": [25, 50, 100], "learning_rate": [0.05, 0.2]},
+            {"max_iter": sizes, "learning_rate": [0.05, 0.2]},
         ),
     }
     return {
@@ -113,8 +117,8 @@ def eight_models():
     }
 
 
-def sweep():
-    frame, models = workloads.table("modeldata", "credit_data"), eight_models()
+def sweep(fine=False):
+    frame, models = workloads.table("modeldata", "credit_data"), eight_models(fine)
     X, y = frame.drop(columns="Status"), frame["Status"]
     settings = {"cv": workloads.folds(), "scoring": "roc_auc"}
 
@@ -131,7 +135,9 @@ def sweep():
         return [result.searches[name].best_score_ for name in models]
 
     work = workloads.Workload(*models["tree"], X, y, settings["cv"])
-    compare("Sweep of 8 models, credit data", work, theirs, ours, repeats=1, jobs=(-1,))
+    compare(
+        f"Sweep of 8 models, {'fine' if fine else 'coarse'} grids", work, theirs, ours, repeats=1, jobs=(-1,)
+    )
 
 
 def small_searches():
@@ -169,5 +175,5 @@ def report():
 if __name__ == "__main__":
     for name in ("SearchCV", "nested_cv", "validation_curves", "sweep"):
         getattr(orchestrator, name)  # Imports are not what is timed.
-    for benchmark in (nested, validation_curve, sweep, report, small_searches):
+    for benchmark in (nested, validation_curve, sweep, lambda: sweep(fine=True), report, small_searches):
         benchmark()

@@ -99,9 +99,10 @@ class _Walk:
             ),
         )
         key = (job.data, id(self._split), pairwise, job.train_scores, job.watch, job.scoring.inspects)
-        self._raw: View = self._cache.memo(
-            key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key)
-        )
+        view = self._cache.memo(key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key))
+        # A fold too large for the cache is sliced for each unit, and a second copy would double the memory.
+        alone = len(self._unit.members) == 1 and not job.train_scores and self._cache.get(key) is None
+        self._raw: View = view._replace(expendable=alone)
         return self._raw
 
     def _prototype(self, member: _Member, depth: int) -> Any:
@@ -168,7 +169,7 @@ class _Walk:
                 for member in group:
                     candidate = member.candidate._replace(keys=member.candidate.keys[-1:])
                     whole = _Member(candidate, [Step("", self._job.estimator, candidate.params)])
-                    yield from self._finish_plainly(whole, self._raw, 0)
+                    yield from self._finish_plainly(whole, self._root(member), 0)
                 return
             except Exception as error:
                 yield from (self._failure(member, error) for member in group)

@@ -18,7 +18,7 @@ def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels)
     """Fit a step before the last, and give the training rows as the next step sees them."""
     start = time.perf_counter()
     _seed(job)
-    X, y, params = own(view.X), own(labels.y), own(labels.fit_params[name])
+    X, y, params = view.training_rows(), own(labels.y), own(labels.fit_params[name])
     if hasattr(model, "fit_transform"):
         X = model.fit_transform(X, y, **params)
     else:
@@ -35,9 +35,9 @@ def fit_final(job: Job, name: str, model: Any, view: View, labels: Labels) -> No
         params |= job.watch.prepare(model, own(view.watched), labels.watched_y, labels.watched_params[name])
     _seed(job)
     if labels.y is None and not name:
-        model.fit(own(view.X), **params)
+        model.fit(view.training_rows(), **params)
     else:
-        model.fit(own(view.X), own(labels.y), **params)
+        model.fit(view.training_rows(), own(labels.y), **params)
 
 
 def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:
@@ -63,7 +63,9 @@ def _final_rows(job: Job, model: Any) -> tuple[View, Labels]:
         return View(None, X, ()), Labels(job.data.y, {"": dict(job.fit_params)}, (), (), None, {}, {})
     rows = folds.rows_of(job, np.arange(count_rows(X)) if job.refit_rows is None else job.refit_rows, None)
     pairwise = get_tags(model).input_tags.pairwise
-    return folds.slice_features(X, rows, pairwise, None), folds.slice_labels(job, rows)
+    return folds.slice_features(X, rows, pairwise, None)._replace(expendable=True), folds.slice_labels(
+        job, rows
+    )
 
 
 def _seed(job: Job) -> None:

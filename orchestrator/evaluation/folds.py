@@ -30,6 +30,11 @@ class View(NamedTuple):
     fitted: tuple[tuple[str, Any], ...] = ()
     #: What it took to fit the steps so far.
     seconds: float = 0.0
+    #: Whether no other fit will see `X`, so that this one needs no copy.
+    expendable: bool = False
+
+    def training_rows(self) -> Any:
+        return self.X if self.expendable else own(self.X)
 
 
 class Labels(NamedTuple):

@@ -21,6 +21,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_info
 
 from orchestrator import Choice, Float, Int, SearchCV
+from orchestrator.evaluation.cache import Cache
 from searchers import TPE
 from tests.estimators import X_TINY, Y_TINY, Bowl, Counted, notes
 
@@ -150,6 +151,19 @@ def test_no_fit_changes_what_another_sees_or_what_the_user_holds(backend):
     assert len(set(search.cv_results_["mean_test_score"])) == 1
     assert (pickle.dumps((X, y, weights, space)), repr(model)) == before
     assert not hasattr(model[0], "scale_")
+
+
+def test_a_fold_too_large_for_the_cache_is_sliced_anew_and_not_copied(monkeypatch):
+    class Eraser(Bowl):
+        def fit(self, X, y):
+            self.total_, X[:] = X.sum(), 0
+
+        def score(self, X, y):
+            return self.total_
+
+    monkeypatch.setattr("orchestrator.evaluation.evaluator.Cache", lambda *size: Cache(100))
+    search = SearchCV(Eraser(), {"a": [1, 2]}, cv=2, backend="inline").fit(X_TINY, Y_TINY)
+    assert search.result_.fold_scores.tolist() == [[590, 190], [590, 190]]
 
 
 def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, monkeypatch):
