@@ -6,6 +6,7 @@ from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
+from sklearn.model_selection import ParameterGrid
 
 import orchestrator.search  # noqa: F401  Imports are not what is timed, for any contender.
 from benchmarks import workloads
@@ -17,6 +18,8 @@ LIMIT = 12
 #: A peer that is this much slower than scikit-learn on all cores is not timed again.
 HOPELESS = 1.4
 ALL_CORES = "scikit-learn, all cores"
+#: Past this many fits scikit-learn's parallel search is left out: on iris, 22,275 took it over 16 minutes.
+MANY_FITS = 5000
 #: The rows on which our scores or our winner were not the peer's.
 DIFFERING = []
 
@@ -57,7 +60,7 @@ def row(title, work, names, repeats, limit=None):
         )
         if name in OURS and (difference > 1e-9 or np.argmax(timing.answer) != np.argmax(expected)):
             DIFFERING.append(f"{title}, {name}")
-    return peers, {name: seconds[peers[0]] / seconds[name] for name in OURS}
+    return peers, {name: seconds[peers[0]] / seconds[name] for name in OURS if name in seconds}
 
 
 def shared_rows(options):
@@ -71,7 +74,10 @@ def shared_rows(options):
         names = list(dict.fromkeys([ALL_CORES, *peers, *([] if options.no_tune else TUNE), *OURS]))
         peers, ratios["small", name] = row(f"{name}, small", work, names, options.repeats, LIMIT)
         if options.large_peers:
-            names, work = [*peers[: options.large_peers], *OURS], workloads.SHARED[name](True)
+            work = workloads.SHARED[name](True)
+            if len(ParameterGrid(work.grid)) * work.cv.get_n_splits() > MANY_FITS:
+                peers = [peer for peer in peers if not peer.startswith(ALL_CORES)]
+            names = [*peers[: options.large_peers], *OURS]
             _, ratios["large", name] = row(f"{name}, large", work, names, options.large_repeats)
     for size in sorted({size for size, _ in ratios}, reverse=True):
         for name in OURS:
@@ -94,7 +100,8 @@ def main():
         row(f"not tuned to: {title}", work, [ALL_CORES, "dask-ml", *OURS], options.large_repeats)
     for count in options.unshared:
         work = workloads.nothing_to_share(count)
-        row(f"nothing to share, {count} candidates", work, [ALL_CORES, *OURS], options.large_repeats)
+        names = [ALL_CORES, *(OURS if count < 100 else ["ours, cold"])]
+        row(f"nothing to share, {count} candidates", work, names, options.large_repeats)
     if DIFFERING:
         raise SystemExit(f"Our results differ from the peer's: {DIFFERING}")
 

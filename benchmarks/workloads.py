@@ -60,14 +60,14 @@ def solubility():
 def iris(large):
     X, y = datasets.load_iris(return_X_y=True)
     values = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]
-    cv = folds(3, 75 if large else 1, seed=42)
+    cv = folds(3, 43 if large else 1, seed=42)
     return Workload(SVC(), {"gamma": values, "C": values[2:]}, X[:, [3, 2]], y, cv, "f1_micro")
 
 
 def pls(large):
     model = make_pipeline(StandardScaler(), VarianceThreshold(), PLSRegression())
     grid = {"plsregression__n_components": list(range(1, 20))}
-    return Workload(model, grid, *solubility(), folds(5, 75 if large else 1), "neg_mean_absolute_error")
+    return Workload(model, grid, *solubility(), folds(5, 58 if large else 1), "neg_mean_absolute_error")
 
 
 def ames(large):
