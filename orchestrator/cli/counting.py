@@ -11,7 +11,7 @@ from orchestrator.sweeps import Sweep
 
 
 def count_fits(sweep: Sweep) -> list[str]:
-    rows = [("data set", "model", "searcher", "candidates", "folds", "fits")]
+    rows: list[tuple[str, ...]] = [("data set", "model", "searcher", "candidates", "folds", "fits")]
     counts = []
     for contest in sweep.contests:
         counts += [_fits(plan) for plan in contest.baseline]

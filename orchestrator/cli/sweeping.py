@@ -92,5 +92,6 @@ def _search(model: Model) -> Any:
         return SearchCV(model.estimator, model.space, **model.settings)
     # A space needs a parameter, so a model with nothing to tune is a grid of one empty candidate.
     search = GridSearchCV(model.estimator, {})
-    vars(search).update({k: v for k, v in model.settings.items() if k in ("fit_timeout", "early_stopping")})
+    for name in model.settings.keys() & {"fit_timeout", "early_stopping"}:
+        setattr(search, name, model.settings[name])
     return search
