@@ -5,8 +5,7 @@ A command imports what is slow inside its own body, so that `--help` answers at 
 
 import click
 
-from orchestrator.cli.commands import predict, report, run
-from orchestrator.cli.jobs import commands as jobs
+from orchestrator.cli.commands import jobs, predict, report, run
 from orchestrator.cli.program import EXIT_CODES, Program, debug_option
 
 

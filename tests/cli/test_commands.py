@@ -19,8 +19,8 @@ from sklearn.datasets import load_wine
 
 from orchestrator import load
 from orchestrator.cli import main
-from orchestrator.cli.sweep_file import load_sweep
-from orchestrator.cli.sweeping import FileSweep
+from orchestrator.cli.runs.sweeping import FileSweep
+from orchestrator.cli.sweep_file.loading import load_sweep
 
 MODULE = '''
 import os, time

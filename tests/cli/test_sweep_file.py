@@ -11,10 +11,10 @@ from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
 from orchestrator.advice.spaces import default_space
-from orchestrator.cli.build import build
+from orchestrator.cli.building.sweep import build
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.local_files import local_files
-from orchestrator.cli.sweep_file import load_sweep, table_sweep
+from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
+from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.evaluation.early_stopping import EarlyStopping
 from searchers import Choice, Float, Int
 
@@ -252,8 +252,8 @@ def test_the_choice_follows_size_weights_and_metric(load, tmp_path):
 
 def test_another_process_builds_the_same_objects(load, tmp_path):
     spec = load(DATA)
-    code = "import sys; from orchestrator.cli.sweep_file import load_sweep; spec = load_sweep(sys.argv[1]); "
-    code += "assert 'sklearn' not in sys.modules; from orchestrator.cli.build import build; import joblib; "
+    code = "import sys; from orchestrator.cli.sweep_file.loading import load_sweep; spec = load_sweep(sys.argv[1]); "
+    code += "assert 'sklearn' not in sys.modules; from orchestrator.cli.building.sweep import build; import joblib; "
     code += "print(joblib.hash([(p.models, p.data.cv, p.data.scoring) for p in build(spec)]))"
     run = subprocess.run(
         [sys.executable, "-c", code, tmp_path / "sweep.yaml"], capture_output=True, text=True

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from orchestrator.cli import table_files
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.read_options import ReadOptions
-from orchestrator.cli.tables import read_like, read_table, write_csv
+from orchestrator.cli.tables import files as table_files
+from orchestrator.cli.tables.features import read_like, read_table, write_csv
+from orchestrator.cli.tables.options import ReadOptions
 
 CLEAN = "price,city,y\n1234.5,東京,NA\n-0.25,Paris,None\n,Paris,no\n"
 X = pd.DataFrame({"price": [1234.5, -0.25, np.nan], "city": ["東京", "Paris", "Paris"]})

@@ -15,7 +15,7 @@ from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.parcels import unpack
 from orchestrator.cli.jobs.ticket import writing_to
 from orchestrator.cli.jobs.upload import ENTRY_SCRIPT, MAX_BYTES, gather
-from orchestrator.cli.sweep_file import load_sweep
+from orchestrator.cli.sweep_file.loading import load_sweep
 from orchestrator.results.storage import Store, files
 from tests.cluster.project import make_project
 

@@ -1,1 +1,1 @@
-"""One module for each command. `orchestrator.cli` registers it with one line."""
+"""The commands and their options. Each imports what is slow inside its own body."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from orchestrator.cli.commands.reading import reading_options
+from orchestrator.cli.commands.options import reading_options
 from orchestrator.cli.errors import InputError, counted
 from orchestrator.cli.program import tell
 
@@ -38,9 +38,9 @@ def predict(
     Columns are matched by name. Each output row has the input row's unused columns, such as its id, and
     then `prediction`. Loading a model runs code from DIR, so use only folders that you trust.
     """
-    from orchestrator.cli.outputs import write_table
-    from orchestrator.cli.predicting import predictions
-    from orchestrator.cli.tables import write_rows
+    from orchestrator.cli.runs.outputs import write_table
+    from orchestrator.cli.runs.predicting import predictions
+    from orchestrator.cli.tables.features import write_rows
 
     if out is not None and out.suffix.lower() not in (".csv", ".parquet"):
         raise InputError(f"--out must end in .csv or .parquet, not {out.name!r}.")

@@ -21,7 +21,7 @@ def report(folder: Path, out: Path | None) -> None:
     Rebuilds report.html, leaderboard.parquet and leaderboard.csv from what is stored in DIR. It fits nothing,
     needs no data and runs no code from the folder, and the sweep may still be running.
     """
-    from orchestrator.cli.outputs import open_sweep, write_outputs
+    from orchestrator.cli.runs.outputs import open_sweep, write_outputs
 
     if out is not None and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out must end in .html, not {out.name!r}: the report is a web page.")

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.commands.reading import reading_options
+from orchestrator.cli.commands.options import reading_options
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.program import EXIT_CODES, FAILED, SOME_FAILED, printable, tell
 
 if TYPE_CHECKING:
-    from orchestrator.cli.schema import SweepSpec
+    from orchestrator.cli.sweep_file.schema import SweepSpec
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".gz")
 
@@ -68,9 +68,9 @@ def run(
 
 
 def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, progress: bool) -> int:
-    from orchestrator.cli.counting import count_fits
-    from orchestrator.cli.outputs import write_outputs
-    from orchestrator.cli.sweeping import FileSweep
+    from orchestrator.cli.runs.counting import count_fits
+    from orchestrator.cli.runs.outputs import write_outputs
+    from orchestrator.cli.runs.sweeping import FileSweep
 
     sweep = FileSweep(spec, out, jobs, inline)
     if out is None:
@@ -96,7 +96,7 @@ def _usable(out: Path | None, dry_run: bool) -> Path | None:
 
 
 def _spec(source: str, settings: dict[str, Any]) -> "SweepSpec":
-    from orchestrator.cli.sweep_file import load_sweep, table_sweep
+    from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
 
     if (target := settings.pop("target")) is not None:
         if source.lower().endswith((".yaml", ".yml")):

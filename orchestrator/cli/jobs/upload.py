@@ -17,8 +17,8 @@ from ruamel.yaml import YAML
 import orchestrator
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
-from orchestrator.cli.local_files import local_files
-from orchestrator.cli.sweep_file import load_sweep, parsed
+from orchestrator.cli.sweep_file.loading import load_sweep, parsed
+from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.results.storage import layout
 
 #: The Jobs API takes 100 MiB. The rest is for this package's code and the zip's headers.

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.cli.cells import Cells
 from orchestrator.cli.errors import InputError, counted, quoted
-from orchestrator.cli.read_options import ReadOptions
+from orchestrator.cli.tables.cells import Cells
+from orchestrator.cli.tables.options import ReadOptions
 
 Kind = Literal["number", "date", "category"]
 

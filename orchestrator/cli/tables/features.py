@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.cli.cells import Cells, name_key, read_cells
 from orchestrator.cli.errors import InputError, counted, listed, quoted, suggestion
-from orchestrator.cli.kinds import Converter, without_missing_words
-from orchestrator.cli.read_options import ReadOptions
-from orchestrator.cli.table_files import file_name
+from orchestrator.cli.tables.cells import Cells, name_key, read_cells
+from orchestrator.cli.tables.columns import Converter, without_missing_words
+from orchestrator.cli.tables.files import file_name
+from orchestrator.cli.tables.options import ReadOptions
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|idno|uuid|index|idx|no|nr|rownames|row|key)\.?$|^id[\W_])|[a-z]I[Dd]$|^#$"

@@ -8,12 +8,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli.build import Problem, build
+from orchestrator.cli.building.models import Model
+from orchestrator.cli.building.sweep import Problem, build
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.keepsakes import keep
-from orchestrator.cli.models import Model
 from orchestrator.cli.program import tell
-from orchestrator.cli.schema import SweepSpec
+from orchestrator.cli.runs.keepsakes import keep
+from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.drop_in import GridSearchCV
 from orchestrator.execution.options import Options, Ray
 from orchestrator.results.storage import StorageError

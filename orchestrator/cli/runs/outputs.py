@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables import write_csv
+from orchestrator.cli.tables.features import write_csv
 from orchestrator.results.storage import Stored
 from orchestrator.sweeps import SweepResult
 from orchestrator.sweeps.stored import KIND, read

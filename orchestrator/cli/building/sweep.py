@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from sklearn.pipeline import Pipeline
 
-from orchestrator.cli.automatic import choose_models
-from orchestrator.cli.datasets import Dataset, build_dataset
+from orchestrator.cli.building.automatic import choose_models
+from orchestrator.cli.building.datasets import Dataset, build_dataset
+from orchestrator.cli.building.models import PREPARE, Model, build_model, task_of_model
+from orchestrator.cli.building.objects import allow_imports_from
+from orchestrator.cli.building.preprocessing import describe_preprocessing
 from orchestrator.cli.errors import InputError, listed, quoted
-from orchestrator.cli.models import PREPARE, Model, build_model, task_of_model
-from orchestrator.cli.objects import allow_imports_from
-from orchestrator.cli.preprocessing import describe_preprocessing
-from orchestrator.cli.schema import DataSpec, SweepSpec
+from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 from sklearn import model_selection
 
 from orchestrator.advice.scoring import Task, class_counts, task_of
+from orchestrator.cli.building.folds import WholeTimesSplit
+from orchestrator.cli.building.metrics import scorers
+from orchestrator.cli.building.objects import instance
 from orchestrator.cli.errors import InputError, counted, listed, quoted
-from orchestrator.cli.metrics import scorers
-from orchestrator.cli.objects import instance
-from orchestrator.cli.schema import DataSpec, Splitter, SweepSpec
-from orchestrator.cli.tables import read_table
-from orchestrator.cli.time_folds import WholeTimesSplit
+from orchestrator.cli.sweep_file.schema import DataSpec, Splitter, SweepSpec
+from orchestrator.cli.tables.features import read_table
 
 
 @dataclass(frozen=True)

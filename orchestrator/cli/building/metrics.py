@@ -7,8 +7,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from orchestrator.advice.scoring import Recommendation, Task, class_counts, recommend_scoring, with_positive
+from orchestrator.cli.building.objects import imported
 from orchestrator.cli.errors import InputError, listed, quoted, suggestion
-from orchestrator.cli.objects import imported
 
 _SHORT_NAMES = {
     "auc": "roc_auc",

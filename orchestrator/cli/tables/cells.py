@@ -14,10 +14,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.cli import table_files as files
 from orchestrator.cli.errors import InputError, counted, listed, quoted, suggestion
-from orchestrator.cli.read_options import ReadOptions
-from orchestrator.cli.table_files import Row
+from orchestrator.cli.tables import files
+from orchestrator.cli.tables.files import Row
+from orchestrator.cli.tables.options import ReadOptions
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合計|合计|総計", re.IGNORECASE)

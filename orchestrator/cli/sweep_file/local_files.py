@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.schema import SweepSpec
+from orchestrator.cli.sweep_file.schema import SweepSpec
 
 _IMPORTING_KEYS = ("estimator", "function", "splitter")
 

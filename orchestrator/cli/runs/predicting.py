@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import ValidationError
 
 from orchestrator.cli.errors import InputError, listed, quoted, suggestion
-from orchestrator.cli.keepsakes import recall
-from orchestrator.cli.outputs import open_sweep
-from orchestrator.cli.read_options import ReadOptions
-from orchestrator.cli.tables import read_like
+from orchestrator.cli.runs.keepsakes import recall
+from orchestrator.cli.runs.outputs import open_sweep
+from orchestrator.cli.tables.features import read_like
+from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.sweeps import SweepResult
 
 

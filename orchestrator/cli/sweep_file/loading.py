@@ -10,7 +10,7 @@ from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from orchestrator.cli.errors import InputError, quoted, suggestion
-from orchestrator.cli.schema import SweepSpec
+from orchestrator.cli.sweep_file.schema import SweepSpec
 
 MAX_FILE_BYTES = 2**20
 MAX_VALUES = 200_000

@@ -20,8 +20,8 @@ from pydantic import (
 )
 
 from orchestrator.cli.errors import quoted, suggestion
-from orchestrator.cli.read_options import ReadOptions, Word, Words
-from orchestrator.cli.table_files import file_name, is_uri
+from orchestrator.cli.tables.files import file_name, is_uri
+from orchestrator.cli.tables.options import ReadOptions, Word, Words
 
 AUTOMATIC_STEP = "auto"
 

@@ -17,7 +17,7 @@ import pyarrow.fs
 import pyarrow.parquet
 
 from orchestrator.cli.errors import InputError, listed, quoted, suggestion
-from orchestrator.cli.read_options import ReadOptions
+from orchestrator.cli.tables.options import ReadOptions
 
 MAX_BYTES = 2**30
 MAX_XLSX_BYTES = 2**28

@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from orchestrator.advice.scoring import Task
-from orchestrator.cli.datasets import Dataset
+from orchestrator.cli.building.datasets import Dataset
+from orchestrator.cli.building.objects import built_value, instance
+from orchestrator.cli.building.preprocessing import needs_preprocessing, preprocessor
 from orchestrator.cli.errors import InputError, quoted, suggestion
-from orchestrator.cli.objects import built_value, instance
-from orchestrator.cli.preprocessing import needs_preprocessing, preprocessor
-from orchestrator.cli.schema import AUTOMATIC_STEP, Dimension, ModelSpec, Step, SweepSpec
+from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, Dimension, ModelSpec, Step, SweepSpec
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
 from orchestrator.sweeps.searches import has_built_in_space
 from searchers import Choice, Float, Int
@@ -126,7 +126,7 @@ def _refuse_near_miss(name: str, known: Collection[str], key: str) -> None:
 def _for_labels(estimator: Any, data: Dataset) -> Any:
     if booster_family(estimator) != "xgboost" or set(data.y.unique()) == set(range(data.n_classes or 0)):
         return estimator
-    from orchestrator.cli.xgboost_labels import taking_any_labels
+    from orchestrator.cli.building.xgboost_labels import taking_any_labels
 
     return taking_any_labels(estimator)
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from orchestrator.cli.datasets import Dataset
-from orchestrator.cli.schema import ModelSpec
+from orchestrator.cli.building.datasets import Dataset
+from orchestrator.cli.sweep_file.schema import ModelSpec
 
 _MOST_ROWS_FOR_SVM = 5_000
 _MOST_ROWS_FOR_NEIGHBOURS = 20_000

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.local_files import local_files
-from orchestrator.cli.objects import allow_imports_from
-from orchestrator.cli.schema import SweepSpec
+from orchestrator.cli.sweep_file.local_files import local_files
+from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.results.storage import Store, Stored, files, layout
 
 _INPUTS, _MODULES = "inputs", "modules"

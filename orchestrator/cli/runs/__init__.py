@@ -1,0 +1,1 @@
+"""What `run`, `report` and `predict` do with a folder of results."""
