@@ -29,12 +29,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def suggestion(word: object, choices: Iterable[str]) -> str:
-    """Name the choice that was probably meant, or else list the choices."""
+def suggestion(word: object, choices: Iterable[str], otherwise: str = "") -> str:
+    """Name the choice that was probably meant. Failing that, say `otherwise` or list the choices."""
     by_lower = {choice.lower(): choice for choice in choices}
     wanted = str(word).lower()
     close = [name for name in by_lower if name.endswith("_" + wanted)]
     close = sorted(close, key=len) or get_close_matches(wanted, by_lower, n=1)
     if close:
         return f"Did you mean {quoted(by_lower[close[0]])}?"
-    return f"Choose from {listed(by_lower.values(), 16)}."
+    return otherwise or f"Choose from {listed(by_lower.values(), 16)}."

@@ -31,14 +31,15 @@ debug_option = click.option(
 )
 
 
+def say(text: object, err: bool = False, end: str = "\n") -> None:
+    """Print. Names and errors quote users' files, whose control characters must not reach a terminal."""
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+    click.echo(shown + end, err=err, nl=False)
+
+
 def tell(text: object) -> None:
     """Say something beside the command's result, which alone goes to standard output."""
-    click.echo(printable(str(text)), err=True)
-
-
-def printable(text: str) -> str:
-    """Names and errors quote users' files, whose control characters must not reach a terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+    say(text, err=True)
 
 
 class Program(click.Group):
@@ -72,14 +73,9 @@ class Program(click.Group):
 
 def _explain(error: Exception) -> int:
     from orchestrator.results.storage import StorageError
+    from orchestrator.results.storage.redaction import redact
 
-    text = shorten(str(error), 2000)
-    if isinstance(error, (InputError, StorageError)):
-        tell(f"Error: {text}")
-        return FAILED if isinstance(error.__cause__, OSError) else MISTAKE
-    tell(
-        f"Error: {text}"
-        if isinstance(error, OSError)
-        else f"Error: {type(error).__name__}: {text} (see --debug)"
-    )
-    return FAILED
+    text, mistake = shorten(redact(str(error)), 2000), isinstance(error, (InputError, StorageError))
+    foreseen = mistake or isinstance(error, OSError)
+    tell(f"Error: {text}" if foreseen else f"Error: {type(error).__name__}: {text} (see --debug)")
+    return MISTAKE if mistake and not isinstance(error.__cause__, OSError) else FAILED

@@ -149,7 +149,8 @@ def test_a_table_needs_no_file():
         ("run sweep.yaml --out . --inline", "not a folder of stored results"),
         ("run sweep.yaml --out . --dry-run", "not a folder of stored results"),
         ("report out", "There is no folder"),
-        ("predict out wine.csv --out wine.csv", "the table itself"),
+        ("predict out wine.csv --out wine.csv --overwrite", "the table itself"),
+        ("report out --out wine.csv --overwrite", "must end in .html"),
         ("rn", "No such command"),
     ],
 )
@@ -251,11 +252,16 @@ def test_the_example_file_passes_a_dry_run():
     assert "reduced" in call("run sweep.yaml --dry-run").stdout
 
 
-def test_report_does_not_replace_a_table_with_a_page():
+@pytest.mark.parametrize(
+    ("line", "name"), [("predict out wine.csv", "mine.csv"), ("report out", "mine.html")]
+)
+def test_a_file_is_replaced_only_on_request(line, name):
     run()
-    before = Path("wine.csv").read_bytes()
-    assert ".html" in call("report out --out wine.csv", 2).output
-    assert Path("wine.csv").read_bytes() == before
+    Path(name).write_text("mine")
+    assert "--overwrite" in call(f"{line} --out {name}", 2).stderr
+    assert Path(name).read_text() == "mine"
+    call(f"{line} --out {name} --overwrite")
+    assert Path(name).read_text() != "mine"
 
 
 def test_rows_of_one_time_stay_on_one_side_of_folds_and_hold_out():

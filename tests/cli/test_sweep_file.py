@@ -6,11 +6,13 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
 from orchestrator.advice.spaces import default_space
+from orchestrator.cli import main
 from orchestrator.cli.building.sweep import build
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
@@ -119,8 +121,8 @@ def test_a_space_is_written_for_the_bare_estimator(load):
     space += (
         "degree: {low: 2, high: 4, when: {kernel: poly}}, coef0: {values: [0, 1], when: {kernel: [poly]}}}"
     )
-    (problem,) = build(load(SVC + f"space: {space}\n    n_trials: 7\n    race: false\nfit_timeout: 9"))
-    (model,) = problem.models
+    (data,) = build(load(SVC + f"space: {space}\n    n_trials: 7\n    race: false\nfit_timeout: 9"))
+    model = data.searches["m"]
     when = {"model__kernel": ["poly"]}
     assert model.space == {
         "model__C": Float(1, 1000, log=True),
@@ -128,7 +130,7 @@ def test_a_space_is_written_for_the_bare_estimator(load):
         "model__degree": Int(2, 4, when=when),
         "model__coef0": Choice([0, 1], when=when),
     }
-    assert model.settings == {"n_trials": 7, "race": False, "fit_timeout": 9}
+    assert (model.n_trials, model.race, model.fit_timeout) == (7, False, 9)
     assert set(model.space) <= set(model.estimator.get_params())
 
 
@@ -150,19 +152,19 @@ models:
     space: {svc__gamma: [0.1]}
   untunable: sklearn.dummy.DummyClassifier
 """
-    (problem,) = build(load(DATA + text))
-    piped, vote, untunable = problem.models
+    (data,) = build(load(DATA + text))
+    piped, vote, untunable = data.searches.values()
     assert list(piped.estimator.named_steps) == ["prepare", "minmaxscaler", "pick", "svc"]
     assert type(piped.space[1]["pick"][1]).__name__ == "PCA"
     assert vote.estimator.get_params()["model__svc__C"] == 3
-    assert untunable.space == {}
+    assert untunable.param_grid == {}
     for model in piped, vote:
-        assert model.estimator.fit(problem.data.X, problem.data.y).score(problem.data.X, problem.data.y) > 0.8
+        assert model.estimator.fit(data.X, data.y).score(data.X, data.y) > 0.8
 
 
 def test_a_complete_numeric_table_gets_the_bare_estimator(load):
     text = "data: {path: t.csv, target: amount, drop: [x, colour, shop, y]}\nmodels: {m: sklearn.svm.SVR}"
-    assert type(build(load(text))[0].models[0].estimator).__name__ == "SVR"
+    assert type(build(load(text))[0].searches["m"].estimator).__name__ == "SVR"
 
 
 def test_data_sets_have_their_own_folds_metrics_and_models(load):
@@ -175,28 +177,28 @@ seed: 4
 models: {tree: sklearn.tree.DecisionTreeClassifier, ridge: sklearn.linear_model.Ridge}
 """
     a, b, c = build(load(text))
-    assert [[model.name for model in problem.models] for problem in (a, b)] == [["tree"], ["ridge"]]
-    data = a.data
+    assert [list(a.searches), list(b.searches)] == [["tree"], ["ridge"]]
+    data = a
     assert not {"shop", "w"} & set(data.X)
     np.testing.assert_array_equal(data.sample_weight, mixed(120)["w"])
     for train, test in data.cv.split(data.X, data.y, data.groups):
         assert not set(data.groups[train]) & set(data.groups[test])
-    fitted, other = a.models[0].estimator.fit(data.X, data.y), data.y.sample(frac=1, random_state=0)
-    assert data.scoring["f1"](fitted, data.X, other) == f1_score(
+    fitted, other = a.searches["tree"].estimator.fit(data.X, data.y), data.y.sample(frac=1, random_state=0)
+    assert data.metrics["f1"](fitted, data.X, other) == f1_score(
         other, fitted.predict(data.X), pos_label="no"
     )
-    np.testing.assert_array_equal(b.data.y, mixed(120).sort_values("day")["amount"])
-    days = b.data.X["day (days)"]
-    assert [days[train].max() < days[test].min() for train, test in b.data.cv.split(days)] == [True] * 3
-    assert (a.data.cv.random_state, c.data.cv.random_state, a.data.metric) == (4, 4, "f1")
+    np.testing.assert_array_equal(b.y, mixed(120).sort_values("day")["amount"])
+    days = b.X["day (days)"]
+    assert [days[train].max() < days[test].min() for train, test in b.cv.split(days)] == [True] * 3
+    assert (a.cv.random_state, c.cv.random_state, next(iter(a.metrics))) == (4, 4, "f1")
 
 
 @pytest.mark.parametrize("name", ["XGBClassifier", "XGBRFClassifier"])
 def test_xgboost_takes_words_as_labels(load, name):
     text = f"models: {{m: {{estimator: xgboost.{name}, params: {{n_estimators: 5}}, early_stopping: 3}}}}"
-    (problem,) = build(load(DATA + text))
-    data, model = problem.data, problem.models[0]
-    assert model.settings == {"early_stopping": EarlyStopping(3)}
+    (data,) = build(load(DATA + text))
+    model = data.searches["m"]
+    assert model.early_stopping == EarlyStopping(3)
     assert "model__max_depth" in default_space(model.estimator, data.X, data.y)
     fitted = pickle.loads(pickle.dumps(clone(model.estimator).fit(data.X, data.y).fit(data.X, data.y)))
     assert fitted.score(data.X, data.y) > 0.9
@@ -221,42 +223,97 @@ def test_local_files_are_listed_without_importing_them(load, tmp_path):
     assert found.modules == sorted(tmp_path / name for name in files)
     assert (found.data, found.packages) == ({"t.csv": tmp_path / "t.csv"}, ["numpy", "sklearn"])
     assert "own_model" not in sys.modules
-    (problem,) = build(spec)
-    assert type(problem.models[0].estimator[-1]).__module__ == "own_model"
-    assert problem.data.scoring(None, None, None) == 0.5
+    (data,) = build(spec)
+    assert type(data.searches["m"].estimator[-1]).__module__ == "own_model"
+    assert data.metrics["half"](None, None, None) == 0.5
 
 
 @pytest.mark.parametrize(("target", "other", "metric"), [("y", "amount", "roc_auc"), ("amount", "y", "r2")])
 def test_a_table_alone_gives_models_that_learn(load, tmp_path, target, other, metric):
-    (problem,) = build(table_sweep(tmp_path / "t.csv", target, drop=[other], cv=2, seed=None))
-    data = problem.data
-    assert data.metric == {"y": "roc_auc", "amount": "neg_root_mean_squared_error"}[target]
-    assert [model.name for model in problem.models] == ["linear", "svm", "neighbours", "forest", "boosting"]
-    assert len({repr(model.estimator["prepare"]) for model in problem.models}) == 1
+    (data,) = build(table_sweep(tmp_path / "t.csv", target, drop=[other], cv=2, seed=None))
+    assert next(iter(data.metrics)) == {"y": "roc_auc", "amount": "neg_root_mean_squared_error"}[target]
+    assert list(data.searches) == ["linear", "svm", "neighbours", "forest", "boosting"]
+    assert len({repr(model.estimator["prepare"]) for model in data.searches.values()}) == 1
     assert any("target encodes 'shop'" in note for note in data.notes)
-    linear = problem.models[0].estimator
+    linear = data.searches["linear"].estimator
     assert cross_val_score(linear, data.X, data.y, cv=data.cv, scoring=metric).mean() > 0.7
     assert len(linear.fit(data.X, data.y).predict(data.X[:2].assign(colour="new", shop="new", w=np.nan))) == 2
-    for model in problem.models:
+    for model in data.searches.values():
         assert default_space(model.estimator, data.X, data.y)
 
 
 def test_the_choice_follows_size_weights_and_metric(load, tmp_path):
     mixed(21_000).to_parquet(tmp_path / "big.parquet")
     (big,) = build(table_sweep(tmp_path / "big.parquet", "y"))
-    assert [model.name for model in big.models] == ["linear", "tree", "forest", "boosting"]
+    assert list(big.searches) == ["linear", "tree", "forest", "boosting"]
     (small,) = build(table_sweep(tmp_path / "t.csv", "y", weights="w", scoring="neg_log_loss"))
-    assert "neighbours" not in [model.name for model in small.models]
-    assert all(hasattr(model.estimator, "predict_proba") for model in small.models)
+    assert "neighbours" not in small.searches
+    assert all(hasattr(model.estimator, "predict_proba") for model in small.searches.values())
 
 
 def test_another_process_builds_the_same_objects(load, tmp_path):
     spec = load(DATA)
-    code = "import sys; from orchestrator.cli.sweep_file.loading import load_sweep; spec = load_sweep(sys.argv[1]); "
-    code += "assert 'sklearn' not in sys.modules; from orchestrator.cli.building.sweep import build; import joblib; "
-    code += "print(joblib.hash([(p.models, p.data.cv, p.data.scoring) for p in build(spec)]))"
+    code = "import sys; from orchestrator.cli.sweep_file.loading import load_sweep; "
+    code += "spec = load_sweep(sys.argv[1]); "
+    code += "assert 'sklearn' not in sys.modules; from orchestrator.cli.building.sweep import build; "
+    code += "import joblib; "
+    code += "print(joblib.hash([(p.searches, p.cv, p.metrics) for p in build(spec)]))"
     run = subprocess.run(
         [sys.executable, "-c", code, tmp_path / "sweep.yaml"], capture_output=True, text=True
     )
-    here = joblib.hash([(p.models, p.data.cv, p.data.scoring) for p in build(spec)])
+    here = joblib.hash([(p.searches, p.cv, p.metrics) for p in build(spec)])
     assert run.stdout.strip() == here, run.stderr
+
+
+def visits(path, name, values, rows, same_target=False):
+    draw, ids = np.random.default_rng(0), np.repeat(np.arange(values), rows)
+    y = ids % 2 if same_target else draw.integers(2, size=len(ids))
+    table = pd.DataFrame({name: ids, "x": draw.random(len(ids)), "y": y})
+    table.to_csv(path, index=False)
+    return table
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "rows", "same_target"),
+    [
+        ("customer_id", 40, 3, False),
+        ("SubjectID", 8, 50, False),
+        ("patient", 20, 20, False),
+        ("order_id", 2000, 2, False),
+        ("scan_id", 20, 30, True),
+    ],
+)
+def test_an_id_that_repeats_groups_the_folds(load, tmp_path, name, values, rows, same_target):
+    ids = visits(tmp_path / "t.csv", name, values, rows, same_target)[name]
+    (data,) = build(load("data: {path: t.csv, target: y}"))
+    assert list(data.X) == ["x"]
+    for train, test in data.cv.split(data.X, data.y, data.groups):
+        assert not set(ids[train]) & set(ids[test])
+    (kept,) = build(load(f"data: {{path: t.csv, target: y, keep: {name}}}"))
+    assert (list(kept.X), kept.groups) == ([name, "x"], None)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "rows"), [("store_id", 45, 20), ("type_id", 8, 5), ("user", 2, 20)]
+)
+def test_an_id_that_is_a_category_stays_a_feature(load, tmp_path, name, values, rows):
+    visits(tmp_path / "t.csv", name, values, rows)
+    (data,) = build(load("data: {path: t.csv, target: y}"))
+    assert (list(data.X), data.groups) == ([name, "x"], None)
+
+
+def test_ids_that_repeat_are_refused_where_they_cannot_simply_group_the_folds(load, tmp_path):
+    table = visits(tmp_path / "t.csv", "user_id", 40, 3)
+    with pytest.raises(InputError, match=r"ignores `groups`.*'user_id'"):
+        build(load("data: {path: t.csv, target: y}\ncv: {splitter: sklearn.model_selection.KFold}"))
+    table.assign(film_id=table.index % 30).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(InputError, match=r"'user_id', 'film_id'.*`groups`"):
+        build(load("data: {path: t.csv, target: y}"))
+    assert "film_id" in build(load("data: {path: t.csv, target: y, groups: user_id}"))[0].X
+
+
+def test_an_error_does_not_show_the_password_of_a_uri(load, tmp_path):
+    (tmp_path / "sweep.yaml").write_text("data: s3://me:hunter2@bucket/t.csv")
+    said = CliRunner().invoke(main, ["run", str(tmp_path / "sweep.yaml"), "--dry-run"]).output
+    assert "@bucket/t.csv" in said
+    assert "hunter2" not in said

@@ -12,9 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables import files as table_files
-from orchestrator.cli.tables.features import read_like, read_table, write_csv
+from orchestrator.cli.tables import files
+from orchestrator.cli.tables.features import read_like, read_table
 from orchestrator.cli.tables.options import ReadOptions
+from orchestrator.cli.tables.writing import write_table
 
 CLEAN = "price,city,y\n1234.5,東京,NA\n-0.25,Paris,None\n,Paris,no\n"
 X = pd.DataFrame({"price": [1234.5, -0.25, np.nan], "city": ["東京", "Paris", "Paris"]})
@@ -52,6 +53,7 @@ SAME = {
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "space before a quote": CLEAN.replace(",", ", ").replace("Paris", '"Paris"'),
     "blank rows": CLEAN.replace("\n", "\n\n  \n,,\n"),
     "title": "Sales, 2024\n\n" + CLEAN,
     "padded title": "y,,\nExported,today,\n" + CLEAN,
@@ -101,18 +103,18 @@ def test_parquet_keeps_declared_categories_and_refuses_lists_only_if_used(tmp_pa
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a;y\n1.234;p\n2.500;q\n", "column 'a', line 2: '1.234' could have.*`decimal`"),
-        ('a,y\n7,p\n"1,234",q\n', "line 3: '1,234' could have.*`decimal`"),
-        ("a;y\n1.5;p\n2,5;q\n", "line 3: '2,5' is not a plain number with the decimal mark"),
-        ('a,b,y\n1,"x\nx",p\n\n2,x,q\nabout 3,x,p\n', "'a', line 6: 'about 3'.*`na_values`.*`categorical`"),
-        ("a,y\n1 kg,p\n2.5 kg,q\n", "line 2: '1 kg' is not a plain number"),
+        ("a;y\n1.234;p\n2.500;q\n", "column 'a', row 2: '1.234' could have.*`decimal`"),
+        ('a,y\n7,p\n"1,234",q\n', "row 3: '1,234' could have.*`decimal`"),
+        ("a;y\n1.5;p\n2,5;q\n", "row 3: '2,5' is not a plain number with the decimal mark"),
+        ('a,b,y\n1,"x\nx",p\n\n2,x,q\nabout 3,x,p\n', "'a', row 5: 'about 3'.*`na_values`.*`categorical`"),
+        ("a,y\n1 kg,p\n2.5 kg,q\n", "row 2: '1 kg' is not a plain number"),
         ("a,y\n?,p\n?,p\n?,q\n?,q\n1,p\n2,q\n", "'\\?' is not a plain number"),
         ("a,y\n1e999,p\n2,q\n", "infinite"),
         ("a,y\n01/02/2024,p\n03/04/2024,q\n", "'01/02/2024' could have the day.*`date_format`"),
-        ("a,y\n2024-01-02,p\n2024-02-30,q\n", "line 3: '2024-02-30' is not a date"),
-        ('a,y\n1,p\n2,"q\n3,p\n', "line 3: a quote is never closed"),
-        ("a,y\n1,p\n2,5,q\n", "line 3 has 3 cells"),
-        ("a,b,y\n1,2,p\n2\n", "line 3 has 1 cell"),
+        ("a,y\n2024-01-02,p\n2024-02-30,q\n", "row 3: '2024-02-30' is not a date"),
+        ('a,y\n1,p\n2,"q\n3,p\n', "row 3: a quote is never closed"),
+        ("a,y\n1,p\n2,5,q\n", "row 3 has 3 cells"),
+        ("a,b,y\n1,2,p\n2\n", "row 3 has 1 cell"),
         ("a,a,y\n1,2,p\n", "repeats 'a'"),
         ("a,yy\n1,p\n", "no column 'y'. Did you mean 'yy'"),
         ("a,y\n", "no rows"),
@@ -133,6 +135,8 @@ def test_an_ambiguous_or_broken_file_stops_with_its_cause(save, text, message):
         ("a,y\n1.234,p\n2.500,q\n", {}, [1.234, 2.5]),
         ("a,y\n0.1234567890123456789,p\n\u22121e-3,q\n", {}, [0.1234567890123456789, -0.001]),
         ("a,y\n?,p\n2,q\n", {"na_values": ["?"]}, [np.nan, 2]),
+        ("a,y\n-999.0,p\n2.5,q\n", {"na_values": ["-999"]}, [np.nan, 2.5]),
+        ("a,y\nx  z,p\n\u00e9,q\n", {}, ["x  z", "\u00e9"]),
         ("a,y\n1,p\n3+,q\n", {"categorical": ["A"]}, ["1", "3+"]),
         ("a,y\n007,p\n12,q\n", {}, ["007", "12"]),
         ("z,y\na,y\n1,p\n2,q\n", {"header": 2}, [1, 2]),
@@ -170,7 +174,7 @@ def test_rows_without_a_target_are_counted(save):
     table = read_table(save("a,w,y\n1,5,0\n2,6,\n3,7,NA\n4,8,1\n"), "y", weights="w")
     assert table.X.to_dict("list") == {"a": [1, 4]}
     assert table.others.to_dict("list") == {"target": [0, 1], "weights": [5, 8]}
-    assert table.notes == ["Left out 2 rows without 'y' (line 3, 4)."]
+    assert table.notes == ["Left out 2 rows without 'y' (row 3, 4)."]
 
 
 def test_new_rows_are_matched_by_name_and_take_the_trained_kinds(save):
@@ -179,11 +183,11 @@ def test_new_rows_are_matched_by_name_and_take_the_trained_kinds(save):
     record = json.loads(json.dumps(trained.record))
     new = read_like(save("id;DAY;grade;code;unit  price\n01;01/02/2024;1.0;7;1,5\n02;;z;;\n"), record)
     pd.testing.assert_frame_equal(new.X[:1], trained.X[:1])
-    assert new.others.to_dict("list") == {"id": ["01", "02"]}
+    assert pa.table(new.others).to_pydict() == {"id": ["01", "02"]}
     assert "'grade' has values that training did not: 'z'." in new.notes
     with pytest.raises(InputError, match=r"needs the column 'code'. Did you mean 'cod'"):
         read_like(save("Unit Price,cod,grade,day\n1,1,1,\n"), record)
-    with pytest.raises(InputError, match="line 2: 'cheap' is not a plain number"):
+    with pytest.raises(InputError, match="row 2: 'cheap' is not a plain number"):
         read_like(save("Unit Price,code,grade,day\ncheap,1,1,\n"), record)
     assert read_like(save("Unit Price,code,grade,day\n,,1,\n"), record).X.dtypes.equals(trained.X.dtypes)
 
@@ -196,7 +200,7 @@ def test_codes_that_lost_their_zeros_are_recognised_among_thousands(save):
 
 def test_written_text_cannot_be_a_formula(tmp_path):
     texts = ["=1+1", " @A1", "-2+3", "+x", "\tx", "-1.5", "a;=1", None]
-    write_csv(pd.DataFrame({"=h": texts, "n": -0.1}), tmp_path / "out.csv")
+    write_table(pa.table({"=h": texts, "n": [-0.1] * 8}), tmp_path / "out.csv")
     with open(tmp_path / "out.csv", newline="") as file:
         header, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
     assert header == ["'=h", "n"]
@@ -206,18 +210,18 @@ def test_written_text_cannot_be_a_formula(tmp_path):
 
 def test_files_past_the_limits_are_refused(tmp_path, save, monkeypatch):
     with open(tmp_path / "big.csv", "wb") as file:
-        file.truncate(table_files.MAX_BYTES + 1)
+        file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 1,024 MiB"):
         read_table(tmp_path / "big.csv", "y")
     with pytest.raises(InputError, match="20,000 columns"):
         read_table(save("a," * 20_000 + "y\n"), "y")
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 2**21)
-    monkeypatch.setattr(table_files, "MAX_XLSX_BYTES", 2**20)
+    monkeypatch.setattr(files, "MAX_XLSX_BYTES", 2**20)
     with pytest.raises(InputError, match="unpacked, the workbook is 2 MiB"):
         read_table(tmp_path / "t.xlsx", "y")
     X.assign(y=Y).to_parquet(tmp_path / "t.parquet")
-    monkeypatch.setattr(table_files, "MAX_CELLS", 8)
+    monkeypatch.setattr(files, "MAX_CELLS", 8)
     for path in tmp_path / "t.parquet", save(CLEAN):
         with pytest.raises(InputError, match="3 rows of 3 columns"):
             read_table(path, "y")

@@ -55,7 +55,7 @@ def grow(path, size):
 
 
 def test_only_what_the_file_names_is_sent_and_listed(sweep_file, tmp_path, address):
-    (sweep_file.parent / "time.py").write_text("# Python's own is the one that a local run imports.")
+    (sweep_file.parent / "time.py").write_text("import unrelated  # A local run imports Python's own time.")
     names = {name for name in sent(sweep_file, tmp_path) if ".dist-info/" not in name}
     assert names == {"sweep.yaml", "gated.py", "parts/gate.py", ".job/tables/0/wine.csv", on_head.ORDER}
     assert (tmp_path / "sent/orchestrator/plots/report/page.html").exists()

@@ -56,8 +56,7 @@ def choose_models(data: Dataset) -> dict[str, ModelSpec]:
 def _svm(data: Dataset) -> tuple[str, dict[str, Any]]:
     if data.task == "regression":
         return "svm.SVR", {}
-    metrics = data.scoring if isinstance(data.scoring, dict) else [data.metric]
-    if any(part in metric for metric in metrics for part in _NEED_PROBABILITIES):
+    if any(part in metric for metric in data.metrics for part in _NEED_PROBABILITIES):
         inner = {"estimator": "sklearn.svm.SVC"}
         return "calibration.CalibratedClassifierCV", {"estimator": inner, "ensemble": False, "cv": 3}
     return "svm.SVC", {}

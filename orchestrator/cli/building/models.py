@@ -1,9 +1,5 @@
-"""Build one model of a sweep for one data set: its estimator, space and search settings."""
+"""Build one model of a sweep for one data set: its estimator or pipeline, in a search."""
 
-import inspect
-from collections.abc import Collection
-from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Any
 
 from sklearn.base import clone
@@ -12,29 +8,17 @@ from sklearn.utils import get_tags
 
 from orchestrator.advice.scoring import Task
 from orchestrator.cli.building.datasets import Dataset
-from orchestrator.cli.building.objects import built_value, instance
-from orchestrator.cli.building.preprocessing import needs_preprocessing, preprocessor
-from orchestrator.cli.errors import InputError, quoted, suggestion
-from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, Dimension, ModelSpec, Step, SweepSpec
+from orchestrator.cli.building.objects import instance
+from orchestrator.cli.building.preprocessing import needs_preprocessing
+from orchestrator.cli.building.spaces import build_space, refuse_near_miss, takes_any_name
+from orchestrator.cli.errors import InputError, quoted
+from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, Step, SweepSpec
+from orchestrator.drop_in import GridSearchCV
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
+from orchestrator.search import SearchCV
 from orchestrator.sweeps.searches import has_built_in_space
-from searchers import Choice, Float, Int
 
 PREPARE, MODEL = "prepare", "model"
-
-# For these a whole number is a count and a float is a share, whatever the default's type.
-_COUNT_OR_SHARE = ("max_features", "max_samples", "max_df")
-
-
-@dataclass(frozen=True)
-class Model:
-    """The arguments of one `SearchCV(estimator, space, **settings)`."""
-
-    name: str
-    estimator: Any
-    space: Any
-    """None means the built-in space. `{}` means that there is nothing to tune."""
-    settings: dict[str, Any]
 
 
 def task_of_model(name: str, model: ModelSpec) -> Task | None:
@@ -44,25 +28,27 @@ def task_of_model(name: str, model: ModelSpec) -> Task | None:
     return "classification" if kind == "classifier" else "regression" if kind == "regressor" else None
 
 
-def build_model(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) -> Model:
-    """Make the estimator, with the automatic preprocessing in front where it is due."""
-    key = f"models.{name}"
-    last = _for_labels(_last_step(name, model), data)
-    prepare = preprocessor(data.X, data.n_classes, spec.seed)
-    bare = _pipeline(model, last, prepare, key) if model.pipeline else last
-    due = not model.pipeline and not isinstance(bare, Pipeline) and needs_preprocessing(data.X)
-    wrapped = due if model.preprocess is None else model.preprocess
-    estimator = Pipeline([(PREPARE, prepare), (MODEL, bare)]) if wrapped else bare
-    space: Any = None
-    if model.space is not None:
-        spaces = [_space(part, bare, f"{MODEL}__" if wrapped else "", f"{key}.space") for part in model.space]
-        space = spaces if len(spaces) > 1 else spaces[0]
-    elif spec.models and not has_built_in_space(estimator, data.X, data.y):
-        data.notes.append(
-            f"{quoted(name)} has no built-in space, so it is not tuned. Give it a `space` to tune it."
-        )
-        space = {}
-    return Model(name, estimator, space, _settings(model, last, spec, key))
+def build_search(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) -> Any:
+    """The model's search, with the automatic preprocessing in front of its estimator where that is due."""
+    key, last = f"models.{name}", _for_labels(_last_step(name, model), data)
+    bare = _pipeline(model.pipeline, last, data.prepare, key) if model.pipeline else last
+    wrapped = model.preprocess
+    if wrapped is None:
+        wrapped = not isinstance(bare, Pipeline) and needs_preprocessing(data.X)
+    estimator = Pipeline([(PREPARE, clone(data.prepare)), (MODEL, bare)]) if wrapped else bare
+    settings, prefix = _settings(model, last, spec, key), f"{MODEL}__" if wrapped else ""
+    if model.space is None:
+        if not spec.models or has_built_in_space(estimator, data.X, data.y):
+            return SearchCV(estimator, **settings)
+        data.notes.append(f"{quoted(name)} has no built-in space, so it is not tuned. Give it a `space`.")
+    elif model.space != [{}]:
+        spaces = [build_space(part, bare, prefix, f"{key}.space") for part in model.space]
+        return SearchCV(estimator, spaces if spaces[1:] else spaces[0], **settings)
+    # A space needs a parameter, so a model with nothing to tune is a grid of one empty candidate.
+    search = GridSearchCV(estimator, {})
+    for setting in settings.keys() & {"fit_timeout", "early_stopping"}:
+        setattr(search, setting, settings[setting])
+    return search
 
 
 def _settings(model: ModelSpec, last: Any, spec: SweepSpec, key: str) -> dict[str, Any]:
@@ -104,23 +90,11 @@ def _estimator(step: Step, key: str) -> Any:
         raise InputError(
             f"{key}: {step.estimator} needs `fit` and `get_params`. Derive it from BaseEstimator."
         )
-    if _takes_any_name(estimator):
+    if takes_any_name(estimator):
+        known = set(estimator.get_params()) - set(getattr(estimator, "kwargs", None) or ())
         for name in step.params:
-            _refuse_near_miss(
-                name, set(estimator.get_params()) - set(getattr(estimator, "kwargs", None) or ()), key
-            )
+            refuse_near_miss(name, known, key)
     return estimator
-
-
-def _takes_any_name(estimator: Any) -> bool:
-    """LightGBM and XGBoost accept any keyword, and ignore those that they do not know."""
-    parameters = inspect.signature(type(estimator)).parameters.values()
-    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
-
-
-def _refuse_near_miss(name: str, known: Collection[str], key: str) -> None:
-    if close := get_close_matches(name, sorted(set(known) - {name}), n=1, cutoff=0.88):
-        raise InputError(f"{key}: there is no parameter {quoted(name)}. Did you mean {quoted(close[0])}?")
 
 
 def _for_labels(estimator: Any, data: Dataset) -> Any:
@@ -131,9 +105,9 @@ def _for_labels(estimator: Any, data: Dataset) -> Any:
     return taking_any_labels(estimator)
 
 
-def _pipeline(model: ModelSpec, last: Any, prepare: Any, key: str) -> Any:
+def _pipeline(given: list[Step], last: Any, prepare: Any, key: str) -> Any:
     steps: dict[str, Any] = {}
-    for position, step in enumerate(model.pipeline or []):
+    for position, step in enumerate(given):
         place = f"{key}.pipeline[{position}]"
         name = step.name or (
             PREPARE if step.estimator == AUTOMATIC_STEP else step.estimator.rpartition(".")[2].lower()
@@ -142,7 +116,7 @@ def _pipeline(model: ModelSpec, last: Any, prepare: Any, key: str) -> Any:
             raise InputError(
                 f"{place}: the step needs a `name` of its own, without '__'; {quoted(name)} will not do."
             )
-        if position == len(model.pipeline or []) - 1:
+        if position == len(given) - 1:
             steps[name] = last
         elif "." not in step.estimator:
             steps[name] = clone(prepare) if step.estimator == AUTOMATIC_STEP else step.estimator
@@ -153,57 +127,3 @@ def _pipeline(model: ModelSpec, last: Any, prepare: Any, key: str) -> Any:
                     f"{place}: {step.estimator} has no `transform`, so it must be the last step."
                 )
     return Pipeline(list(steps.items()))
-
-
-def _space(dimensions: dict[str, Dimension], estimator: Any, prefix: str, key: str) -> dict[str, Any]:
-    current = estimator.get_params(deep=True)
-    space = {}
-    for name, dimension in dimensions.items():
-        owner = name.rpartition("__")[0]
-        if name not in current and not any(name.startswith(f"{other}__") for other in dimensions):
-            if not _takes_any_name(current.get(owner) if owner in current else estimator):
-                raise InputError(f"{key}: there is no parameter {quoted(name)}. {suggestion(name, current)}")
-            _refuse_near_miss(name, current, key)
-        when = _conditions(dimension, dimensions, current, f"{key}.{name}.when")
-        when = {prefix + parent: wanted for parent, wanted in when.items()}
-        try:
-            space[prefix + name] = _dimension(name, dimension, current.get(name), when, f"{key}.{name}")
-        except InputError:
-            raise
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{key}.{name}: {error}") from None
-    return space
-
-
-def _conditions(dimension: Dimension, others: dict[str, Dimension], current: Any, key: str) -> dict[str, Any]:
-    when = {}
-    for parent, wanted in (dimension.when or {}).items():
-        if parent not in others:
-            raise InputError(f"{key}: {quoted(parent)} is not in this space. {suggestion(parent, others)}")
-        options = others[parent].values
-        wanted = wanted if isinstance(wanted, list) else [wanted]
-        for value in wanted:
-            if options is not None and value not in options:
-                raise InputError(
-                    f"{key}: {parent} is never {quoted(value)}. {suggestion(value, map(str, options))}"
-                )
-        when[parent] = [built_value(value, current.get(parent), key) for value in wanted]
-    return when
-
-
-def _dimension(name: str, given: Dimension, default: Any, when: dict[str, Any], key: str) -> Any:
-    if given.values is not None:
-        values = [built_value(value, default, key) for value in given.values]
-        return Choice(values, when=when) if when else values
-    options = given.model_dump(include={"low", "high", "log", "step"}, exclude_none=True)
-    whole = given.type == "int" if given.type else _takes_whole_numbers(name, given, default)
-    return (Int if whole else Float)(**options, when=when or None)
-
-
-def _takes_whole_numbers(name: str, given: Dimension, default: Any) -> bool:
-    """Go by the parameter's own value too: `C` from 1 to 100 is continuous, and 1e3 trees are a count."""
-    numbers = [number for number in (given.low, given.high, given.step) if number is not None]
-    if type(default) is int and numbers[0] >= 1:
-        return all(number % 1 == 0 for number in numbers)
-    continuous = isinstance(default, float) and name.rpartition("__")[2] not in _COUNT_OR_SHARE
-    return not continuous and all(isinstance(number, int) for number in numbers)

@@ -54,8 +54,7 @@ def _module_hint(missing: str, name: str) -> str:
     parent = missing.rpartition(".")[0]
     places = getattr(sys.modules[parent], "__path__", []) if parent else None
     modules = [f"{parent}.{module.name}".lstrip(".") for module in pkgutil.iter_modules(places)]
-    hint = _known_estimator(name) or suggestion(missing, modules)
-    return hint if hint.startswith("Did") else "Install it, or put it next to the sweep file."
+    return _known_estimator(name) or suggestion(missing, modules, "Install it, or put it by the sweep file.")
 
 
 def instance(path: str, params: dict[str, Any], key: str, params_key: str) -> Any:

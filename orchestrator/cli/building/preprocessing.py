@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from orchestrator.cli.errors import counted, listed
 
-MOST_ONE_HOT_LEVELS = 30
+_MOST_ONE_HOT_LEVELS = 30
 _MOST_TARGET_ENCODED_CLASSES = 20
 
 
@@ -19,20 +19,19 @@ def needs_preprocessing(X: Any) -> bool:
     return bool(len(X.select_dtypes("number").columns) < X.shape[1] or X.isna().any(axis=None))
 
 
-def _column_groups(X: Any, n_classes: int | None) -> tuple[list[str], list[str], list[str]]:
-    """Numbers, categories to one-hot encode, and categories to target encode."""
-    levels = X.select_dtypes(exclude="number").nunique()
-    # Target encoding makes a column per class, so with many classes it saves nothing.
-    many = (levels > MOST_ONE_HOT_LEVELS) & ((n_classes or 0) <= _MOST_TARGET_ENCODED_CLASSES)
-    return list(X.select_dtypes("number")), list(levels.index[~many]), list(levels.index[many])
-
-
 def preprocessor(X: Any, n_classes: int | None, seed: int) -> Any:
     """A transformer from this table to dense, scaled numbers. `n_classes` is None for regression."""
-    numbers, few, many = _column_groups(X, n_classes)
+    levels = X.select_dtypes(exclude="number").nunique()
+    # Target encoding makes a column per class, so with many classes it saves nothing.
+    varied = (levels > _MOST_ONE_HOT_LEVELS) & ((n_classes or 0) <= _MOST_TARGET_ENCODED_CLASSES)
+    numbers, few, many = (
+        list(X.select_dtypes("number")),
+        list(levels.index[~varied]),
+        list(levels.index[varied]),
+    )
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     one_hot = OneHotEncoder(
-        handle_unknown="infrequent_if_exist", max_categories=MOST_ONE_HOT_LEVELS + 1, sparse_output=False
+        handle_unknown="infrequent_if_exist", max_categories=_MOST_ONE_HOT_LEVELS + 1, sparse_output=False
     )
     by_target = TargetEncoder(
         target_type="continuous" if n_classes is None else "auto",
@@ -46,9 +45,10 @@ def preprocessor(X: Any, n_classes: int | None, seed: int) -> Any:
     return ColumnTransformer([part for part in parts if part[2]], sparse_threshold=0)
 
 
-def describe_preprocessing(X: Any, n_classes: int | None) -> str:
-    """Say in one sentence what `preprocessor` does to this table."""
-    numbers, few, many = _column_groups(X, n_classes)
+def describe_preprocessing(prepare: Any, X: Any) -> str:
+    """Say in one sentence what a `preprocessor` does to its table."""
+    columns = {name: names for name, _, names in prepare.transformers}
+    numbers, few, many = (columns.get(name, []) for name in ("numbers", "categories", "many_categories"))
     gaps = int(X[numbers].isna().sum().sum())
     parts = [
         numbers and f"scales {counted(len(numbers), 'numeric column')}",

@@ -1,33 +1,21 @@
-"""From a checked sweep description to the data and estimators that `sweep` takes."""
-
-from dataclasses import dataclass
-
-from sklearn.pipeline import Pipeline
+"""From a checked sweep description to its data sets and their searches."""
 
 from orchestrator.cli.building.automatic import choose_models
 from orchestrator.cli.building.datasets import Dataset, build_dataset
-from orchestrator.cli.building.models import PREPARE, Model, build_model, task_of_model
+from orchestrator.cli.building.models import PREPARE, build_search, task_of_model
 from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.building.preprocessing import describe_preprocessing
 from orchestrator.cli.errors import InputError, listed, quoted
 from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
 
 
-@dataclass(frozen=True)
-class Problem:
-    """One data set and the models to try on it. Preprocessing names columns, so each has its own."""
-
-    data: Dataset
-    models: list[Model]
-
-
-def build(spec: SweepSpec) -> list[Problem]:
-    """Import what the sweep names, read its tables, and make its estimators. Nothing is tuned yet."""
+def build(spec: SweepSpec) -> list[Dataset]:
+    """Import what the sweep names, read its tables, and make its searches. Nothing is tuned yet."""
     allow_imports_from(spec.folder)
-    return [_problem(spec, table) for table in spec.data]
+    return [_with_searches(spec, table) for table in spec.data]
 
 
-def _problem(spec: SweepSpec, table: DataSpec) -> Problem:
+def _with_searches(spec: SweepSpec, table: DataSpec) -> Dataset:
     given = {name: model for name, model in (spec.models or {}).items() if name in (table.models or [name])}
     tasks = {name: task_of_model(name, model) for name, model in given.items()}
     stated = set(tasks.values()) - {None}
@@ -41,9 +29,7 @@ def _problem(spec: SweepSpec, table: DataSpec) -> Problem:
     if unfit:
         data.notes.append(f"Skipped, as not for {data.task}: {listed(unfit)}.")
     chosen = {name: model for name, model in given.items() if name not in unfit} or choose_models(data)
-    models = [build_model(name, model, data, spec) for name, model in chosen.items()]
-    if any(
-        isinstance(model.estimator, Pipeline) and PREPARE in model.estimator.named_steps for model in models
-    ):
-        data.notes.append(describe_preprocessing(data.X, data.n_classes))
-    return Problem(data, models)
+    data.searches.update({name: build_search(name, model, data, spec) for name, model in chosen.items()})
+    if any(PREPARE in getattr(search.estimator, "named_steps", ()) for search in data.searches.values()):
+        data.notes.append(describe_preprocessing(data.prepare, data.X))
+    return data

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.program import INTERRUPTED, printable, tell
+from orchestrator.cli.commands.options import folder_argument
+from orchestrator.cli.program import INTERRUPTED, say, tell
 
 if TYPE_CHECKING:
     from orchestrator.cli.jobs.client import Jobs
 
-_folder = click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 _other_address = click.option("--address", metavar="URL", help="The Jobs address, if it has changed.")
 _patience = click.option(
     "--patience",
@@ -52,10 +52,10 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
     upload = gather(sweep_file)
     stored_kind(out)  # Refuses a folder of other files, which results could overwrite.
     if dry_run:
-        click.echo(printable("\n".join(["Would send:", *upload.listing(upload.earlier_results(out))])))
+        say("\n".join(["Would send:", *upload.listing(upload.earlier_results(out))]))
         return
     if is_finished(out, upload.digest):
-        click.echo(f"This sweep is finished. Its results are in {out}.")
+        say(f"This sweep is finished. Its results are in {out}.")
         return
     from orchestrator.cli.jobs.submitting import attach_or_start  # This imports Ray.
 
@@ -63,20 +63,20 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
     with writing_to(out), _detaching(out):
         ticket = attach_or_start(jobs, upload, out)
         if detach:
-            click.echo(how_to_go_on(out))
+            say(how_to_go_on(out))
             return
         raise click.exceptions.Exit(follow(jobs, ticket, out, patience))
 
 
 @click.command()
-@_folder
+@folder_argument
 @click.option("--follow", "to_the_end", is_flag=True, help="Go on until the job ends, and exit as it does.")
 @_other_address
 @_patience
 def fetch(folder: Path, to_the_end: bool, address: str | None, patience: float) -> None:
     """Bring back what a submitted job has found so far.
 
-    FOLDER is the one that was given to submit as --out.
+    DIR is submit's --out.
     """
     from orchestrator.cli.jobs.following import collect, follow, state
     from orchestrator.cli.jobs.ticket import read_ticket, writing_to
@@ -87,34 +87,34 @@ def fetch(folder: Path, to_the_end: bool, address: str | None, patience: float) 
         if to_the_end:
             raise click.exceptions.Exit(follow(jobs, ticket, folder, patience))
         job = collect(jobs, ticket, folder)
-        click.echo(state(ticket, job))
+        say(state(ticket, job))
 
 
 @click.command()
-@_folder
+@folder_argument
 @_other_address
 def status(folder: Path, address: str | None) -> None:
     """Say whether a submitted job is running, and whether its results are back.
 
-    FOLDER is the one that was given to submit as --out.
+    DIR is submit's --out.
     """
     from orchestrator.cli.jobs.following import state
     from orchestrator.cli.jobs.ticket import read_ticket
 
     ticket = read_ticket(folder)
     if ticket.exit_code is None:
-        click.echo(state(ticket, _connect(address or ticket.address).find(ticket.job)))
+        say(state(ticket, _connect(address or ticket.address).find(ticket.job)))
     else:
-        click.echo(f"Job {ticket.job}: ended with exit code {ticket.exit_code}. All its results are here.")
+        say(f"Job {ticket.job}: ended with exit code {ticket.exit_code}. All its results are here.")
 
 
 @click.command()
-@_folder
+@folder_argument
 @_other_address
 def stop(folder: Path, address: str | None) -> None:
     """Stop a submitted job, and bring back what it has found. Submitting again resumes it.
 
-    FOLDER is the one that was given to submit as --out.
+    DIR is submit's --out.
     """
     from orchestrator.cli.jobs.following import collect, state
     from orchestrator.cli.jobs.ticket import FolderBusyError, read_ticket, writing_to
@@ -125,9 +125,9 @@ def stop(folder: Path, address: str | None) -> None:
     try:
         with writing_to(folder):
             collect(jobs, ticket := read_ticket(folder), folder)
-        click.echo(state(ticket, job))
+        say(state(ticket, job))
     except FolderBusyError:
-        click.echo(f"The job {ticket.job} has ended. The command that follows it brings its results back.")
+        say(f"The job {ticket.job} has ended. The command that follows it brings its results back.")
 
 
 def _connect(address: str) -> "Jobs":

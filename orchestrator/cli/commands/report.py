@@ -4,27 +4,23 @@ from pathlib import Path
 
 import click
 
-from orchestrator.cli.errors import InputError
-from orchestrator.cli.program import printable
+from orchestrator.cli.commands.options import FILE, check_out, folder_argument, overwrite_option
+from orchestrator.cli.program import say
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option(
-    "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the report here, and nothing in DIR.",
-)
-def report(folder: Path, out: Path | None) -> None:
+@folder_argument
+@click.option("--out", type=FILE, help="Write the report here, and nothing in DIR.")
+@overwrite_option
+def report(folder: Path, out: Path | None, overwrite: bool) -> None:
     """Print the leaderboard and write the report, finished or not.
 
     Rebuilds report.html, leaderboard.parquet and leaderboard.csv from what is stored in DIR. It fits nothing,
     needs no data and runs no code from the folder, and the sweep may still be running.
     """
+    check_out(out, overwrite, ".html", ".htm")
     from orchestrator.cli.runs.outputs import open_sweep, write_outputs
 
-    if out is not None and out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out must end in .html, not {out.name!r}: the report is a web page.")
     result = open_sweep(folder)
     path = write_outputs(result, folder) if out is None else result.report(out)
-    click.echo(printable(f"{result}\n\nReport: {path}"))
+    say(f"{result}\n\nReport: {path}")

@@ -7,7 +7,7 @@ import click
 
 from orchestrator.cli.commands.options import reading_options
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.program import EXIT_CODES, FAILED, SOME_FAILED, printable, tell
+from orchestrator.cli.program import EXIT_CODES, FAILED, SOME_FAILED, say, tell
 
 if TYPE_CHECKING:
     from orchestrator.cli.sweep_file.schema import SweepSpec
@@ -74,12 +74,12 @@ def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, pr
 
     sweep = FileSweep(spec, out, jobs, inline)
     if out is None:
-        click.echo(printable("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)])))
+        say("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)]))
         return 0
     tell("\n".join([*sweep.notes(), ""]))
     result = sweep.run(progress)
-    click.echo(printable(f"{result}\n"))
-    click.echo(printable(f"Report: {write_outputs(result, out)}"))
+    say(f"{result}\n")
+    say(f"Report: {write_outputs(result, out)}")
     if lost := [standing.name for standing in result.standings if standing.best is None]:
         tell(f"Error: every model failed on {lost[0]!r}. The report has the tracebacks.")
         return FAILED

@@ -6,12 +6,10 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.parcels import unpack
 from orchestrator.cli.jobs.ticket import Ticket
-from orchestrator.cli.program import printable, tell
+from orchestrator.cli.program import FAILED, say, tell
 
 if TYPE_CHECKING:
     from ray.job_submission import JobDetails
@@ -34,7 +32,7 @@ def collect(jobs: "Jobs", ticket: Ticket, folder: Path) -> "JobDetails | None":
             note = unpack(received, folder)
             ticket.parcels, ticket.exit_code = number + 1, note.exit_code
             ticket.save(folder)
-            click.echo(printable(note.output.replace("\0", str(folder))), nl=False)
+            say(note.output.replace("\0", str(folder)), end="")
     return job
 
 
@@ -47,14 +45,15 @@ def follow(jobs: "Jobs", ticket: Ticket, folder: Path, patience: float) -> int:
             if ticket.exit_code is not None:
                 return _ending(ticket.exit_code, folder)
             if job is None or job.status.is_terminal():
-                raise click.ClickException(f"{loss(ticket, job)} Repeat submit to resume from {folder}.")
+                tell(f"Error: {loss(ticket, job)} Repeat submit to resume from {folder}.")
+                return FAILED
             away_since = None
         except ConnectionError as error:
             if away_since is None:
                 away_since = time.monotonic()
                 tell(f"{error} Trying again for {patience:g} s.")
             if time.monotonic() - away_since >= patience:
-                raise click.ClickException(
+                raise ConnectionError(
                     f"Lost touch with {jobs.address}. What came back is in {folder}. Repeat submit: it "
                     "attaches to the job if that still runs, and otherwise resumes."
                 ) from None
@@ -71,7 +70,7 @@ def loss(ticket: Ticket, job: "JobDetails | None") -> str:
     """Why the last of a job's results will not come."""
     if job is None:
         return f"The cluster does not know the job {ticket.job}, which was sent to {ticket.address}."
-    cause = printable((job.message or "").strip().rpartition("\n")[2])[:300].rstrip(".")
+    cause = (job.message or "").strip().rpartition("\n")[2][:300].rstrip(".")
     return f"The job {ticket.job} {job.status.value.lower()} before all its results came: {cause}."
 
 

@@ -4,14 +4,12 @@ import secrets
 import tempfile
 from pathlib import Path
 
-import click
-
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs.client import Jobs
 from orchestrator.cli.jobs.following import collect, loss
 from orchestrator.cli.jobs.ticket import Ticket, find_ticket, is_finished
 from orchestrator.cli.jobs.upload import Upload
-from orchestrator.cli.program import printable
+from orchestrator.cli.program import say
 
 
 def attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
@@ -24,27 +22,27 @@ def attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
         if ticket.inputs != upload.digest:
             raise InputError(
                 f"The job {ticket.job} still runs, with an earlier version of the sweep file, its modules or "
-                f"its tables. Wait for it with `orchestrator fetch {folder} --follow`, or stop it."
+                "its tables. Wait for it with `orchestrator fetch --follow`, or stop it."
             )
-        click.echo(f"Attached to the job {ticket.job}.")
+        say(f"Attached to the job {ticket.job}.")
         ticket.address = jobs.address
         ticket.save(folder)
         return ticket
     if is_finished(folder, upload.digest):
         return ticket
     if ticket.exit_code is None:
-        click.echo(f"{loss(ticket, job)} Resuming from what came back.")
+        say(f"{loss(ticket, job)} Resuming from what came back.")
     return _start(jobs, upload, folder)
 
 
 def _start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
     earlier = upload.earlier_results(folder)
-    click.echo(printable("\n".join([f"Sending to {jobs.address}:", *upload.listing(earlier)])))
+    say("\n".join([f"Sending to {jobs.address}:", *upload.listing(earlier)]))
     ticket = Ticket(address=jobs.address, job=f"orchestrator-{secrets.token_hex(6)}", inputs=upload.digest)
     with tempfile.TemporaryDirectory() as scratch:
         upload.write(archive := Path(scratch) / "upload.zip", earlier)
         # Saved first, so that the job is found again even if the cluster's answer never arrives.
         ticket.save(folder)
         jobs.start(ticket.job, archive)
-    click.echo(f"Started the job {ticket.job}.")
+    say(f"Started the job {ticket.job}.")
     return ticket

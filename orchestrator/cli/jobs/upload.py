@@ -4,12 +4,10 @@ import hashlib
 import io
 import json
 import re
-import sys
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import metadata
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -19,6 +17,7 @@ from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.sweep_file.loading import load_sweep, parsed
 from orchestrator.cli.sweep_file.local_files import local_files
+from orchestrator.cli.tables.options import as_list
 from orchestrator.results.storage import layout
 
 #: The Jobs API takes 100 MiB. The rest is for this package's code and the zip's headers.
@@ -100,8 +99,7 @@ def gather(sweep_file: Path) -> Upload:
     """Check a sweep file and find what it names. Too much is refused before any of it is read."""
     spec = load_sweep(sweep_file)
     local = local_files(spec)
-    modules = {path.relative_to(spec.folder).as_posix(): path for path in local.modules}
-    files = {name: path for name, path in modules.items() if not _is_shadowed(name, spec.folder)}
+    files = {path.relative_to(spec.folder).as_posix(): path for path in local.modules}
     places = {given: f".job/tables/{n}/{path.name}" for n, (given, path) in enumerate(local.data.items())}
     files |= {places[given]: path for given, path in local.data.items()}
     if (total := sum(map(_size, files.values()))) > MAX_BYTES:
@@ -117,21 +115,12 @@ def gather(sweep_file: Path) -> Upload:
 
 def _relocated(sweep_file: Path, places: dict[str, str]) -> str:
     content = parsed(sweep_file)
-    tables = content["data"] if isinstance(content["data"], list) else [content["data"]]
+    tables = as_list(content["data"])
     content["data"] = [table | {"path": places.get(table["path"], table["path"])} for table in tables]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(content, text)
     return text.getvalue()
-
-
-def _is_shadowed(module_file: str, folder: Path) -> bool:
-    """A local run prefers an installed module to a file of its name. On the cluster the file would win."""
-    top = module_file.partition("/")[0].removesuffix(".py")
-    elsewhere = [place for place in sys.path if Path(place).resolve() != folder.resolve()]
-    found = PathFinder.find_spec(top, elsewhere)
-    installed = found is not None and "site-packages" in Path(found.origin or "").parts
-    return installed or top in (*sys.stdlib_module_names, *_PACKAGES)
 
 
 def _own_code() -> dict[str, Path]:

@@ -1,14 +1,9 @@
 """The files that the commands leave for people and other programs."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables.features import write_csv
+from orchestrator.cli.tables.writing import write_table
 from orchestrator.results.storage import Stored
 from orchestrator.sweeps import SweepResult
 from orchestrator.sweeps.stored import KIND, read
@@ -27,15 +22,3 @@ def write_outputs(result: SweepResult, folder: Path) -> Path:
     write_table(result.leaderboard, folder / "leaderboard.parquet")
     write_table(result.leaderboard, folder / "leaderboard.csv")
     return result.report(folder / "report.html")
-
-
-def write_table(table: Any, path: Path) -> None:
-    """An Arrow table or a DataFrame, as Parquet or CSV by the ending. No reader sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".table-", dir=path.parent) as scratch:
-        draft = Path(scratch, "table.partial")
-        if path.suffix.lower() == ".parquet":
-            pq.write_table(pa.table(table), draft)
-        else:
-            write_csv(table, draft)
-        draft.replace(path)

@@ -1,35 +1,32 @@
 """New rows through a stored model."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
+import pyarrow as pa
 
 from orchestrator.cli.errors import InputError, listed, quoted, suggestion
+from orchestrator.cli.program import tell
 from orchestrator.cli.runs.keepsakes import recall
 from orchestrator.cli.runs.outputs import open_sweep
+from orchestrator.cli.sweep_file.loading import checked
 from orchestrator.cli.tables.features import read_like
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.sweeps import SweepResult
 
 
 def predictions(
-    folder: Path,
-    path: str,
-    dataset: str | None,
-    model: str | None,
-    probabilities: bool,
-    reading: Mapping[str, Any],
-) -> tuple[Any, list[str]]:
-    """A DataFrame with a row for each of the table's, and what the user should know about it."""
+    folder: Path, path: str, dataset: str | None, model: str | None, probabilities: bool, **reading: Any
+) -> Any:
+    """An Arrow table with a row for each of the given table's."""
     result = _on_dataset(open_sweep(folder), dataset)
     standing = result.only()
-    table = read_like(path, recall(folder, standing.name), _options(reading))
+    record = recall(folder, standing.name)
     name, estimator = _estimator(result, model)
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise InputError(f"{quoted(name)} gives no probabilities. Name another with --model, or do without.")
+    table = read_like(path, record, checked(ReadOptions, reading))
     try:
         columns = {"prediction": np.ravel(estimator.predict(table.X))}
     except ValueError as error:
@@ -42,12 +39,11 @@ def predictions(
     if probabilities:
         shares = zip(estimator.classes_, estimator.predict_proba(table.X).T, strict=True)
         columns |= {f"probability_{label}": share for label, share in shares}
-    others = table.others.reindex(table.X.index)
-    taken = {column: f"{column} (input)" for column in others if column in columns}
-    notes = [f"Predicting {quoted(table.record['target'])} with {quoted(name)}.", *table.notes]
+    tell("\n".join([f"Predicting {quoted(record['target'])} with {quoted(name)}.", *table.notes]))
     if model is None and any(row["status"] == "unfinished" for row in standing.rows):
-        notes.append("The sweep is unfinished; this is the best of the models that are complete.")
-    return others.rename(columns=taken).assign(**columns), notes
+        tell("The sweep is unfinished; this is the best of the models that are complete.")
+    others = {f"{key} (input)" if key in columns else key: cells for key, cells in table.others.items()}
+    return pa.table(others | columns)
 
 
 def _on_dataset(result: SweepResult, dataset: str | None) -> SweepResult:
@@ -69,11 +65,3 @@ def _estimator(result: SweepResult, model: str | None) -> tuple[str, Any]:
         raise InputError(f"the model needs the module {error.name}, which is missing. Install it.") from error
     except ValueError as error:
         raise InputError(str(error)) from error
-
-
-def _options(reading: Mapping[str, Any]) -> ReadOptions:
-    try:
-        return ReadOptions(**reading)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"--{first['loc'][0]}: {first['msg']}.") from None

@@ -6,18 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
-from orchestrator.cli.building.models import Model
-from orchestrator.cli.building.sweep import Problem, build
+from orchestrator.cli.building.datasets import Dataset
+from orchestrator.cli.building.sweep import build
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.program import tell
 from orchestrator.cli.runs.keepsakes import keep
 from orchestrator.cli.sweep_file.schema import SweepSpec
-from orchestrator.drop_in import GridSearchCV
 from orchestrator.execution.options import Options, Ray
 from orchestrator.results.storage import StorageError
-from orchestrator.search import SearchCV
 from orchestrator.sweeps import Data, Sweep, SweepResult
 
 _PROGRESS_SECONDS = 10.0
@@ -27,9 +24,9 @@ class FileSweep:
     """Making one reads the tables and finds every mistake, without Ray and without writing."""
 
     def __init__(self, spec: SweepSpec, out: Path | None, jobs: int | None, inline: bool) -> None:
-        self._spec, self._problems = spec, build(spec)
-        datasets = {problem.data.name: _data(problem) for problem in self._problems}
-        notes = {problem.data.name: problem.data.notes for problem in self._problems}
+        self._spec, self._datasets = spec, build(spec)
+        datasets = {data.name: _data(data) for data in self._datasets}
+        notes = {data.name: data.notes for data in self._datasets}
         wanted = spec.resources.model_dump(exclude={"n_jobs"}, exclude_none=True)
         try:
             backend = "inline" if inline else Ray(**wanted)
@@ -42,15 +39,11 @@ class FileSweep:
 
     def notes(self) -> list[str]:
         """What was read and chosen."""
-        several = len(self._problems) > 1
-        return [
-            f"{problem.data.name}: " * several + note
-            for problem in self._problems
-            for note in problem.data.notes
-        ]
+        several = len(self._datasets) > 1
+        return [f"{data.name}: " * several + note for data in self._datasets for note in data.notes]
 
     def run(self, progress: bool) -> SweepResult:
-        records = {problem.data.name: problem.data.record for problem in self._problems}
+        records = {data.name: data.record for data in self._datasets}
         try:
             with self._telling() if progress else nullcontext():
                 return self.sweep.run(lambda store: keep(store, self._spec, records))
@@ -81,17 +74,7 @@ class FileSweep:
         say()
 
 
-def _data(problem: Problem) -> Data:
-    data, models = problem.data, {model.name: _search(model) for model in problem.models}
+def _data(data: Dataset) -> Data:
+    scoring = data.metrics if len(data.metrics) > 1 else next(iter(data.metrics.values()))
     per_row = {"groups": data.groups, "sample_weight": data.sample_weight}
-    return Data(data.X, data.y, cv=data.cv, scoring=data.scoring, models=models, **per_row)
-
-
-def _search(model: Model) -> Any:
-    if model.space != {}:
-        return SearchCV(model.estimator, model.space, **model.settings)
-    # A space needs a parameter, so a model with nothing to tune is a grid of one empty candidate.
-    search = GridSearchCV(model.estimator, {})
-    for name in model.settings.keys() & {"fit_timeout", "early_stopping"}:
-        setattr(search, name, model.settings[name])
-    return search
+    return Data(data.X, data.y, cv=data.cv, scoring=scoring, models=data.searches, **per_row)

@@ -1,8 +1,10 @@
 """List the files on this machine that a sweep needs, without importing any of them."""
 
 import ast
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -40,16 +42,11 @@ def local_files(spec: SweepSpec) -> LocalFiles:
     packages = set()
     while waiting:
         name = waiting.pop()
-        files = _module_files(name, spec.folder)
         top = name.partition(".")[0]
-        if (
-            not files
-            and top
-            and not _module_files(top, spec.folder)
-            and not any(spec.folder.glob(f"{top}/*.py"))
-        ):
+        if not _is_local(top, spec.folder):
             packages.add(top)
-        for file in set(files) - modules:
+            continue
+        for file in set(_module_files(name, spec.folder)) - modules:
             modules.add(file)
             waiting += _imports_of(file, spec.folder)
     return LocalFiles(sorted(modules), data, sorted(packages))
@@ -64,6 +61,16 @@ def _import_paths(value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         for item in value:
             yield from _import_paths(item)
+
+
+def _is_local(top: str, folder: Path) -> bool:
+    """An installed module comes before a file of its name, which then is neither run nor sent."""
+    if not top or top in (*sys.stdlib_module_names, "orchestrator", "searchers"):
+        return False
+    if not ((folder / f"{top}.py").is_file() or any(folder.glob(f"{top}/**/*.py"))):
+        return False
+    found = PathFinder.find_spec(top, [each for each in sys.path if Path(each).resolve() != folder.resolve()])
+    return found is None or {"site-packages", "dist-packages"}.isdisjoint(Path(found.origin or "").parts)
 
 
 def _module_files(name: str, folder: Path) -> list[Path]:

@@ -21,7 +21,7 @@ from pydantic import (
 
 from orchestrator.cli.errors import quoted, suggestion
 from orchestrator.cli.tables.files import file_name, is_uri
-from orchestrator.cli.tables.options import ReadOptions, Word, Words
+from orchestrator.cli.tables.options import ReadOptions, Word, Words, as_list
 
 AUTOMATIC_STEP = "auto"
 
@@ -56,17 +56,6 @@ Count = Annotated[StrictInt, Field(ge=1)]
 Folds = Annotated[StrictInt, Field(ge=2)]
 
 
-def _shape(value: Any) -> str:
-    """Pick a union's member by the value's shape, so that an error speaks of that member only."""
-    return (
-        "<mapping>"
-        if isinstance(value, dict | BaseModel)
-        else "<list>"
-        if isinstance(value, list)
-        else "<plain>"
-    )
-
-
 class Section(BaseModel):
     """A mapping that takes only its own keys."""
 
@@ -88,9 +77,10 @@ class Splitter(Section):
     params: dict[str, Any] = {}
 
 
+#: The value's shape picks the member, so that an error speaks of that one only.
 Cv = Annotated[
     Annotated[Folds, Tag("<plain>")] | Annotated[Splitter, Tag("<mapping>")],
-    Discriminator(lambda value: "<mapping>" if _shape(value) == "<mapping>" else "<plain>"),
+    Discriminator(lambda value: "<mapping>" if isinstance(value, dict | Splitter) else "<plain>"),
 ]
 
 
@@ -150,15 +140,11 @@ class Dimension(Section):
 
 
 def _as_dimension(value: Any) -> Any:
-    if _shape(value) == "<plain>":
+    if not isinstance(value, dict | list):
         raise ValueError(
             f"expected a list or a range, not {quoted(value)}. A fixed value belongs under `params`."
         )
     return {"values": value} if isinstance(value, list) else value
-
-
-def _one_or_more(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
 
 
 Alternative = dict[str, Annotated[Dimension, BeforeValidator(_as_dimension)]]
@@ -188,7 +174,7 @@ class ModelSpec(Section):
     params: dict[str, Any] = {}
     pipeline: list[Annotated[Step, BeforeValidator(_as_estimator)]] | None = Field(default=None, min_length=1)
     preprocess: StrictBool | None = None
-    space: Annotated[list[Alternative], BeforeValidator(_one_or_more), Field(min_length=1)] | None = None
+    space: Annotated[list[Alternative], BeforeValidator(as_list), Field(min_length=1)] | None = None
     searcher: Literal["auto", "grid", "random", "gp", "tpe"] | None = None
     n_trials: Count | None = None
     race: StrictBool | None = None
@@ -228,7 +214,7 @@ class Resources(Section):
 class SweepSpec(Section):
     """A whole sweep. Without `models`, they are chosen for each table."""
 
-    data: Annotated[list[DataSpec], BeforeValidator(_one_or_more), Field(min_length=1)]
+    data: Annotated[list[DataSpec], BeforeValidator(as_list), Field(min_length=1)]
     models: dict[Name, Annotated[ModelSpec, BeforeValidator(_as_estimator)]] | None = Field(
         default=None, min_length=1
     )

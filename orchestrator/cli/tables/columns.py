@@ -1,8 +1,9 @@
 """Decide whether a column holds numbers, dates or categories, and convert it without guessing."""
 
 import re
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -10,194 +11,197 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.cli.errors import InputError, counted, quoted
-from orchestrator.cli.tables.cells import Cells
-from orchestrator.cli.tables.options import ReadOptions
+from orchestrator.cli.tables.cells import Cells, is_text
+from orchestrator.cli.tables.spelling import (
+    DATE,
+    NUMBER,
+    QUANTITY,
+    YEAR_FIRST,
+    count,
+    matches,
+    tidied,
+    without_missing_words,
+)
 
 Kind = Literal["number", "date", "category"]
 
-# These mean "missing" among numbers and dates only. Among words they are words.
-_MISSING = ["na", "n/a", "nan", "nat", "null", "none", "#n/a", "<na>"]
 
+class Column:
+    """Plain numbers are parsed by Arrow. All else is worked out once for each distinct cell, its level."""
 
-def _number(decimal: str, thousands: str) -> str:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands} '\x{{2019}}]\d{{3}})+)"
-    return rf"[-+\x{{2212}}]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-
-
-_NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
-_PLAIN = r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?"
-_QUANTITY = r"[-+(<>~]? ?(\p{Sc}|[A-Z]{3} )? ?-?\p{Nd}[\p{Nd}.,\x{ff0e} ']*[^\p{Nd}\s]{0,8}[23]?"
-_CLOCK = r"([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)?)?"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_YEAR_FIRST = r"\d{4}(-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?" + _CLOCK + r"|(19|20)\d\d-(0[1-9]|1[0-2])"
-_YEAR_LAST = r"\d\d?((-\d\d?-|\.\d\d?\.)\d{4}|/\d\d?/\d\d(\d\d)?)" + _CLOCK
-_MONTH_NAMED = rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d\d(\d\d)?" + _CLOCK
-_DATE = f"{_YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}"
-
-
-def _matches(text: Any, pattern: str) -> Any:
-    return pc.match_substring_regex(text, f"^({pattern})$")
-
-
-def _count(mask: Any) -> int:
-    return int(pc.sum(mask, min_count=0).as_py())
-
-
-def without_missing_words(text: Any) -> Any:
-    """Make "NA" and its like null."""
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_MISSING, text.type)), None, text)
-
-
-class Converter:
-    """Converts the columns of one table, which share a decimal mark."""
-
-    def __init__(self, cells: Cells, options: ReadOptions) -> None:
-        self.cells = cells
-        self.options = options
-        self.categorical = {*cells.categories, *filter(None, map(cells.find, options.categorical))}
-
-    def kind(self, name: str) -> Kind:
-        """Say what a column holds. One that is mostly numbers is numbers, and fails on conversion."""
-        if name in self.categorical:
-            return "category"
-        if not pa.types.is_large_string(self.cells.columns[name].type):
-            return "number"
-        if not self.options.date_format and pc.all(_matches(self.cells.text(name), _PLAIN)).as_py():
-            return "number"  # the usual case, settled in one pass
-        values = without_missing_words(self.cells.text(name)).drop_null()
-        distinct = values.unique()
-        if not len(values):
-            return "category"
-        if self._is_dated(distinct):
-            return "date"
-        if _count(_matches(distinct, r"\d+")) == len(distinct) and _count(_matches(distinct, r"0\d+")):
-            return "category"  # codes such as 007
-        number = "|".join(_NUMBER.values())
-        if any(2 * _count(_matches(part, number)) >= len(part) for part in (distinct, values)):
-            return "number"
-        varied = len(distinct) > min(
-            12, len(values) / 2
-        )  # "36 months" and "60 months" are fine as categories
-        return (
-            "number" if varied and 2 * _count(_matches(distinct, _QUANTITY)) > len(distinct) else "category"
-        )
-
-    def _is_dated(self, distinct: Any) -> bool:
-        if 2 * _count(_matches(distinct, _DATE)) > len(distinct):
-            return True
-        if self.options.date_format is None:
-            return False
-        return bool(self._with_format(distinct[:1000].to_pandas()).notna().all())
-
-    def _with_format(self, text: Any) -> Any:
-        try:
-            return pd.to_datetime(text, format=self.options.date_format, errors="coerce", utc=True)
-        except (ValueError, re.error) as error:
-            raise InputError(f"`date_format`: {error}. An example is %d/%m/%Y.") from None
-
-    def categories(self, name: str) -> Any:
-        """A column as words. 1.0 is "1", since programs write either for the same code."""
-        text = pc.replace_substring_regex(self.cells.text(name), r"^(-?\d+)\.0$", r"\1")
-        return text.to_pandas().astype("str")
-
-    def numbers(self, name: str) -> Any:
-        """A column as floats, NaN where missing."""
-        column = self.cells.columns[name]
-        if pa.types.is_large_string(column.type):
-            column = self._plain_digits(name, self._present(name))
-        values = column.cast(pa.float64(), safe=False)
-        if _count(pc.is_inf(values)):
-            self._refuse(name, pc.is_inf(values), "is infinite, which models cannot use")
-        return values.to_pandas()
-
-    def _present(self, name: str) -> Any:
-        column = self.cells.text(name)
-        text = without_missing_words(column)
-        if words := text.null_count - column.null_count:
-            example = column.filter(pc.is_null(text)).drop_null()[0].as_py()
-            self.cells.notes.append(
-                f"{quoted(name)} has {counted(words, 'missing value')} written as {example}."
-            )
-        return text
-
-    def _plain_digits(self, name: str, text: Any) -> Any:
-        """Rewrite numbers with a decimal point and no thousands marks."""
-        misfits = {mark: pc.invert(_matches(text, pattern)) for mark, pattern in _NUMBER.items()}
-        allowed = [self.options.decimal] if self.options.decimal else list(_NUMBER)
-        fitting = [mark for mark in allowed if not _count(misfits[mark])]
-        if not fitting:
-            best = min(allowed, key=lambda mark: _count(misfits[mark]))
-            other = "" if _count(pc.and_(*misfits.values())) else f" with the decimal mark {best!r}"
-            self._refuse(name, misfits[best], f"is not a plain number{other}")
-        mark = fitting[0]
-        if len(fitting) > 1 and _count(pc.match_substring_regex(text, "[.,]")):
-            mark = self._settled_mark(name, text)
-        if mark == "," and _count(pc.match_substring(text, ",")):
-            self.cells.notes.append("Commas in numbers were read as decimal marks.")
-        thousands = "," if mark == "." else "."
-        text = pc.replace_substring_regex(text, rf"[{thousands} '\x{{2019}}]|^\+", "")
-        return pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), ",", ".")
-
-    def _settled_mark(self, name: str, text: Any) -> str:
-        """The decimal mark of a column like 1.234, taken from the other columns."""
-        marks = set(self._marks_shown)
-        if self.cells.decimal and (marks or not _count(pc.match_substring(text, ","))):
-            marks.add(self.cells.decimal)
-        if len(marks) != 1:
-            where = self.cells.first(name, pc.match_substring_regex(text, "[.,]"))
-            raise InputError(
-                f"{where} could have a decimal or a thousands mark. Set `decimal` to '.' or ','."
-            )
-        return marks.pop()
+    def __init__(self, cells: Cells, name: str) -> None:
+        self.name, self._cells, self._options, self._raw = name, cells, cells.options, cells.columns[name]
+        kind = self._raw.type
+        if not (is_text(self._raw) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
+            raise InputError(f"column {quoted(name)} holds {kind}, not single values. Name it in `drop`.")
 
     @cached_property
-    def _marks_shown(self) -> set[str]:
-        marks = set()
-        for name, column in self.cells.columns.items():
-            if pa.types.is_large_string(column.type) and name not in self.categorical:
-                text = without_missing_words(column)
-                fitting = [mark for mark, form in _NUMBER.items() if pc.all(_matches(text, form)).as_py()]
-                marks.update(fitting if len(fitting) == 1 else [])
-        return marks
+    def plain(self) -> Any:
+        """The cells as floats, if each is a plain number or missing; otherwise None."""
+        if not is_text(self._raw):
+            return self._raw.cast(pa.float64(), safe=False).to_numpy()
+        mark = self._cells.mark
+        if mark != "." and count(pc.match_substring(self._raw, ".")):
+            return None
 
-    def _refuse(self, name: str, mask: Any, why: str) -> None:
+        def respelt(text: Any) -> Any:
+            text = without_missing_words(tidied(text, self._options.na_values))
+            return pc.replace_substring(text, ",", ".") if mark == "," else text
+
+        ways: list[Callable[[Any], Any]] = [lambda text: text, respelt]
+        for way in ways:
+            try:
+                way(self._raw[:200]).cast(pa.float64())  # Arrow is slow to fail on a whole column
+                values = (text := way(self._raw)).cast(pa.float64()).to_numpy()
+            except pa.ArrowInvalid:
+                continue
+            codes = is_whole(values) and (_mask(pc.starts_with(text, "0")) & (values > 0)).any()
+            return None if codes else values
+        return None
+
+    @cached_property
+    def _coded(self) -> Any:
+        return self._raw.combine_chunks().dictionary_encode()
+
+    @cached_property
+    def levels(self) -> Any:
+        return tidied(self._coded.dictionary, self._options.na_values)
+
+    @cached_property
+    def _values(self) -> Any:
+        """The levels, as far as they can be numbers or dates."""
+        return without_missing_words(self.levels)
+
+    def _each_row(self, by_level: Any) -> Any:
+        return by_level.take(self._coded.indices)
+
+    @cached_property
+    def kind(self) -> Kind:
+        """One that is mostly numbers is numbers, and fails on conversion."""
+        if self.name in self._cells.categorical:
+            return "category"
+        if self._options.date_format and self._fits_date_format():
+            return "date"
+        if self.plain is not None:
+            return "number"
+        distinct = self._values.drop_null()
+        if 2 * count(matches(distinct, DATE)) > len(distinct):
+            return "date"
+        if count(matches(distinct, r"\d+")) == len(distinct) and count(matches(distinct, r"0\d+")):
+            return "category"  # codes such as 007
+        numeric = matches(self._values, "|".join(NUMBER.values()))
+        rows = self._each_row(numeric).drop_null()
+        if 2 * count(numeric) >= len(distinct) or 2 * count(rows) >= len(rows):
+            return "number"
+        # "36 months" and "60 months" are fine as categories.
+        varied = len(distinct) > min(12, len(rows) / 2)
+        return "number" if varied and 2 * count(matches(distinct, QUANTITY)) > len(distinct) else "category"
+
+    def missing(self) -> Any:
+        """Which rows have no value."""
+        if self.kind == "number" and self.plain is not None:
+            return np.isnan(self.numbers)
+        return _mask(self._each_row(self.levels if self.kind == "category" else self._values).is_null())
+
+    def place(self, rows: Any) -> str:
+        """Say where the first of the marked rows is, and what it holds."""
+        first = int(np.argmax(rows))
+        return (
+            f"column {quoted(self.name)}, row {self._cells.rows[first]}: {quoted(self._raw[first].as_py())}"
+        )
+
+    def _refuse(self, rows: Any, why: str) -> NoReturn:
         raise InputError(
-            f"{self.cells.first(name, mask)} {why} ({counted(_count(mask), 'such cell')}). Correct it, "
+            f"{self.place(rows)} {why} ({counted(rows.sum(), 'such cell')}). Correct it, "
             "list it in `na_values` if it means missing, or name the column in `categorical` or `drop`."
         )
 
-    def dates(self, name: str) -> Any:
-        """A column as times in UTC, NaT where missing."""
-        text = self._present(name)
-        series = text.to_pandas()
-        times = pd.to_datetime(
-            series.where(_true(text, _YEAR_FIRST)), format="ISO8601", errors="coerce", utc=True
-        )
-        times = times.dt.as_unit("us")
-        if self.options.date_format:
-            times = times.fillna(self._with_format(series))
-        rest = series.where(times.isna() & _true(text, _DATE))
-        if rest.notna().any():
-            day_first = self._day_first(name, rest)
-            times = times.fillna(
-                pd.to_datetime(rest, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-            )
-        unread = pa.array(times.isna() & series.notna())
-        if _count(unread):
-            self._refuse(name, unread, "is not a date in a known form, or in `date_format`")
-        return times
+    @cached_property
+    def categories(self) -> Any:
+        """The column as words. 1.0 is "1", since programs write either for the same code."""
+        return self._each_row(pc.replace_substring_regex(self.levels, r"^(-?\d+)\.0$", r"\1")).to_pandas()
 
-    def _day_first(self, name: str, text: Any) -> bool:
+    @cached_property
+    def numbers(self) -> Any:
+        """The column as floats, NaN where missing."""
+        values = self.plain
+        if values is None:
+            values = self._each_row(self._digits().cast(pa.float64())).to_numpy(zero_copy_only=False)
+        if self._options.na_values:
+            gaps = np.isin(values, pd.to_numeric(self._options.na_values, errors="coerce"))
+            values = np.where(gaps, np.nan, values)
+        if np.isinf(values).any():
+            self._refuse(np.isinf(values), "is infinite, which models cannot use")
+        return values
+
+    def _digits(self) -> Any:
+        """The levels with a decimal point and no thousands marks."""
+        text = self._values
+        misfits = {mark: pc.invert(matches(text, pattern)) for mark, pattern in NUMBER.items()}
+        allowed = sorted(self._options.decimal or NUMBER, key=lambda mark: count(misfits[mark]))
+        mark = allowed[0]
+        if count(misfits[mark]):
+            other = "" if count(pc.and_(*misfits.values())) else f" with the decimal mark {mark!r}"
+            self._refuse(_mask(self._each_row(misfits[mark])), f"is not a plain number{other}")
+        if allowed[1:] and not count(misfits[allowed[1]]):
+            mark = self._settled_mark()
+        text = pc.replace_substring_regex(text, rf"[{'.,'.strip(mark)} '\x{{2019}}]", "")
+        return pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), ",", ".")
+
+    def _settled_mark(self) -> str:
+        """The decimal mark of a column like 1.234, taken from the rest of the table."""
+        marked, mark = pc.match_substring_regex(self._values, "[.,]"), self._cells.mark
+        commas = count(pc.match_substring(self._values, ","))
+        if count(marked) and (mark is None or (commas and not self._cells.marks_shown)):
+            raise InputError(
+                f"{self.place(_mask(self._each_row(marked)))} could have a decimal or a thousands mark. "
+                "Set `decimal` to '.' or ','."
+            )
+        return mark or "."
+
+    @cached_property
+    def dates(self) -> Any:
+        """The column as times in UTC, NaT where missing."""
+        text = self._values.to_pandas()
+        year_first = text.where(_mask(matches(self._values, YEAR_FIRST)))
+        times = _times(year_first, "ISO8601")
+        if self._options.date_format:
+            times = times.fillna(_times(text, self._options.date_format))
+        rest = text.where(times.isna() & _mask(matches(self._values, DATE)))
+        if rest.notna().any():
+            times = times.fillna(_times(rest, "mixed", dayfirst=self._day_first(rest)))
+        if (unread := times.isna() & text.notna()).any():
+            rows = _mask(self._each_row(pa.array(unread)))
+            self._refuse(rows, "is not a date in a known form, or in `date_format`")
+        return self._each_row(pa.array(times)).to_pandas()
+
+    def _fits_date_format(self) -> bool:
+        first = without_missing_words(tidied(self._raw[:1000], self._options.na_values)).drop_null()
+        return len(first) > 0 and bool(_times(first.to_pandas(), self._options.date_format).notna().all())
+
+    def _day_first(self, text: Any) -> bool:
         parts = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
         day_first, month_first = bool((parts[0] > 12).any()), bool((parts[1] > 12).any())
         unclear = parts[0].notna() & (parts[0] != parts[1])
-        if unclear.any() and (day_first == month_first or self.options.date_format):
+        if unclear.any() and (day_first == month_first or self._options.date_format):
             raise InputError(
-                f"{self.cells.first(name, pa.array(unclear))} could have the day or the month first. "
-                "Set `date_format` to fit every row, such as %d/%m/%Y or %m/%d/%Y."
+                f"{self.place(_mask(self._each_row(pa.array(unclear))))} could have the day or the month "
+                "first. Set `date_format` to fit every row, such as %d/%m/%Y or %m/%d/%Y."
             )
         return day_first
 
 
-def _true(text: Any, pattern: str) -> Any:
-    return np.asarray(_matches(text, pattern).fill_null(False))
+def is_whole(values: Any) -> bool:
+    """Whether no number has a fraction. NaN has none."""
+    return not (values > np.floor(values)).any()
+
+
+def _mask(flags: Any) -> Any:
+    return np.asarray(flags.fill_null(False))
+
+
+def _times(text: Any, form: str | None, **options: Any) -> Any:
+    try:
+        return pd.to_datetime(text, format=form, errors="coerce", utc=True, **options).dt.as_unit("us")
+    except (ValueError, re.error) as error:
+        raise InputError(f"`date_format`: {error}. An example is %d/%m/%Y.") from None

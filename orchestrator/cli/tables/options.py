@@ -1,11 +1,12 @@
 """What a user can say about a table when the file alone is ambiguous."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -15,7 +16,7 @@ def _as_word(value: Any) -> Any:
 
 
 Word = Annotated[str, BeforeValidator(_as_word)]
-Words = Annotated[list[Word], BeforeValidator(_as_list)]
+Words = Annotated[list[Word], BeforeValidator(as_list)]
 
 
 class ReadOptions(BaseModel):
@@ -24,7 +25,7 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     encoding: str | None = None
-    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    separator: str | None = None
     decimal: Literal[".", ","] | None = None
     header: int | None = Field(default=None, ge=1)
     sheet: Word | None = None
@@ -32,7 +33,10 @@ class ReadOptions(BaseModel):
     na_values: Words = []
     categorical: Words = []
 
-    @field_validator("separator", mode="before")
+    @field_validator("separator")
     @classmethod
-    def _spell_tab(cls, value: Any) -> Any:
-        return "\t" if value in ("tab", "\\t") else value
+    def _one_character(cls, value: str | None) -> str | None:
+        value = "\t" if value in ("tab", "\\t") else value
+        if value is not None and not re.fullmatch(r"[\t !#-~]", value):
+            raise ValueError("expected one ASCII character other than a quote, or `tab`.")
+        return value
