@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -36,7 +36,7 @@ class Surroundings:
         return cls(sklearn.get_config(), [*filters, ("always", None, Warning, None, 0)], np.geterr())
 
     @contextmanager
-    def applied(self, threads: int | None, seeded: bool, warned: Warned) -> Iterator[None]:
+    def applied(self, threads: int | None, seed: int | None, warned: Warned) -> Iterator[None]:
         def collect(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
             if not threading.current_thread().name.startswith(THREAD_PREFIX):
                 warned[category, str(message)] += 1
@@ -47,11 +47,14 @@ class Surroundings:
             stack.enter_context(warnings.catch_warnings())
             warnings.filters[:] = self.filters  # type: ignore[index]
             warnings.showwarning = collect
-            if threads is not None:
-                stack.enter_context(_thread_pools(len(sys.modules)).limit(limits=threads))
-            if seeded:
-                stack.callback(np.random.set_state, np.random.get_state())
+            stack.enter_context(thread_limit(threads))
+            stack.enter_context(seeded_numpy(seed))
             yield
+
+
+def counting_warnings(warned: Warned) -> AbstractContextManager[None]:
+    """Count the warnings of a block of the caller's own work, in place of showing them."""
+    return Surroundings.here().applied(None, None, warned)
 
 
 @contextmanager
@@ -67,6 +70,19 @@ def seeded_numpy(seed: int | None) -> Iterator[None]:
             yield
         finally:
             np.random.set_state(state)
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Pools of that size are left alone: after a fork, OpenBLAS answers any setting with spinning threads."""
+    if threads is None:
+        yield
+        return
+    with _turn:
+        pools = _thread_pools(len(sys.modules))
+        others = [pool.filepath for pool in pools.lib_controllers if pool.num_threads != threads]
+        with pools.select(filepath=others).limit(limits=threads):
+            yield
 
 
 @lru_cache(maxsize=1)

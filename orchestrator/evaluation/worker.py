@@ -59,7 +59,7 @@ class Worker:
         """
         final = self._bundle.units[0].fold == REFIT
         threads = self._refit_cpus if final else self._evaluator.cpus
-        with self._surroundings.applied(threads, self._job.seed is not None, self._warned):
+        with self._surroundings.applied(threads, self._job.seed, self._warned):
             try:
                 self._arm()
                 done = self._work(time.perf_counter() + seconds, pass_on)

@@ -11,6 +11,7 @@ import sklearn
 from joblib import cpu_count
 
 from orchestrator.evaluation.surroundings import THREAD_PREFIX, Surroundings
+from orchestrator.execution.forks import Forks
 from orchestrator.execution.local_ray import ensure_ray, ray_is_alive, ray_status
 from orchestrator.execution.options import Options, host
 from orchestrator.planning.planner import Planner
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
     from orchestrator.execution.experiment import Experiment
 
 #: How many seconds the other cores must be able to take off a job before Ray pays, by `ray_status`.
-_PAYS = {"none": 3.5, "own": 0.5, "theirs": 2.0}
+_PAYS = {"none": 3.5, "own": 1.0, "theirs": 2.0}
+#: Forks use the cores already, so Ray takes over from them when this many times its price is left to run.
+_PATIENCE = 15
+#: Forks are made between fits. A first fit that takes longer than this is not waited for.
+_FORKS_FIRST = 2.0
 #: The first fits are slowed by imports and cold caches. Until this share of that price has been spent
 #: inline, an estimate has to be far above it to be believed.
 _SETTLING = 0.3
@@ -30,30 +35,38 @@ _LOAN = 0.5
 
 
 class Crew:
-    def __init__(
-        self, planner: Planner, options: Options, surroundings: Surroundings, optional: bool
-    ) -> None:
-        """An `optional` crew starts only if that pays, and leaves the work inline if it cannot."""
+    def __init__(self, planner: Planner, options: Options, surroundings: Surroundings, forks: Forks) -> None:
         self._planner, self._options, self._surroundings = planner, options, surroundings
-        self._optional = optional
+        self._forks, self._alone = forks, options.mode() == "ray"
+        #: An optional crew starts only if that pays, and leaves the work to the caller if it cannot.
+        self._optional = not self._alone and options.backend == "auto"
+        self._called = False
         self._experiment: Experiment | None = None
         self._thread = threading.Thread(target=self._main, name=f"{THREAD_PREFIX}-tune", daemon=True)
         self._checked = time.monotonic()
         self._parted = False
-        self._lends = not optional and host() == "ray task"
+        self._lends = self._alone and host() == "ray task"
 
     def start(self) -> None:
         self._thread.start()
 
     @property
-    def working(self) -> bool:
-        return self._experiment is not None and self._experiment.staffed and self._thread.is_alive()
+    def called(self) -> bool:
+        """Whether Ray is starting or running for this job."""
+        return self._called and self._thread.is_alive()
+
+    @property
+    def in_charge(self) -> bool:
+        """Whether the fits are Ray's from now on. What has killed a fork would kill the caller too."""
+        staffed = self._experiment is not None and self._experiment.staffed
+        return self._alone or ((staffed or self._forks.lost) and self._thread.is_alive())
 
     def _main(self) -> None:
         planner = self._planner
         try:
-            if self._optional and self._options.backend == "auto" and not self._pays():
+            if self._optional and not self._pays():
                 return
+            self._called = True
             ensure_ray(self._options.ray.address)
             from orchestrator.execution.experiment import Experiment
 
@@ -62,7 +75,7 @@ class Crew:
                 with sklearn.config_context(**self._surroundings.config):
                     self._experiment.run()
         except Exception as error:
-            if not (self._optional and self._options.backend == "auto"):
+            if not self._optional:
                 planner.abort("error", error)
 
     def _pays(self) -> bool:
@@ -70,8 +83,12 @@ class Crew:
         status, started = ray_status(), time.monotonic()
         cores = min(self._options.most_workers or 1000, 1000 if status == "theirs" else cpu_count())
         while not self._planner.finished.wait(_POLL):
-            doubt = max(_SETTLING * _PAYS[status] / (time.monotonic() - started), 1) ** 2
-            if self._planner.seconds_of_work() * (1 - 1 / cores) > _PAYS[status] * doubt:
+            forks, waited = self._forks, time.monotonic() - started
+            if forks.possible and not forks.working and waited < _FORKS_FIRST:
+                continue
+            doubt = max(_SETTLING * _PAYS[status] / waited, 1) ** 2
+            gain = 1 / cores / _PATIENCE if forks.working else 1 - 1 / cores
+            if forks.lost or self._planner.seconds_of_work() * gain > _PAYS[status] * doubt:
                 return True
         return False
 

@@ -17,12 +17,12 @@ from orchestrator.execution import capacity
 from orchestrator.execution.libraries import start_failure
 from orchestrator.execution.local_ray import ray_is_alive, ray_status
 from orchestrator.execution.options import Options
+from orchestrator.execution.reports import unpack_report
 from orchestrator.execution.shift import Briefing, Hello
 from orchestrator.execution.shipping import Provisions, Shipper, pack
 from orchestrator.execution.tune_adapter import run_tuner
 from orchestrator.planning.losses import Blame, Loss
 from orchestrator.planning.planner import Lease, Planner, longest_stretch
-from orchestrator.results import pickles
 
 #: A worker that has had nothing to do for this long gives its resources back.
 _IDLE_SECONDS = 30.0
@@ -133,7 +133,7 @@ class Experiment:
         elif state.lease and "unloadable" in message:
             self._refuse(state.lease, message["unloadable"], state)
         elif state.lease and "report" in message:
-            self._take_report(state, state.lease, message["report"])
+            self._take_report(state, state.lease, unpack_report(message["report"]))
         if state.lease is None and not self._over:
             self._feed(state)
         staffed = sum(each.hello is not None for each in self._shifts.values()) if "idle" in message else 0
@@ -176,11 +176,7 @@ class Experiment:
         else:
             self._planner.deliver(lease, Report(error=error, done=True))
 
-    def _take_report(self, state: _Shift, lease: Lease, packed: bytes) -> None:
-        try:
-            report: Report = pickles.loads(packed)
-        except Exception as error:
-            report = Report(error=error, done=True)
+    def _take_report(self, state: _Shift, lease: Lease, report: Report) -> None:
         self._false_starts = 0
         self._planner.deliver(lease, report)
         if not report.done and not self._planner.is_wanted(lease):

@@ -1,4 +1,4 @@
-"""Whether a worker has the modules that the caller's estimators and scorers need, in the same versions."""
+"""Which modules the caller's estimators and scorers need, and whether a worker has the same versions."""
 
 import io
 import sys
@@ -14,6 +14,8 @@ from orchestrator.results.fingerprint.code import is_users
 
 #: These decide results whatever the estimator is.
 _ALWAYS = ("orchestrator", "sklearn", "numpy", "scipy", "pandas")
+#: Libraries whose fits keep no connection, device or thread pool that a fork would break.
+_STOCK = {*_ALWAYS, "lightgbm", "xgboost", "joblib", "builtins", "collections", "copyreg", "functools"}
 _ADVICE = "Install the same there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
 
 #: By module: its version, "" if it has none, or None if it cannot be imported.
@@ -66,6 +68,16 @@ def needs_of(values: Iterable[Any], home: str) -> Needs:
     }
     names = sorted(({name.partition(".")[0] for name in recorder.modules} - known) | set(_ALWAYS))
     return Needs(tuple(name for name in names if not is_users(name)), tuple(filter(is_users, names)), home)
+
+
+def is_stock(value: Any) -> bool:
+    """Whether a value holds no code but that of well-known libraries. A script's own shows as cloudpickle."""
+    recorder = _Recorder()
+    try:
+        recorder.dump(value)
+    except Exception:
+        return False
+    return {name.partition(".")[0] for name in recorder.modules} <= _STOCK
 
 
 def _version(name: str) -> str | None:

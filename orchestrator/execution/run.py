@@ -1,14 +1,11 @@
 """The one path from plans to outcomes, which every verb takes."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from types import FrameType
+from collections.abc import Sequence
 
 from orchestrator.evaluation.surroundings import Surroundings
-from orchestrator.evaluation.worker import Report, Worker
 from orchestrator.execution.crew import Crew
+from orchestrator.execution.forks import Forks
+from orchestrator.execution.inline import Inline
 from orchestrator.execution.options import Options
 from orchestrator.execution.progress import Progress, print_record
 from orchestrator.planning.plan import Outcome, Plan
@@ -29,8 +26,9 @@ def run(
     mode, surroundings = options.mode(), Surroundings.here()
     searches = [Search(plan, _journal(store, plan) if store else None) for plan in plans]
     planner = Planner(searches, options.fit_timeout, fair, print_record if options.verbose > 1 else None)
-    crew = Crew(planner, options, surroundings, optional=mode == "handover")
-    inline = Worker(surroundings, cpus=1, refit_cpus=None)
+    inline = Inline(planner, surroundings, stored=store is not None)
+    forks = Forks(planner, options, surroundings)
+    crew = Crew(planner, options, surroundings, forks)
     progress = Progress(planner)
 
     def tick() -> None:
@@ -42,19 +40,25 @@ def run(
         planner.catch_up()
         if mode != "inline" and not planner.finished.is_set():
             crew.start()
-        with _told_of_ctrl_c(inline):
+        with inline.told_of_ctrl_c():
             while not planner.finished.is_set():
-                if mode == "ray" or crew.working or not _work(planner, inline, store is not None, tick):
+                if not crew.in_charge:
+                    forks.feed(may_add=not crew.called)
+                if not forks.attend(_TICK):
+                    forks.stop()
+                    if not crew.in_charge and inline.work(_TICK, tick, briefly=forks.possible):
+                        continue
                     crew.wait(_TICK)
-                    planner.watch_clock()
-                    crew.check()
-                    tick()
+                planner.watch_clock()
+                crew.check()
+                tick()
         crew.stop()
     except BaseException as error:
         planner.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
         if all(outcome.error is not error for outcome in planner.outcomes()):  # All had just ended.
             return [outcome._replace(error=error, ended_all=True) for outcome in planner.outcomes()]
     finally:
+        forks.close()
         progress.close()
         crew.stop()
     return planner.outcomes()
@@ -62,50 +66,3 @@ def run(
 
 def _journal(store: Store, plan: Plan) -> Journal:
     return store.journal(plan.name, plan.identity(), plan.about, plan.problem.space, plan.problem.seed)
-
-
-@contextmanager
-def _told_of_ctrl_c(worker: Worker) -> Iterator[None]:
-    """Some estimators, such as scikit-learn's networks, swallow Ctrl-C and return a half-trained model."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def telling(number: int, frame: FrameType | None) -> None:
-        try:
-            handler(number, frame)
-        except KeyboardInterrupt:
-            worker.interrupted = True
-            raise
-
-    signal.signal(signal.SIGINT, telling)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-def _work(planner: Planner, worker: Worker, stored: bool, tick: Callable[[], None]) -> bool:
-    """Run one bundle in this process. False if there was none."""
-    if (lease := planner.take()) is None:
-        return False
-
-    def pass_on(report: Report) -> bool:
-        """No finished fold waits for the end of a long fit before it is stored."""
-        planner.deliver(lease, report)
-        return planner.is_wanted(lease)
-
-    worker.accept(planner.jobs[lease.bundle.job], lease.bundle)
-    report = Report()
-    while not report.done:
-        try:
-            report = worker.advance(_TICK, pass_on if stored else None)
-        except BaseException:
-            planner.deliver(lease, worker.hand_in())
-            raise
-        planner.deliver(lease, report)
-        if not report.done and not planner.is_wanted(lease):
-            planner.deliver(lease, report := Report(done=True))
-        tick()
-    return True

@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from traceback import format_exception
 from typing import Any, NamedTuple
 
 import ray
@@ -17,9 +16,10 @@ from ray import cloudpickle, tune
 
 from orchestrator.evaluation.job import Bundle, Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings
-from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.evaluation.worker import Worker
 from orchestrator.execution.libraries import Needs, Versions
 from orchestrator.execution.process_state import environment
+from orchestrator.execution.reports import pack_report
 from orchestrator.results import pickles
 
 _SHORTEST_NAP, _LONGEST_NAP = 0.002, 0.25
@@ -102,7 +102,7 @@ class Shift(tune.Trainable):
         report = self._worker.advance(self._stretch)
         if report.done:
             self.drop()
-        return {"report": _packed(report)}
+        return {"report": pack_report(report, cloudpickle.dumps)}
 
     def _take_up(self, briefing: bytes) -> None:
         if self._fed is None:
@@ -123,19 +123,3 @@ class Shift(tune.Trainable):
         if reference not in self._fetched:
             self._fetched[reference] = ray.get(reference)
         return self._fetched[reference]
-
-
-def _packed(report: Report) -> bytes:
-    """Not every exception or fitted model survives pickling, and the records must arrive regardless."""
-    if report.error is not None:
-        trace = "".join(format_exception(report.error))
-        try:
-            report.error = pickles.loads(cloudpickle.dumps(report.error))
-        except Exception:
-            report.error = RuntimeError(f"{type(report.error).__name__}: {report.error}")
-        report.error.add_note(f"On the worker:\n{trace}")
-    try:
-        return bytes(cloudpickle.dumps(report))
-    except Exception as error:
-        cause = TypeError(f"The fitted model cannot be pickled, so it cannot leave its worker: {error}")
-        return bytes(cloudpickle.dumps(replace(report, fitted=None, error=cause)))

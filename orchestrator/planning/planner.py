@@ -253,12 +253,15 @@ class Planner:
         with self._lock:
             return sum(1 if s.search.stop_reason else s.width for s in self._active.values())
 
-    def seconds_of_work(self) -> float:
-        """How long one worker would need for what is left. A fit that is still running counts as evidence."""
+    def seconds_of_work(self, untimed: float = 0.0) -> float:
+        """How long one worker would need for what is left.
+
+        Until a fit has been timed, one takes `untimed` seconds, or as long as one has been running.
+        """
         with self._lock:
             now = time.time()
             waiting = [(now - lease.heard) / len(lease.bundle.units[0].members) for lease in self._leases]
-            return self._seconds_of_work(max(waiting, default=0.0))
+            return self._seconds_of_work(max([untimed, *waiting]))
 
     def _seconds_of_work(self, first_fit: float = 0.0, enough: float = inf) -> float:
         total, usual = 0.0, None

@@ -1,0 +1,167 @@
+"""Short jobs under `auto`. Each scenario has a new process, with no Ray and no threads of other tests."""
+
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+
+import numpy as np
+import psutil
+import pytest
+from joblib import cpu_count
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_info
+
+from orchestrator import Int, SearchCV, nested_cv
+from orchestrator.execution import crew
+from tests.faults.support import expect, outcome, play, playing, say, wait_until
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux" or cpu_count() < 2, reason="forks need Linux's cores")
+
+X, y = make_classification(5000, 6, n_informative=4, random_state=0)
+TREE, GRID = DecisionTreeClassifier(random_state=0), {"min_samples_leaf": [1, 3, 9, 27]}
+ENDLESS = {"random_state": range(5000)}
+
+
+def pids(search):
+    return set(search.result_.folds["pid"].to_pylist())
+
+
+def children():
+    return psutil.Process().children()
+
+
+def accuracy(y, predicted):
+    return np.mean(y == predicted)
+
+
+def same_results():
+    warnings.simplefilter("error")
+    crew._PAYS["none"] = 1000
+    threads = threadpool_info()
+    search = SearchCV(TREE, GRID).fit(X, y)
+    assert len(pids(search) - {os.getpid()}) > 1
+    expected = GridSearchCV(TREE, GRID).fit(X, y)
+    assert np.array_equal(search.cv_results_["mean_test_score"], expected.cv_results_["mean_test_score"])
+    assert np.array_equal(search.predict(X), expected.predict(X))
+
+    def raced(backend):
+        space = {"max_depth": Int(1, 9), "max_features": Int(1, 6)}
+        return SearchCV(TREE, space, searcher="tpe", n_trials=14, random_state=0, backend=backend).fit(X, y)
+
+    assert outcome(raced("auto").result_) == outcome(raced("inline").result_)
+    inner = SearchCV(TREE, {"max_depth": [2, 4]}, cv=2)
+    forked, inline = (nested_cv(inner, X, y, cv=3, backend=backend) for backend in ("auto", "inline"))
+    assert forked.predictions == inline.predictions
+
+    with pytest.warns(Warning, match="failed to converge"):
+        SearchCV(LogisticRegression(max_iter=1), {"C": [1, 2]}, refit=False).fit(X, y)
+    with pytest.raises(ValueError, match="max_depth"):
+        SearchCV(TREE, {"max_depth": [1, -1]}, error_score="raise").fit(X, y)
+    assert SearchCV(TREE, ENDLESS, time_budget=0.5).fit(X, y).result_.stop_reason == "time_budget"
+    assert (children(), threadpool_info(), "ray" in sys.modules) == ([], threads, False)
+
+
+def test_forks_give_the_same_results_warnings_and_errors_and_leave_nothing_behind():
+    play(same_results)
+
+
+def no_forks():
+    crew._PAYS["none"] = 1000
+    step = make_pipeline(FunctionTransformer(), TREE)
+    for search in (
+        SearchCV(TREE, GRID, scoring=make_scorer(accuracy), cv=3),
+        SearchCV(step, {"functiontransformer__func": [lambda X: X, lambda X: -X]}, cv=3),
+        SearchCV(TREE, GRID, n_jobs=1, cv=3),
+        SearchCV(TREE, GRID, backend="inline", cv=3),
+    ):
+        assert pids(search.fit(X, y)) == {os.getpid()}
+    done = threading.Event()
+    threading.Thread(target=done.wait).start()
+    try:
+        assert pids(SearchCV(TREE, GRID, cv=3).fit(X, y)) == {os.getpid()}
+    finally:
+        done.set()
+
+
+def test_a_users_own_code_or_threads_are_never_forked():
+    play(no_forks)
+
+
+def lose_a_fork(how):
+    def strike():
+        wait_until(children)
+        time.sleep(0.1)
+        children()[0].send_signal(signal.Signals[how])
+
+    threading.Thread(target=strike, daemon=True).start()
+    space = {"random_state": range(8)}
+    search = SearchCV(TREE, space).fit(X, y)
+    assert search.result_.about.backend == "ray"
+    assert outcome(search.result_) == outcome(SearchCV(TREE, space, backend="inline").fit(X, y).result_)
+
+
+@pytest.mark.parametrize("how", ["SIGKILL", "SIGSTOP"])
+def test_ray_finishes_the_job_of_a_fork_that_dies_or_stalls(how):
+    play(lose_a_fork, how)
+
+
+def long_job():
+    search = SearchCV(TREE, ENDLESS, refit=False)
+
+    def interrupt_once_only_rays_keeper_is_left():
+        wait_until(lambda: len(children()) > 2)
+        wait_until(lambda: len(children()) == 1)
+        time.sleep(1.5)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt_once_only_rays_keeper_is_left, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X, y)
+    folds = search.result_.folds.to_pandas()
+    assert search.result_.about.backend == "ray"
+    assert folds["pid"].nunique() > cpu_count()
+    assert not folds.duplicated(["trial", "fold"]).any()
+
+
+def test_ray_takes_a_long_job_over_from_the_forks():
+    play(long_job)
+
+
+def until_stopped():
+    crew._PAYS["none"] = 10**6
+    search = SearchCV(TREE, ENDLESS)
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X, y)
+    assert search.result_.counts["complete"] > 0
+    assert not children()
+    say("stopped")
+
+
+@pytest.mark.parametrize("how", ["Ctrl-C", "kill"])
+def test_forks_end_with_their_caller(how):
+    with playing(until_stopped) as process:
+        caller = psutil.Process(process.pid)
+        wait_until(lambda: sum(fork.cpu_times().user for fork in caller.children()) > 1.5)
+        forks = caller.children()
+        if how == "Ctrl-C":
+            os.killpg(process.pid, signal.SIGINT)
+            expect(process, "stopped")
+        else:
+            process.kill()
+        wait_until(lambda: not any(map(is_alive, forks)), 5)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
