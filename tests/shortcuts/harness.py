@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
+from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.shortcuts import Inputs, shortcut_for
 
 METHODS = ("predict", "predict_proba", "decision_function")
@@ -58,6 +59,8 @@ def contain(X, form):
         if form == "categories":
             frame["x0"] = pd.Categorical(np.where(X[:, 0] > 0, "a", "b"), categories=["a", "b"])
         return frame
+    if form == "strided":
+        return np.repeat(X, 2, axis=1)[:, ::2]
     return {"sparse": sparse.csr_array, "fortran": np.asfortranarray}.get(form, np.asarray)(X)
 
 
@@ -130,15 +133,15 @@ def serves_all(model, variants, inputs):
 
 def compare(model, output, inputs):
     if shortcut_for(model).transforms:
-        assert_same(output.train, model.fit_transform(inputs.X, inputs.y), model)
+        assert_same(output.train, model.fit_transform(own(inputs.X), inputs.y), model)
         for ours, X in zip(output.queries, inputs.queries, strict=True):
-            assert_same(ours, model.transform(X), model)
+            assert_same(ours, model.transform(own(X)), model)
         return
-    model.fit(inputs.X, inputs.y, **inputs.fit_params)
+    model.fit(own(inputs.X), inputs.y, **inputs.fit_params)
     np.testing.assert_array_equal(output.classes, getattr(model, "classes_", None))
     for name in inputs.methods:
         for ours, X in zip(output.responses[name], inputs.queries, strict=True):
-            assert_same(ours, getattr(model, name)(X), model)
+            assert_same(ours, getattr(model, name)(own(X)), model)
 
 
 def assert_same(ours, theirs, model):

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble as e
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -81,6 +83,25 @@ def test_lightgbm(rng):
     check(
         rng, LGBMRegressor(verbose=-1, n_jobs=1, objective=pick(rng, None, "l1"), **options), ["real"], forms
     )
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass"])
+def test_lightgbm_when_some_rounds_find_no_split(one_rng, kind):
+    model = LGBMClassifier(colsample_bytree=0.2, min_split_gain=6, min_child_samples=3, verbose=-1, n_jobs=1)
+    inputs = fold(one_rng, kind, methods=all_methods(model))
+    assert served(model, over("n_estimators", 1, 3, 6, 20), inputs) == [0, 1, 2, 3]
+    assert 3 < model.set_params(n_estimators=20).fit(inputs.X, inputs.y).n_estimators_ < 20
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        e.BaggingRegressor(Ridge(copy_X=False), random_state=0),
+        e.AdaBoostRegressor(make_pipeline(StandardScaler(copy=False), Ridge()), random_state=0),
+    ],
+)
+def test_members_that_work_in_place_leave_the_fold_alone(one_rng, model):
+    assert served(model, over("n_estimators", 1, 3), fold(one_rng, "real")) == [0, 1]
 
 
 def test_xgboost(rng):

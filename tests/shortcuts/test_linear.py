@@ -8,7 +8,7 @@ from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
 from tests.shortcuts.harness import all_methods, draw, fold, inputs_of, over, pick, served, serves_all, share
 
-FORMS = ("dense", "frame", "float32", "integer", "fortran", "duplicates")
+FORMS = ("dense", "frame", "float32", "integer", "fortran", "strided", "duplicates")
 
 
 @pytest.mark.parametrize("kind", ["real", "column", "outputs"])

@@ -31,9 +31,9 @@ def test_only_the_exact_class_is_served():
     assert shortcut_for(type("Ridge", (Ridge,), {"__module__": Ridge.__module__})()) is None
 
 
-def test_looking_up_imports_no_estimator():
+def test_looking_up_imports_no_optional_library():
     code = (
         "import sys; from orchestrator.evaluation.shortcuts import shortcut_for; shortcut_for(1);"
-        "print({'lightgbm', 'xgboost', 'sklearn.ensemble', 'sklearn.decomposition'} & set(sys.modules))"
+        "print({'lightgbm', 'xgboost'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

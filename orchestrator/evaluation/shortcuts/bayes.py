@@ -4,7 +4,7 @@ from typing import Any
 
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, accepted, answers, ask
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, accepted, answers, ask, fit
 
 
 class NaiveBayes(Shortcut):
@@ -17,7 +17,7 @@ class NaiveBayes(Shortcut):
         valid = accepted(model, variants)
         if not valid or not answers(model, inputs):
             return
-        model.set_params(alpha=1.0).fit(inputs.X, inputs.y, **inputs.fit_params)
+        fit(model.set_params(alpha=1.0), inputs)
         for i, variant in valid.items():
             model.alpha = variant["alpha"]
             private.resmooth(model)

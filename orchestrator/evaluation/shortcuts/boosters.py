@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from orchestrator.evaluation.shortcuts.base import Inputs, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, ask, rungs
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, ask, fit, rungs
 
 
 class _Booster(Shortcut):
@@ -20,8 +20,8 @@ class _Booster(Shortcut):
     unsafe: ClassVar[tuple[str, ...]]
 
     @abstractmethod
-    def first(self, rounds: int) -> Mapping[str, Any]:
-        """The arguments that limit a prediction to the first rounds."""
+    def boost(self, model: Any, inputs: Inputs) -> list[Mapping[str, Any]]:
+        """Fit. For each round, give the arguments that limit a prediction to what was known after it."""
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
         sizes = rungs(variants, "n_estimators")
@@ -29,9 +29,9 @@ class _Booster(Shortcut):
             return
         if not inputs.fit_params.keys() <= {"sample_weight", "categorical_feature", "verbose"}:
             return
-        model.set_params(n_estimators=max(sizes)).fit(inputs.X, inputs.y, **inputs.fit_params)
+        limits = self.boost(model.set_params(n_estimators=max(sizes)), inputs)
         for size, members in sizes.items():
-            output = ask(model, inputs, **self.first(size))
+            output = ask(model, inputs, **limits[size - 1])
             for i in members:
                 yield i, output
 
@@ -55,8 +55,11 @@ class LightGBM(_Booster):
         *("early_stopping", "early_stopping_round", "early_stopping_rounds", "n_iter_no_change"),
     )
 
-    def first(self, rounds: int) -> Mapping[str, Any]:
-        return {"num_iteration": rounds}
+    def boost(self, model: Any, inputs: Inputs) -> list[Mapping[str, Any]]:
+        """A round that finds no split leaves no tree, yet the next may find one on other rows or columns."""
+        trees: list[int] = []
+        fit(model, inputs, callbacks=[lambda state: trees.append(state.model.current_iteration())])
+        return [{"num_iteration": count} for count in trees]
 
 
 class XGBoost(_Booster):
@@ -67,5 +70,6 @@ class XGBoost(_Booster):
     additive = (None, "gbtree")
     unsafe = ("early_stopping_rounds", "callbacks", "process_type", "rate_drop", "one_drop", "skip_drop")
 
-    def first(self, rounds: int) -> Mapping[str, Any]:
-        return {"iteration_range": (0, rounds)}
+    def boost(self, model: Any, inputs: Inputs) -> list[Mapping[str, Any]]:
+        fit(model, inputs)
+        return [{"iteration_range": (0, done + 1)} for done in range(model.n_estimators)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
+from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Transformed
 
@@ -53,10 +54,15 @@ def answers(model: Any, inputs: Inputs, known: Sequence[str] | None = None) -> b
     return all(hasattr(model, name) and (known is None or name in known) for name in inputs.methods)
 
 
+def fit(model: Any, inputs: Inputs, **options: Any) -> None:
+    """Fit on copies, as the plain fit does: a model, or a part of it, may write to what it is given."""
+    model.fit(own(inputs.X), own(inputs.y), **own(dict(inputs.fit_params)), **options)
+
+
 def ask(model: Any, inputs: Inputs, **options: Any) -> Predicted:
     """A fitted model's own answers."""
     responses = {
-        name: [getattr(model, name)(X, **options) for X in inputs.queries] for name in inputs.methods
+        name: [getattr(model, name)(own(X), **options) for X in inputs.queries] for name in inputs.methods
     }
     return Predicted(responses, getattr(model, "classes_", None))
 

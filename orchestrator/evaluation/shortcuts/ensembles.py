@@ -12,6 +12,7 @@ from orchestrator.evaluation.shortcuts.common import (
     answers,
     ask,
     draws_afresh,
+    fit,
     rungs,
     weights_at_most,
 )
@@ -36,7 +37,7 @@ class _FirstMembers(Shortcut):
             return
         if not (weights_at_most(inputs) and answers(model, inputs)):
             return
-        model.set_params(n_estimators=max(sizes)).fit(inputs.X, inputs.y, **inputs.fit_params)
+        fit(model.set_params(n_estimators=max(sizes)), inputs)
         for size, members in sizes.items():
             smaller = copy.copy(model)
             for name in self.per_member:
@@ -92,7 +93,7 @@ class HistogramBoosting(Shortcut):
             return
         if not (weights_at_most(inputs) and answers(model, inputs)):
             return
-        model.set_params(max_iter=max(sizes)).fit(inputs.X, inputs.y, **inputs.fit_params)
+        fit(model.set_params(max_iter=max(sizes)), inputs)
         stages = {
             name: [getattr(model, f"staged_{name}")(X) for X in inputs.queries] for name in inputs.methods
         }

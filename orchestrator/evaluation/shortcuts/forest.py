@@ -7,7 +7,7 @@ import numpy as np
 
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, draws_afresh, rungs
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, draws_afresh, fit, rungs
 
 
 class Forest(Shortcut):
@@ -29,7 +29,7 @@ class Forest(Shortcut):
         several_labels = hasattr(model, "predict_proba") and np.asarray(inputs.y).ndim != 1
         if several_labels or not answers(model, inputs, ("predict", "predict_proba")):
             return
-        model.set_params(n_estimators=max(sizes)).fit(inputs.X, inputs.y, **inputs.fit_params)
+        fit(model.set_params(n_estimators=max(sizes)), inputs)
         running = [_running_sums(model, query) for query in inputs.queries]
         for size, sums in enumerate(zip(*running, strict=True), start=1):
             for i in sizes.get(size, ()):

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, accepted, answers, rungs
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, accepted, answers, fit, rungs
+from orchestrator.evaluation.sklearn_private import take_rows
 
 METRICS = ("minkowski", "euclidean", "manhattan", "chebyshev", "cosine")
 #: Neighbours found beyond the largest k, to see where a run of ties ends.
@@ -64,20 +66,19 @@ def _serve(model: Any, variants: Mapping[int, Mapping[str, Any]], inputs: Inputs
     cells = width * sum(np.shape(X)[0] for X in inputs.queries) * targets[:1].size
     if 8 * cells > inputs.max_bytes:
         return
-    model.set_params(n_neighbors=most, weights="uniform").fit(inputs.X, inputs.y)
+    fit(model.set_params(n_neighbors=most, weights="uniform"), inputs)
+    queries = [own(X) for X in inputs.queries]  # A Manhattan search sorts sparse rows in place.
     classes = getattr(model, "classes_", None)
     if classes is not None:
         targets = np.unique(targets, return_inverse=True)[1]
-    searches = [_search(model, X, width, targets) for X in inputs.queries]
+    searches = [_search(model, X, width, targets) for X in queries]
     if not all(np.isfinite(found.distances).all() for found in searches):
         return
-    batches = [_least_batch(model, inputs.X, X) for X in inputs.queries]
+    batches = [_least_batch(model, inputs.X, X) for X in queries]
     for i, variant in variants.items():
         model.n_neighbors, model.weights = variant["n_neighbors"], variant["weights"]
         responses = {
-            name: [
-                _answer(model, name, *each) for each in zip(inputs.queries, searches, batches, strict=True)
-            ]
+            name: [_answer(model, name, *each) for each in zip(queries, searches, batches, strict=True)]
             for name in inputs.methods
         }
         yield i, Predicted(responses, classes)
@@ -101,8 +102,6 @@ def _search(model: Any, X: Any, width: int, targets: Any) -> _Found:
 
 def _answer(model: Any, method: str, X: Any, found: _Found, batch: int) -> Any:
     """What `method` gives for `X` under the model's present k and weights."""
-    from sklearn.utils import _safe_indexing  # Public and documented, despite its name.
-
     k, weighted = model.n_neighbors, model.weights == "distance"
     weights = _inverse(found.distances[:, :k]) if weighted else np.ones((len(found.runs), k))
     if hasattr(model, "classes_"):
@@ -112,7 +111,7 @@ def _answer(model: Any, method: str, X: Any, found: _Found, batch: int) -> Any:
     if unsure.any():
         unsure[:batch] = True
         rows = np.flatnonzero(unsure)
-        answer[rows] = getattr(model, method)(X if unsure.all() else _safe_indexing(X, rows))
+        answer[rows] = getattr(model, method)(X if unsure.all() else take_rows(X, rows))
     return answer
 
 

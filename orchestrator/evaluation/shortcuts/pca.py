@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.shortcuts.base import Inputs, Shortcut, Transformed
 from orchestrator.evaluation.shortcuts.common import Transforms, Variants, accepted, is_count
 
@@ -27,17 +28,19 @@ class PCA(Shortcut):
         if not asked:
             return
         model.set_params(n_components=None)
+        # Copies, as in the plain fit: a product with a strided view rounds in another way.
+        X, *queries = (own(rows) for rows in (inputs.X, *inputs.queries))
         # The full solver has the training rows' scores as a by-product, rounded otherwise than a projection.
-        scores = model.fit_transform(inputs.X) if not _uses_covariance(model.svd_solver, shape) else None
+        scores = model.fit_transform(X) if not _uses_covariance(model.svd_solver, shape) else None
         if scores is None:
-            model.fit(inputs.X)
+            model.fit(X)
         for i, wanted in asked.items():
             smaller = _first_components(model, wanted)
             if scores is None:
-                train = smaller.transform(inputs.X)
+                train = smaller.transform(X)
             else:
                 train = copy.deepcopy(getattr(scores, "iloc", scores)[:, : smaller.n_components_])
-            yield i, Transformed(train, [smaller.transform(X) for X in inputs.queries])
+            yield i, Transformed(train, [smaller.transform(query) for query in queries])
 
 
 def _uses_covariance(solver: str, shape: tuple[int, ...]) -> bool:

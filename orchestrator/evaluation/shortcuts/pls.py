@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
-from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, rungs, unless_warned
+from orchestrator.evaluation.shortcuts.common import Predictions, Variants, answers, fit, rungs, unless_warned
 
 
 class PLS(Shortcut):
@@ -36,7 +36,7 @@ def _fit_and_centre(model: Any, inputs: Inputs) -> list[Any]:
     """Fit, and give the queries as `predict` has them before it applies the coefficients."""
     from sklearn.utils.validation import FLOAT_DTYPES, validate_data
 
-    model.fit(inputs.X, inputs.y, **inputs.fit_params)
+    fit(model, inputs)
     queries = [validate_data(model, X, copy=True, dtype=FLOAT_DTYPES, reset=False) for X in inputs.queries]
     for X in queries:
         X -= private.pls_scales(model)[0]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
 from orchestrator.evaluation.shortcuts.common import (
@@ -77,7 +78,7 @@ def _equations(model: Any, inputs: Inputs) -> _Equations:
             model, inputs.X, inputs.y, dtype=floats, force_writeable=True, multi_output=True, y_numeric=True
         )
     X, y, x_mean, y_mean = private.centre_and_weigh(X, y, weights, model.fit_intercept)
-    queries = [validate_data(model, query, reset=False) for query in inputs.queries]
+    queries = [validate_data(model, own(query), reset=False) for query in inputs.queries]
     gram, right, rows = (X @ X.T, y, X) if X.shape[1] > X.shape[0] else (X.T @ X, X.T @ y, None)
     return _Equations(gram, right, rows, x_mean, y_mean, queries, getattr(model, "classes_", None))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.evaluation.shortcuts.base import Inputs, Shortcut, Transformed
-from orchestrator.evaluation.shortcuts.common import Transforms, Variants, accepted, is_count
+from orchestrator.evaluation.shortcuts.common import Transforms, Variants, accepted, fit, is_count
 
 
 class _Selection(Shortcut):
@@ -24,7 +24,7 @@ class _Selection(Shortcut):
         }
         if not valid:
             return
-        model.set_params(**valid[min(valid)]).fit(inputs.X, inputs.y, **inputs.fit_params)
+        fit(model.set_params(**valid[min(valid)]), inputs)
         for i, variant in valid.items():
             model.set_params(**variant)
             yield i, Transformed(model.transform(inputs.X), [model.transform(X) for X in inputs.queries])
