@@ -1,27 +1,26 @@
 """`before_after`: what tuning gained."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from orchestrator.curves.scores import matrix
-from orchestrator.evaluation.sklearn_private import count_rows
-from orchestrator.evaluation.surroundings import Surroundings, Warned
-from orchestrator.execution.options import Ray
+from orchestrator.evaluation.surroundings import counting_warnings
 from orchestrator.held_out import Assessment, assess
 from orchestrator.held_out.assessing import assess_apart
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation import intake
-from orchestrator.preparation.case import opened
-from orchestrator.preparation.telling import repeat_warnings
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.plans import listed_identity
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.subject import Subject, run_all
+from orchestrator.sitting import Sitting
+from orchestrator.subject import PLACE, Subject, lent_by
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -75,28 +74,20 @@ class Comparison:
         return f"{self.result.about.metric_label}: {scores}{held}"
 
 
-def before_after(
-    search: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    test: Any = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
-) -> Comparison:
+def before_after(search: Any, X: Any, y: Any = None, *, test: Any = None, **settings: Any) -> Comparison:
     """A fitted search's winner against its untuned estimator, on the search's own folds.
 
-    `X`, `y` and `params` are what the search was fitted on. `test` is `(X_test, y_test)`.
+    `X` and `y` are what the search was fitted on. `test` is `(X_test, y_test)`, with the rows' weights as a
+    third item if the search had weights. `settings` are `backend`, `n_jobs` and `storage`, and the `groups`,
+    `sample_weight` and fit parameters that the search was fitted with.
     """
-    case = Subject(search, X, y, params)
+    case = Subject(search, X, y, settings, PLACE)
     if case.source is None:
         raise TypeError(f"before_after needs a fitted search; got {type(search).__name__}.")
-    options, held = case.options(backend, n_jobs, storage), hold_out(search, test)
-    with opened(options, "comparison") as store:
-        splits = case.folds(store)
-        found = replace(compared(case, splits, run_all(comparing(case, splits), options, store)), test=held)
+    held = hold_out(search, test)
+    with Sitting("comparison", case.options) as sitting:
+        splits = case.folds(store := sitting.store)
+        found = replace(compared(case, splits, sitting.run(comparing(case, splits)), sitting), test=held)
         if store:
             found.out_of_fold.save(store, "out of fold")
             if held:
@@ -106,25 +97,39 @@ def before_after(
 
 
 def comparing(case: Subject, splits: Sequence[Split]) -> list[Plan]:
-    models = [case.fitted(f"fold {fold}", case.best, split.train) for fold, split in enumerate(splits)]
-    return [case.listed("both", [{}, case.best], splits), *models]
+    """A plan that scores both candidates, and for each fold one that only hands back the tuned model."""
+    tuned = case.listed("", [case.best], splits, train=False)
+    # With no folds there is no score, so the one candidate is chosen from the start.
+    about = replace(tuned.about, n_splits=0, metrics=(), pooled=False, chosen=0)
+    unscored = replace(tuned.job, splits=[], scoring=replace(tuned.job.scoring, pooled=False))
+    plans = [case.listed("both", [{}, case.best], splits)]
+    for fold, split in enumerate(splits):
+        job = replace(unscored, refit_rows=split.train)
+        identity = partial(listed_identity, job, [case.best])
+        plans.append(replace(tuned, name=f"fold {fold}", job=job, about=about, refit=True, identity=identity))
+    return plans
 
 
-def compared(case: Subject, splits: Sequence[Split], outcomes: Sequence[Outcome]) -> Comparison:
-    with Surroundings.here().applied(None, False, warned := Warned()):
-        found = assess(case, splits, [outcome.model for outcome in outcomes[1:]])
-    repeat_warnings([warned])
-    return Comparison(outcomes[0].result, found)
+def compared(
+    case: Case, splits: Sequence[Split], outcomes: Sequence[Outcome], sitting: Sitting
+) -> Comparison:
+    with counting_warnings(sitting.warned):
+        return Comparison(outcomes[0].result, assess(case, splits, [each.model for each in outcomes[1:]]))
 
 
 def hold_out(search: Any, test: Any) -> Assessment | None:
     """The search's final model on `test`, if that is given."""
     if test is None:
         return None
-    if not isinstance(test, (tuple, list)) or len(test) != 2:
-        raise ValueError("test must be a pair, (X_test, y_test).")
+    if not isinstance(test, (tuple, list)) or len(test) not in (2, 3):
+        raise ValueError("test must be (X_test, y_test) or (X_test, y_test, weights).")
     if not hasattr(search, "best_estimator_"):
         raise ValueError("A hold-out score needs the final model: pass a search fitted with refit=True.")
-    data = intake.dataset(*test)
-    case = Subject(search, data.X, data.y, {}, cv=[(slice(0), slice(count_rows(data.X)))])
+    if search._weighted and len(test) == 2:
+        raise ValueError(
+            "The search's scores are weighted, so its hold-out score needs weights too: pass "
+            "test=(X_test, y_test, weights), or None in their place for an unweighted score."
+        )
+    X, y, weights = (*test, None)[:3]
+    case = Case(lent_by(search, {"cv": None}), intake.dataset(X, y), {"sample_weight": weights})
     return assess_apart(case, search.best_estimator_)

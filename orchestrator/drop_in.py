@@ -1,34 +1,50 @@
 """`GridSearchCV` and `RandomizedSearchCV`, with scikit-learn's arguments, results, warnings and errors."""
 
 import warnings
-from collections.abc import Mapping
-from math import nan
+from collections.abc import Mapping, Sequence
+from copy import copy, deepcopy
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import model_selection
-from sklearn.base import is_classifier
 
 from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.evaluation.steps import Step, build
-from orchestrator.execution.options import Options
-from orchestrator.execution.run import run
 from orchestrator.planning.listed import Listed
-from orchestrator.planning.plan import Plan
+from orchestrator.planning.plan import Budget, Plan
 from orchestrator.preparation import intake, plans
-from orchestrator.preparation.metrics import metric_label, resolve_scorer
-from orchestrator.preparation.splitting import describe_cv, make_splits
-from orchestrator.preparation.telling import repeat_warnings, tell_failures
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.checks import shapes_of
+from orchestrator.preparation.splitting import repeatable
+from orchestrator.preparation.telling import tell_failures
 from orchestrator.results.parameters import by_name, label
-from orchestrator.results.records import About
+from orchestrator.results.records import Rows, Split
+from orchestrator.sitting import Sitting
 from searchers import Problem, Space
 
 
+class _AsGiven(Case):
+    """Takes groups, weights and names just as scikit-learn does, and so fails where and how it fails."""
+
+    def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
+        return intake.route(self.search, self.scorer, self.data.X, given)
+
+    def splitter(self, cv: Any) -> Any:
+        return cv
+
+    def _checked(self, searcher: Listed) -> Problem:
+        """Nothing is stored, so the candidates need no space of their own, which is slow to make."""
+        for params in shapes_of(searcher.candidates):
+            build(Step("", self.unfitted, params), None)
+        return Problem(Space({"candidate": range(len(searcher.candidates))}), seed=0)
+
+
 class _DropIn(SearchEstimator):
+    _as_sklearn = True
     _original: ClassVar[Any]
-    n_jobs: int | None
-    error_score: Any
+    _searcher: ClassVar[str]
     return_train_score: bool
 
     def _candidates(self) -> Any:
@@ -36,19 +52,20 @@ class _DropIn(SearchEstimator):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Cross-validate every candidate, and refit the best."""
-        validate_params(self._original(**self.get_params(deep=False)))
+        self._check()
         self._forget()
-        options = Options(n_jobs=self.n_jobs, verbose=self.verbose)
-        scorer = resolve_scorer(self.estimator, self.scoring)
-        plan = self._plan(scorer, X, y, params)
-        (outcome,) = run([plan], options)
-        self._adopt(plan, outcome, scorer)
+        options, case = self._options(), _AsGiven(self, intake.dataset(X, y), params)
+        # In scikit-learn's order, which matters where the sampler and the splitter share a generator.
+        candidates, splits = self._listed(), case.splits(case.cv)
+        plan = self._plan_of(case, candidates, splits, None)
+        if self.verbose > 0:
+            folds, count = len(splits), len(candidates)
+            print(f"Fitting {folds} folds for each of {count} candidates, totalling {folds * count} fits")
+        with Sitting("search", options) as sitting:
+            self._run(sitting, case, plan)
         if callable(self.refit) and hasattr(self, "best_score_"):
             del self.best_score_
-        repeat_warnings([outcome.warned])
-        if outcome.error is not None:
-            raise outcome.error
-        tell_failures(outcome.result)
+        tell_failures(self.result_)
         for name, means in self.cv_results_.items():
             if name.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
                 warnings.warn(
@@ -56,39 +73,20 @@ class _DropIn(SearchEstimator):
                 )
         return self
 
-    def _plan(self, scorer: Any, X: Any, y: Any, params: Mapping[str, Any]) -> Plan:
-        deciding = self._deciding(scorer, metric_label(self.estimator, self.scoring))
-        data, classifier = intake.dataset(X, y), is_classifier(self.estimator)
-        metadata = intake.route(self, scorer, data.X, params)
-        candidates = self._listed()
-        splits = make_splits(self.cv, data.X, data.y, metadata.split, classifier)
-        if self.verbose > 0:
-            fits = len(splits) * len(candidates)
-            print(
-                f"Fitting {len(splits)} folds for each of {len(candidates)} candidates, totalling {fits} fits"
-            )
-        raises = self.error_score == "raise"
-        job = plans.make_job(
-            *(self.estimator, data, splits, scorer, metadata),
-            train_scores=self.return_train_score,
-            raises=raises,
-            independent=True,
-        )
-        for shape in {tuple(each): each for each in candidates}.values():
-            build(Step("", job.estimator, shape), None)
-        facts: dict[str, Any] = plans.job_facts(job) | deciding
-        about = About(
-            **facts,
-            searcher="Grid()" if isinstance(self, GridSearchCV) else "Random()",
-            cv=describe_cv(self.cv, data.y, classifier),
-            axes={
-                name: self._axis(name, list(cells.values())) for name, cells in by_name(candidates).items()
-            },
-            error_score=nan if raises else self.error_score,
-            failures_count=True,
-        )
-        problem = Problem(Space({"candidate": range(len(candidates))}), seed=0)
-        return Plan(job, problem, Listed(candidates), about, choose=self._choose, refit=bool(self.refit))
+    def _check(self) -> None:
+        validate_params(self._original(**self.get_params(deep=False)))
+
+    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        return self._plan_of(case, self._listed(), splits, rows)
+
+    def _plan_of(
+        self, case: Case, candidates: list[dict[str, Any]], splits: Sequence[Split], rows: Rows | None
+    ) -> Plan:
+        plan = case.listed("", candidates, splits, rows, self.return_train_score)
+        axes = {name: self._axis(name, list(cells.values())) for name, cells in by_name(candidates).items()}
+        about = replace(plan.about, searcher=self._searcher, axes=axes)
+        budget = Budget(seconds=self.time_budget)
+        return replace(plan, about=about, budget=budget, choose=self._choose, refit=bool(self.refit))
 
     def _listed(self) -> list[dict[str, Any]]:
         candidates = self._candidates()
@@ -100,13 +98,20 @@ class _DropIn(SearchEstimator):
 
     def _axis(self, name: str, values: list[Any]) -> dict[str, Any]:
         labels = dict.fromkeys(map(label, {id(value): value for value in values}.values()))
-        return {"low": None, "high": None, "log": False, "integer": False, "values": list(labels)}
+        return {
+            "ranged": False,
+            "low": None,
+            "high": None,
+            "log": False,
+            "integer": False,
+            "values": list(labels),
+        }
 
 
 class GridSearchCV(_DropIn):
     """scikit-learn's `GridSearchCV`, with shared work done once. `n_jobs=None` means all cores."""
 
-    _original = model_selection.GridSearchCV
+    _original, _searcher = model_selection.GridSearchCV, "Grid()"
 
     def __init__(
         self,
@@ -133,7 +138,7 @@ class GridSearchCV(_DropIn):
 class RandomizedSearchCV(_DropIn):
     """scikit-learn's `RandomizedSearchCV`, with the same candidates for a seed."""
 
-    _original = model_selection.RandomizedSearchCV
+    _original, _searcher = model_selection.RandomizedSearchCV, "Random()"
 
     def __init__(
         self,
@@ -167,6 +172,7 @@ class RandomizedSearchCV(_DropIn):
         if not all(hasattr(source, "dist") for source in sources):
             return super()._axis(name, values)
         return {
+            "ranged": True,
             "low": float(min(values)),
             "high": float(max(values)),
             "log": all(source.dist.name in ("loguniform", "reciprocal") for source in sources),
@@ -175,9 +181,18 @@ class RandomizedSearchCV(_DropIn):
         }
 
 
-def as_ours(search: Any) -> Any:
-    """The drop-in twin of one of scikit-learn's searches. Anything else comes back as it is."""
+def own_copy(model: Any) -> Any:
+    """For a verb to set up and run: an unfitted copy of a search, or the twin of one of scikit-learn's.
+
+    None if the model is no such search.
+    """
     for twin in (GridSearchCV, RandomizedSearchCV):
-        if type(search) is twin._original:
-            return twin(**search.get_params(deep=False))
+        if type(model) is twin._original:
+            model = twin(**model.get_params(deep=False))
+    if not isinstance(model, SearchEstimator):
+        return None
+    search = copy(model)
+    search._forget()
+    search._check()
+    search.cv, search.random_state, search.storage = repeatable(model.cv), deepcopy(model.random_state), None
     return search

@@ -1,11 +1,11 @@
-"""What makes a search a scikit-learn estimator: its fitted attributes, and the methods that it delegates."""
+"""What all searches share: their fitted attributes, and the methods that they delegate to the winner."""
 
-from collections.abc import Callable
-from copy import deepcopy
+from collections.abc import Callable, Sequence
+from copy import copy, deepcopy
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import get_tags
@@ -16,11 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from orchestrator.advice.choosing import OneStandardError
 from orchestrator.evaluation.scoring import call_scorer
 from orchestrator.evaluation.sklearn_private import named_scorers
+from orchestrator.execution.options import Options
 from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.preparation.case import Case
 from orchestrator.preparation.intake import router
 from orchestrator.preparation.metrics import resolve_scorer, routed_to, routing_enabled
-from orchestrator.results.records import SINGLE
+from orchestrator.results.records import SINGLE, Rows, Split
 from orchestrator.results.result import Result
+from orchestrator.sitting import Sitting
 
 
 def _model_has(name: str) -> Callable[["SearchEstimator"], bool]:
@@ -53,7 +56,19 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     scoring: Any
     refit: Any
     cv: Any
+    n_jobs: int | None
     verbose: int
+    # The settings that only `SearchCV` has arguments for, as they hold for the other searches.
+    direction: Any = "maximize"
+    aggregate: str = "mean"
+    early_stopping: Any = False
+    shortcuts: bool = True
+    backend: Any = "auto"
+    random_state: Any = None
+    time_budget: float | None = None
+    fit_timeout: float | None = None
+    storage: str | PathLike[str] | None = None
+    _as_sklearn = False
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
@@ -109,6 +124,21 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     def get_metadata_routing(self) -> Any:
         return router(self, self.estimator, resolve_scorer(self.estimator, self.scoring), self.cv)
 
+    def _check(self) -> None:
+        """Refuse a bad setting."""
+        raise NotImplementedError
+
+    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        """See `Case.searched`."""
+        raise NotImplementedError
+
+    def _options(self, **given: Any) -> Options:
+        """Where and how to run. The search's own setting holds where none is given, or None."""
+        own = {
+            name: getattr(self, name) for name in ("backend", "n_jobs", "storage", "fit_timeout", "verbose")
+        }
+        return Options(**own | {name: value for name, value in given.items() if value is not None})
+
     def _forget(self) -> None:
         """A fit that fails must not leave an earlier fit's winner beside its own results."""
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
@@ -125,17 +155,17 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
                 f"explicitly. {self.refit!r} was passed."
             )
 
-    def _deciding(self, scorer: Any, label: str) -> dict[str, str]:
-        """The fields of `About` that name the deciding metric."""
+    def _deciding(self, scorer: Any, label: str) -> tuple[str, str]:
+        """The deciding metric's name in the tables, and in prose. `label` is that of a single metric."""
         named = self.refit.metric if isinstance(self.refit, OneStandardError) else self.refit
         if (names := named_scorers(scorer)) is None:
             may_be_several = isinstance(named, str) and named != SINGLE and callable(self.scoring)
-            return {"metric": SINGLE, "metric_label": named if may_be_several else label}
+            return SINGLE, named if may_be_several else label
         self._check_refit(names)
         metric = named if isinstance(named, str) else next(iter(names))
         if metric not in names:
             raise ValueError(f"With several metrics, give OneStandardError a metric= among {list(names)}.")
-        return {"metric": metric, "metric_label": metric}
+        return metric, metric
 
     def _choose(self, result: Result) -> int:
         if result.about.metrics != (SINGLE,):
@@ -149,14 +179,24 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise IndexError("best_index_ index out of range")
         return int(index)
 
-    def _adopt(self, plan: Plan, outcome: Outcome, scorer: Any) -> None:
+    def _run(self, sitting: Sitting, case: Case, plan: Plan) -> None:
+        (outcome,) = sitting.attempt([plan])
+        self._adopt(case, plan, outcome)
+        if outcome.error is not None:
+            raise outcome.error
+
+    def _fitted_copy(self, case: Case, plan: Plan, outcome: Outcome) -> Self:
+        """For a verb that ran this search's plan beside others."""
+        fitted = copy(self)
+        fitted._adopt(case, plan, outcome)
+        return fitted
+
+    def _adopt(self, case: Case, plan: Plan, outcome: Outcome) -> None:
         """Set the fitted attributes from an outcome, however early it ended."""
         self.result_ = result = outcome.result
         self.cv_results_ = result.cv_results
-        self.splits_ = plan.job.splits
-        #: What a later call must be given for these folds and scores to apply.
-        self._seen = {**plan.job.data.fingerprints, "fit parameters": sorted(plan.job.fit_params)}
-        self.n_splits_ = len(plan.job.splits)
+        self.splits_, self.n_splits_, scorer = plan.job.splits, len(plan.job.splits), case.scorer
+        self._seen, self._weighted = case.seen, case.weights is not None
         self.scorer_ = named_scorers(scorer) or scorer
         self.multimetric_ = named_scorers(scorer) is not None or result.about.metrics != (SINGLE,)
         if result.best_index is not None and (self.refit or not self.multimetric_):

@@ -9,13 +9,12 @@ from orchestrator.advice.findings import Evidence, Finding, find
 from orchestrator.comparison import Comparison, compared, comparing, hold_out
 from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
 from orchestrator.curves.scores import landmarks, matrix
-from orchestrator.curves.validation import POINTS, ValidationCurves, lay_out, space_of
+from orchestrator.curves.validation import POINTS, ValidationCurves, lines_of
 from orchestrator.evaluation.steps import Step, build
-from orchestrator.execution.options import Options, Ray
-from orchestrator.preparation.case import opened
 from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.result import Result
-from orchestrator.subject import Subject, run_all
+from orchestrator.sitting import Sitting
+from orchestrator.subject import PLACE, Subject
 
 _TITLE = "Tuning report"
 #: The two sizes of a whole learning curve that the finding on more data compares.
@@ -25,31 +24,19 @@ _JUDGED = SHARES[2], SHARES[-1]
 class _Study(NamedTuple):
     evidence: Evidence
     learning: LearningCurve
-    comparison: Comparison | None = None
-    curves: ValidationCurves | None = None
+    comparison: Comparison | None
+    curves: ValidationCurves | None
 
 
-def findings(
-    model: Any,
-    X: Any = None,
-    y: Any = None,
-    *,
-    cv: Any = None,
-    scoring: Any = None,
-    direction: str | None = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
-) -> list[Finding]:
+def findings(model: Any, X: Any = None, y: Any = None, **settings: Any) -> list[Finding]:
     """What is wrong with an estimator or a fitted search, the gravest first.
 
-    Without the training data, only what a search's own record shows is found.
+    Without the training data, only what a search's own record shows is found. `settings` are those of
+    `learning_curve`.
     """
     if X is None:
         return find(_recorded(_result_of(model)))
-    case = Subject(model, X, y, params, cv=cv, scoring=scoring, direction=direction)
-    return find(_study(case, case.options(backend, n_jobs, storage), pictures=False).evidence)
+    return find(_study(Subject(model, X, y, settings), pictures=False).evidence)
 
 
 def report(
@@ -59,28 +46,27 @@ def report(
     y: Any = None,
     *,
     test: Any = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
+    **settings: Any,
 ) -> Path:
     """Write one HTML file about a fitted search or a loaded `Result`, and return its path.
 
-    With the training data (`X`, `y`, and `groups` or weights) it also has curves, predictions and more
-    findings; with `test=(X_test, y_test)`, the hold-out score.
+    With the training data it also has curves, predictions and more findings; with `test`, the hold-out
+    score. The other arguments are those of `before_after`.
     """
     from orchestrator.plots import report as page
 
     result, held = _result_of(search), hold_out(search, test)
-    if X is None and (y is not None or any(value is not None for value in params.values())):
-        raise ValueError(f"{['y'] * (y is not None) + list(params)} can only be given together with X.")
+    with_data = [
+        name for name, value in {"y": y, **settings}.items() if value is not None and name not in PLACE
+    ]
+    if X is None and with_data:
+        raise ValueError(f"{with_data} can only be given together with X.")
     if X is not None and search is result:
         raise ValueError("A stored result holds no estimator to fit on X. Call report on the search itself.")
     evidence, facts = _recorded(result), dict[str, str]()
     sections: dict[str, list[Any]] = {}
     if X is not None:
-        case = Subject(search, X, y, params)
-        study = _study(case, case.options(backend, n_jobs, storage), pictures=True)
+        study = _study(Subject(search, X, y, settings, PLACE), pictures=True)
         evidence, sections = study.evidence, _sections(study)
         if study.comparison:
             facts["Untuned"] = f"{study.comparison.untuned_score:.5g}".replace("nan", "failed")
@@ -109,20 +95,22 @@ def _recorded(result: Result) -> Evidence:
     return Evidence(result.about.metric_label, result.about.direction, result=result)
 
 
-def _study(case: Subject, options: Options, pictures: bool) -> _Study:
-    with opened(options, "study") as store:
-        splits = case.folds(store)
+def _study(case: Subject, pictures: bool) -> _Study:
+    with Sitting("study", case.options) as sitting:
+        splits = case.folds(sitting.store)
         sizes, plans = learning_plans(case, splits, SHARES if pictures else _JUDGED)
         if pictures:
-            lines, candidates = lay_out(space_of(case, None, splits), case.best, POINTS)
+            lines, candidates = lines_of(case, None, splits, POINTS)
             plans += [*comparing(case, splits), case.listed("curves", candidates, splits)]
         else:
             plans.append(case.listed("both", [{}, case.best] if case.best else [{}], splits))
-        outcomes = run_all(plans, options, store)
-    results, marks = [outcome.result for outcome in outcomes], landmarks(case)
-    learning, both = LearningCurve(sizes, results[: len(sizes)], marks), results[len(sizes)]
-    if both.best_index is None:
-        tell_curve_failures([both])
+        outcomes = sitting.run(plans)
+        results = [outcome.result for outcome in outcomes]
+        if (both := results[len(sizes)]).best_index is None:
+            tell_curve_failures([both])
+        comparison = compared(case, splits, outcomes[len(sizes) : -1], sitting) if pictures else None
+    marks = landmarks(case)
+    learning = LearningCurve(sizes, results[: len(sizes)], marks)
     test, train = (matrix(both, part, len(both.params)) for part in ("test", "train"))
     evidence = Evidence(
         *(case.label, case.direction, train[-1], test[-1], test[0] if case.best else None),
@@ -134,11 +122,7 @@ def _study(case: Subject, options: Options, pictures: bool) -> _Study:
         y=case.data.y,
         splits=splits,
     )
-    study = _Study(evidence, learning)
-    if not pictures:
-        return study
-    comparison = compared(case, splits, outcomes[len(sizes) : -1])
-    return study._replace(comparison=comparison, curves=ValidationCurves(lines, results[-1]))
+    return _Study(evidence, learning, comparison, ValidationCurves(lines, results[-1]) if pictures else None)
 
 
 def _sections(study: _Study) -> dict[str, list[Any]]:

@@ -1,32 +1,27 @@
 """`SearchCV`: tune one estimator."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from math import nan
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.early_stopping import EarlyStopping
-from orchestrator.evaluation.job import Dataset
-from orchestrator.execution.options import Options, Ray
-from orchestrator.execution.run import run
+from orchestrator.execution.options import Ray
 from orchestrator.planning.plan import Plan
-from orchestrator.preparation import intake
+from orchestrator.preparation import intake, splitting
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.metrics import metric_label
 from orchestrator.preparation.search_plan import check_settings, search_plan
-from orchestrator.preparation.splitting import describe_cv, grouped, keep_splits, recipe_of
-from orchestrator.preparation.telling import repeat_warnings, tell_failures
+from orchestrator.preparation.telling import tell_failures
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Store
+from orchestrator.sitting import Sitting
 from searchers import Searcher
 
 
@@ -100,45 +95,35 @@ class SearchCV(SearchEstimator):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search. `params` are `groups`, `sample_weight` and the estimator's fit parameters."""
-        check_settings(self)
+        self._check()
         self._forget()
-        options = Options(self.backend, self.n_jobs, self.storage, self.fit_timeout, self.verbose)
-        case = Case(self, intake.dataset(X, y), params)
-        data, scorer, metadata, seed = case.data, case.scorer, case.metadata, case.seed
-        cv, splits = case.splitter(self.cv), case.splits(self.cv)
-        plan = self._plan(data, splits, scorer, metadata, seed)
-        with self._store(plan, lambda: recipe_of(cv, metadata.split, splits)) as store:
-            if store:
-                splits = keep_splits(store, "", cv, metadata.split, splits)
-                plan = self._plan(data, splits, scorer, metadata, seed)
-            (outcome,) = run([plan], options, store)
-            self._adopt(plan, outcome, scorer)
-            repeat_warnings([outcome.warned])
-            if outcome.error is not None:
-                raise outcome.error
-        tell_failures(outcome.result)
+        options, case = self._options(), Case(self, intake.dataset(X, y), params)
+        splits = case.splits(case.cv)
+        # The plan comes first, so that a mistake in the call leaves no folder behind.
+        plan, recipe = case.searched("", splits), ""
+        if self.storage is not None:
+            recipe = case.recipe(case.cv, splits)
+            options = replace(options, storage=self._folder(Path(self.storage), plan, recipe))
+        with Sitting("search", options) as sitting:
+            if sitting.store:
+                kept = splitting.keep(sitting.store, "", recipe, splits)
+                plan = plan if splitting.digest(kept) == splitting.digest(splits) else case.searched("", kept)
+            self._run(sitting, case, plan)
+        tell_failures(self.result_)
         if self.verbose > 0:
-            print(outcome.result)
+            print(self.result_)
         return self
 
-    def _plan(
-        self,
-        data: Dataset,
-        splits: Sequence[Split],
-        scorer: Any,
-        metadata: intake.Metadata,
-        seed: int | None,
-        rows: Rows | None = None,
-    ) -> Plan:
-        """This search on given splits; `rows` are those that it may see at all, and is refitted on."""
-        classifier = is_classifier(self.estimator)
-        cv = grouped(self.cv, metadata.split.get("groups"), data.y, classifier)
-        facts = {
-            **self._deciding(scorer, metric_label(self.estimator, self.scoring)),
-            "cv": describe_cv(cv, data.y, classifier),
-            "error_score": nan if self.error_score == "raise" else self.error_score,
-        }
-        return search_plan(self, data, splits, scorer, metadata, seed, rows, facts, self._choose)
+    def _check(self) -> None:
+        check_settings(self)
+
+    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        return replace(search_plan(case, splits, rows), choose=self._choose, refit=bool(self.refit))
+
+    def _plan(self, data: Any, splits: Sequence[Split], scorer: Any, metadata: Any, seed: int) -> Plan:
+        case = Case(self, data, {})
+        case.seed = seed
+        return case.searched("", splits)
 
     def _choose(self, result: Result) -> int:
         index = super()._choose(result)
@@ -149,19 +134,11 @@ class SearchCV(SearchEstimator):
             )
         return index
 
-    @contextmanager
-    def _store(self, plan: Plan, recipe: Callable[[], str]) -> Iterator[Store | None]:
+    def _folder(self, folder: Path, plan: Plan, recipe: str) -> Path:
         """A clone fitted on other rows or folds, as in an outer cross-validation, gets its own folder."""
-        if self.storage is None:
-            yield None
-            return
-        folder = Path(self.storage)
-        if getattr(self, "_cloned", False):
-            identity, folds = dict(plan.identity()), recipe()
-            if not Store.matches(folder, identity, folds):
-                folder = folder / "clones" / fingerprint((identity, folds, label(plan.problem.space)))[:16]
-        with Store(folder, "search") as store:
-            yield store
+        if not getattr(self, "_cloned", False) or Store.matches(folder, identity := plan.identity(), recipe):
+            return folder
+        return folder / "clones" / fingerprint((dict(identity), recipe, label(plan.problem.space)))[:16]
 
     def __sklearn_clone__(self) -> Self:
         twin: Self = super().__sklearn_clone__()

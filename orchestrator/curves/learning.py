@@ -1,6 +1,5 @@
 """Learning curves: would more data help?"""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
@@ -11,14 +10,13 @@ import pyarrow as pa
 from orchestrator.advice.findings import Evidence, find
 from orchestrator.curves.scores import landmarks, matrix, summary
 from orchestrator.curves.subsets import sizes_of, subsets
-from orchestrator.execution.options import Ray
 from orchestrator.planning.plan import Plan
-from orchestrator.preparation.case import opened
 from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.subject import Subject, run_all
+from orchestrator.sitting import Sitting
+from orchestrator.subject import Subject
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -80,32 +78,19 @@ class LearningCurve:
 
 
 def learning_curve(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    train_sizes: Any = SHARES,
-    cv: Any = None,
-    scoring: Any = None,
-    direction: str | None = None,
-    random_state: Any = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
+    estimator: Any, X: Any, y: Any = None, *, train_sizes: Any = SHARES, **settings: Any
 ) -> LearningCurve:
     """Training and validation scores at several numbers of training rows.
 
     `estimator` may be a fitted search, which lends its best parameters, folds, metric and backend.
-    `train_sizes` are shares or numbers of rows. The other arguments are those of `SearchCV` and its `fit`.
+    `train_sizes` are shares or numbers of rows. `settings` are `cv`, `scoring`, `direction`, `random_state`,
+    `backend`, `n_jobs` and `storage`, as for `SearchCV`, and `groups`, `sample_weight` and fit parameters.
     """
-    case = Subject(
-        estimator, X, y, params, cv=cv, scoring=scoring, direction=direction, random_state=random_state
-    )
-    options, marks = case.options(backend, n_jobs, storage), landmarks(case)
-    with opened(options, "learning curve") as store:
-        sizes, plans = learning_plans(case, case.folds(store), train_sizes)
-        outcomes = run_all(plans, options, store, layout={"sizes": sizes, "landmarks": marks})
+    case = Subject(estimator, X, y, settings)
+    marks = landmarks(case)
+    with Sitting("learning curve", case.options) as sitting:
+        sizes, plans = learning_plans(case, case.folds(sitting.store), train_sizes)
+        outcomes = sitting.run(plans, layout={"sizes": sizes, "landmarks": marks})
     results = [outcome.result for outcome in outcomes]
     tell_curve_failures(results)
     return LearningCurve(sizes, results, marks, [plan.job.splits for plan in plans])

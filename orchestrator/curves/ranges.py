@@ -1,15 +1,13 @@
 """`find_ranges`: widen each range until the score has fallen or levelled off on both sides."""
 
-import os
 from typing import Any
 
 import numpy as np
 
 from orchestrator.curves.validation import POINTS, ValidationCurves, lay_out, space_of
-from orchestrator.execution.options import Ray
-from orchestrator.preparation.case import opened
 from orchestrator.preparation.telling import tell_curve_failures
-from orchestrator.subject import Subject, run_all
+from orchestrator.sitting import Sitting
+from orchestrator.subject import Subject
 from searchers import Float, Int, Space
 
 _ROUNDS = 5
@@ -17,31 +15,14 @@ _ROUNDS = 5
 _FACTOR, _COUNT_FACTOR = 30, 2
 
 
-def find_ranges(
-    estimator: Any,
-    space: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    cv: Any = None,
-    scoring: Any = None,
-    direction: str | None = None,
-    random_state: Any = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
-) -> dict[str, Any]:
+def find_ranges(estimator: Any, space: Any, X: Any, y: Any = None, **settings: Any) -> dict[str, Any]:
     """A space to search: each `Float` and `Int` widened, up to four times, while its end might be the best.
 
     Ends at which the estimator fails are cut off. The arguments are those of `validation_curves`.
     """
-    case = Subject(
-        estimator, X, y, params, cv=cv, scoring=scoring, direction=direction, random_state=random_state
-    )
-    options = case.options(backend, n_jobs, storage)
-    with opened(options, "ranges") as store:
-        splits = case.folds(store)
+    case = Subject(estimator, X, y, settings)
+    with Sitting("ranges", case.options) as sitting:
+        splits = case.folds(sitting.store)
         first, *others = space_of(case, space, splits).branches
         if others:
             raise ValueError("find_ranges takes one dict without conditions. Call it for each alternative.")
@@ -51,8 +32,8 @@ def find_ranges(
             if not ends:
                 break
             varied = {name: axis for name, axis in found.items() if name in ends or axis.size == 1}
-            lines, candidates = lay_out(Space(varied), case.best, POINTS)
-            (outcome,) = run_all([case.listed(f"round {number}", candidates, splits)], options, store)
+            lines, candidates = lay_out(Space(varied), list(varied), case.best, POINTS)
+            (outcome,) = sitting.run([case.listed(f"round {number}", candidates, splits)])
             if outcome.result.best_index is None and not number:
                 tell_curve_failures([outcome.result])
             curves = ValidationCurves(lines, outcome.result)

@@ -12,7 +12,6 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from orchestrator.evaluation.scoring import is_stock
 from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.metrics import members
 from orchestrator.results.result import Result
 
 
@@ -38,7 +37,7 @@ def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
 
 def landmarks(case: Case) -> Sequence[float]:
     """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
-    y, scorer = case.data.y, members(case.scorer)[case.metric]
+    y, scorer = case.data.y, case.deciding_scorer
     known = is_stock(scorer) or (calls_score_method(scorer) and case.label in ("accuracy", "r2"))
     if y is None or not known or not (case.classifier or is_regressor(case.estimator)):
         return ()

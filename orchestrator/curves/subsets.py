@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.utils.multiclass import type_of_target
 
 from orchestrator.planning.race import in_time_order
 from orchestrator.preparation.case import Case
+from orchestrator.preparation.splitting import has_classes
 from orchestrator.results.records import Rows, Split
 
 
@@ -36,7 +36,7 @@ def subsets(case: Case, splits: Sequence[Split], sizes: Sequence[int]) -> list[l
 
 
 def _strata(case: Case) -> Rows:
-    if case.classifier and type_of_target(case.data.y) in ("binary", "multiclass"):
+    if has_classes(case.data.y, case.classifier):
         return np.unique(np.ravel(case.data.y), return_inverse=True)[1]
     return np.zeros(case.count, np.intp)
 

@@ -1,6 +1,5 @@
 """Validation curves: each parameter varied on its own."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -10,14 +9,14 @@ import pyarrow as pa
 
 from orchestrator.advice.spaces import default_space
 from orchestrator.curves.scores import matrix, summary
-from orchestrator.execution.options import Ray, check_positive
-from orchestrator.preparation.case import opened
+from orchestrator.execution.options import check_positive
 from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.subject import Subject, run_all
+from orchestrator.sitting import Sitting
+from orchestrator.subject import Subject
 from searchers import Space
 from searchers.dimensions import is_number
 from searchers.identity import token
@@ -38,6 +37,10 @@ class Line(NamedTuple):
     #: The position of the search's best value, if there was a search.
     marked: int | None
     log: bool | None
+
+
+#: Each parameter's line, and the distinct candidates on them.
+Layout = tuple[list[Line], list[dict[str, Any]]]
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,36 +124,21 @@ class ValidationCurves:
 
 
 def validation_curves(
-    estimator: Any,
-    space: Any,
-    X: Any,
-    y: Any = None,
-    *,
-    n_points: int = POINTS,
-    cv: Any = None,
-    scoring: Any = None,
-    direction: str | None = None,
-    random_state: Any = None,
-    backend: str | Ray | None = None,
-    n_jobs: int | None = None,
-    storage: str | os.PathLike[str] | None = None,
-    **params: Any,
+    estimator: Any, space: Any, X: Any, y: Any = None, *, n_points: int = POINTS, **settings: Any
 ) -> ValidationCurves:
     """Training and validation scores along each parameter of `space`, with the others held.
 
     They are held at the estimator's own values or, given a fitted search, at its best. `space=None` is the
     search's space, or the built-in one. A range gives `n_points` values, and a list all of its own.
+    `settings` are those of `learning_curve`.
     """
     check_positive("n_points", n_points, whole=True)
-    case = Subject(
-        estimator, X, y, params, cv=cv, scoring=scoring, direction=direction, random_state=random_state
-    )
-    options = case.options(backend, n_jobs, storage)
-    with opened(options, "validation curves") as store:
-        splits = case.folds(store)
-        lines, candidates = lay_out(space_of(case, space, splits), case.best, n_points)
+    case = Subject(estimator, X, y, settings)
+    with Sitting("validation curves", case.options) as sitting:
+        splits = case.folds(sitting.store)
+        lines, candidates = lines_of(case, space, splits, n_points)
         layout = [line._replace(values=_plain(line.values)) for line in lines]
-        (outcome,) = run_all([case.listed("curves", candidates, splits)], options, store, layout)
+        (outcome,) = sitting.run([case.listed("curves", candidates, splits)], layout)
     tell_curve_failures([outcome.result])
     return ValidationCurves(lines, outcome.result)
 
@@ -173,10 +161,16 @@ def space_of(case: Subject, space: Any, splits: Sequence[Split]) -> Space:
     return Space(space)
 
 
-def lay_out(space: Space, best: Mapping[str, Any], n_points: int) -> tuple[list[Line], list[dict[str, Any]]]:
-    """Each parameter's line, and the distinct candidates on them."""
+def lines_of(case: Subject, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
+    """Of a search's own space, the parameters that its winner lacks are left out: they are other models'."""
+    whole = space_of(case, space, splits)
+    names = [name for name in whole.names if space is not None or name in case.best]
+    return lay_out(whole, names or whole.names, case.best, n_points)
+
+
+def lay_out(space: Space, names: Sequence[str], best: Mapping[str, Any], n_points: int) -> Layout:
     lines, trials, candidates = [], dict[Any, int](), list[dict[str, Any]]()
-    for name in space.names:
+    for name in names:
         points = _points(space, name, best, n_points)
         for point in points:
             if trials.setdefault(space.key(point), len(trials)) == len(candidates):

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from math import nan
 from typing import Any, NamedTuple
@@ -14,24 +15,27 @@ from sklearn.metrics import get_scorer, make_scorer
 
 from orchestrator.evaluation import scoring, sklearn_private
 from orchestrator.evaluation.folds import own
+from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.steps import last_step
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.metrics import members, metric_label, resolve_scorer, weights_for
 from orchestrator.results.records import SINGLE
 
 
-class Measure(NamedTuple):
+@dataclass
+class Measure:
     scorer: Any
     #: Weights and other metadata, for all rows.
     params: Mapping[str, Any]
     #: Whether the user asked for it, and so should hear when it fails.
     wanted: bool
+    #: Whether its quick formula has given scikit-learn's very number on these targets.
+    proven: bool = False
 
 
 def measures_of(case: Case, extra: Any, classes: Any) -> dict[str, Measure]:
     """The search's metrics, the deciding one first; those of `extra`; and the usual ones for the task."""
-    own_params = case.metadata.score
-    weights = own_params.get(case.metric, {}).get("sample_weight")
+    own_params, weights = case.metadata.score, case.weights
     found = {case.label: Measure(None, {}, True)}
     for name, scorer in members(case.scorer).items():
         found[case.label if name == SINGLE else name] = Measure(scorer, own_params.get(name, {}), True)
@@ -83,7 +87,7 @@ def score_all(measures: Mapping[str, Measure], answers: Answers, X: Any, like: A
         params = sklearn_private.take_row_params(X, measure.params, answers.rows)
         try:
             with nullcontext() if heard else warnings.catch_warnings(action="ignore"):
-                score = _score(measure.scorer, answers, params, like)
+                score = _score(measure, answers, params, like)
         except Exception as error:
             score = nan
             if heard:
@@ -94,15 +98,22 @@ def score_all(measures: Mapping[str, Measure], answers: Answers, X: Any, like: A
     return {name: scores[name] for name in (*measures, *scores) if name in scores}
 
 
-def _score(scorer: Any, answers: Answers, params: Mapping[str, Any], like: Any) -> Any:
+def _score(measure: Measure, answers: Answers, params: Mapping[str, Any], like: Any) -> Any:
     """None where the answers do not hold what the metric needs."""
+    scorer = measure.scorer
     if sklearn_private.calls_score_method(scorer):
         scorer = scoring.same_as_score_method(last_step(like)) or scorer
     methods = sklearn_private.response_methods(scorer)
     if method := next((name for name in methods if name in answers.responses), None):
-        response = own(answers.responses[method])
+        response, classes, y = answers.responses[method], answers.classes, answers.y
+        plain = method == "predict" and not params
+        quick = quick_score(scorer, y, response, classes is not None) if plain else None
+        if quick is not None and measure.proven:
+            return quick
         with config_context(skip_parameter_validation=True):
-            return scoring.score_response(scorer, method, response, answers.classes, own(answers.y), params)
+            score = scoring.score_response(scorer, method, own(response), classes, own(y), params)
+        measure.proven |= quick is not None and quick == score
+        return score
     if answers.model is None or (methods and not scoring.response_method(scorer, answers.model)):
         return None
     return scoring.call_scorer(scorer, answers.model, own(answers.X), own(answers.y), params)

@@ -1,18 +1,28 @@
 """Nested cross-validation: an honest score for a whole search."""
 
 import os
+from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
-from orchestrator.execution.options import Ray
-from orchestrator.execution.run import run
-from orchestrator.nested.nesting import Nesting
-from orchestrator.nested.result import NestedResult
-from orchestrator.preparation import intake
-from orchestrator.preparation.case import opened
-from orchestrator.preparation.telling import repeat_warnings
-from orchestrator.subject import like_the_search
+from sklearn.base import clone
 
-__all__ = ["NestedResult", "Nesting", "nested_cv"]
+from orchestrator.drop_in import own_copy
+from orchestrator.evaluation.job import Dataset
+from orchestrator.evaluation.surroundings import counting_warnings
+from orchestrator.execution.options import Options, Ray
+from orchestrator.held_out import assess
+from orchestrator.nested.result import ALL_ROWS, NestedResult, fold_name
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.preparation import intake
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.metrics import resolve_scorer
+from orchestrator.preparation.splitting import like_the_search
+from orchestrator.preparation.telling import tell_failures
+from orchestrator.results.records import Rows
+from orchestrator.results.storage import Store
+from orchestrator.sitting import Sitting
 
 
 def nested_cv(
@@ -38,21 +48,60 @@ def nested_cv(
     backend, n_jobs, storage : as for `SearchCV`; by default the search's own.
     params : `groups`, `sample_weight` and fit parameters, for all rows. They reach both levels.
     """
-    # A frame read from a file keeps each column apart, and slices several times faster once copied.
-    X = X.copy() if hasattr(X, "iloc") else X
-    nesting = Nesting(search, intake.dataset(X, y), params, scoring)
-    cv = like_the_search(cv, search.cv, nesting.own_splits, params)
     storage = getattr(search, "storage", None) if storage is None else storage
-    options = nesting.case.options(backend, n_jobs, storage)
-    with opened(options, "nested") as store:
-        # Where a later run would have to start workers again, the search on all rows joins this one.
-        plans = nesting.plans(
-            nesting.case.splits(cv, store), store, final=options.mode() == "ray" or bool(store)
-        )
-        try:
-            result = nesting.result(run(plans, options, store), options)
-        finally:
-            repeat_warnings(nesting.warned)
+    case = Case(_repeated(search, stored=storage is not None), intake.dataset(X, y), params)
+    case.search.cv = case.cv
+    options = case.search._options(backend=backend, n_jobs=n_jobs, storage=storage)
+    if scoring is not None:
+        resolve_scorer(case.estimator, scoring)
+    with Sitting("nested", options) as sitting:
+        store = sitting.store
+        with counting_warnings(sitting.warned):
+            # The copy keeps a splitter's generator where it is.
+            cv = like_the_search(cv, search.cv, lambda: case.splits(deepcopy(case.cv)), case.groups)
+            outer = case.splits(cv, store=store)
+            plans = [_plan(case, fold_name(fold), split.train, store) for fold, split in enumerate(outer)]
+            # Where a later run would have to start workers again, the search on all rows joins this one.
+            if store or options.mode() == "ray":
+                plans.append(_plan(case, ALL_ROWS, None, store))
+        outcomes = sitting.run(plans)
+        with counting_warnings(sitting.warned):
+            searches = [_fitted(case, *pair) for pair in zip(plans, outcomes, strict=True)]
+            joined = searches.pop() if len(searches) > len(outer) else None
+            assessment = assess(case, outer, [each.best_estimator_ for each in searches], scoring)
+        final = joined or partial(_search_all_rows, case, options, case.data.fingerprints)
+        result = NestedResult(case, outer, searches, assessment, final)
         if store:
             result.save(store)
     return result
+
+
+def _repeated(given: Any, stored: bool) -> Any:
+    """The search that is run in each fold: a clone that refits."""
+    if isinstance(getattr(given, "cv", None), Iterator):
+        raise ValueError("The search's cv has to split each outer fold: give a splitter, not its splits.")
+    if (search := own_copy(given)) is None:
+        raise TypeError(
+            f"nested_cv needs a search, such as SearchCV(estimator, space); got {type(given).__name__}."
+        )
+    search = clone(search).set_params(refit=search.refit or True)
+    if stored and search._as_sklearn and search.random_state is None:
+        search.random_state = 0  # A resume has to draw the same candidates.
+    return search
+
+
+def _plan(case: Case, name: str, rows: Rows | None, store: Store | None) -> Plan:
+    return case.searched(name, case.splits(case.cv, rows, store, name), rows)
+
+
+def _fitted(case: Case, plan: Plan, outcome: Outcome) -> Any:
+    tell_failures(outcome.result)
+    return case.search._fitted_copy(case, plan, outcome)
+
+
+def _search_all_rows(case: Case, options: Options, fingerprints: dict[str, str]) -> Any:
+    if Dataset(case.data.X, case.data.y).fingerprints != fingerprints:
+        raise ValueError("X or y was changed in place after nested_cv returned. Call nested_cv again.")
+    with Sitting("nested", options) as sitting:
+        (outcome,) = sitting.run([plan := _plan(case, ALL_ROWS, None, None)])
+    return _fitted(case, plan, outcome)

@@ -18,7 +18,6 @@ from sklearn.utils import get_tags
 from orchestrator.evaluation.sklearn_private import take_rows
 from orchestrator.evaluation.steps import is_passthrough
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.metrics import members
 from orchestrator.results.records import Rows, sign_of
 
 _MOST_PERMUTED_ROWS = 2000
@@ -122,7 +121,7 @@ def _names_after(step: Any, names: Any) -> list[str]:
 
 def permuted(case: Case, models: Sequence[Any], tests: Sequence[Rows]) -> Importances:
     """How much the deciding metric suffers, on each model's given rows, when one column is shuffled."""
-    X, y, names = case.data.X, case.data.y, _names(case.data.X)
+    X, names = case.data.X, _names(case.data.X)
     if (
         names is None
         or sparse.issparse(X)
@@ -133,12 +132,13 @@ def permuted(case: Case, models: Sequence[Any], tests: Sequence[Rows]) -> Import
             "These models have no coefficients or importances of their own, and shuffling columns instead "
             "needs a dense table of features and more than one test row in each fold."
         )
-    weights, found = case.metadata.score.get(case.metric, {}).get("sample_weight"), []
+    weights, found = case.weights, []
     for model, test in zip(models, tests, strict=True):
         rows = np.random.default_rng(0).permutation(test)[:_MOST_PERMUTED_ROWS]
         drops = permutation_importance(
-            *(model, take_rows(X, rows), None if y is None else take_rows(y, rows)),
-            scoring=members(case.scorer)[case.metric],
+            model,
+            *case.rows(rows),
+            scoring=case.deciding_scorer,
             sample_weight=None if weights is None else take_rows(weights, rows),
             random_state=0,
         )

@@ -10,6 +10,7 @@ import pyarrow as pa
 from orchestrator.held_out import Assessment, AssessmentPlots
 from orchestrator.nested.importances import Importances, own_weights, permuted
 from orchestrator.preparation.case import Case
+from orchestrator.preparation.telling import is_over
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import StorageError, Store, Stored
@@ -17,13 +18,8 @@ from orchestrator.results.storage import StorageError, Store, Stored
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-#: The fold number of the search on all rows.
-FINAL = -1
-
-
-def fold_name(prefix: str, fold: int) -> str:
-    """Where one outer fold's search is kept in a store."""
-    return f"{prefix} {'all rows' if fold == FINAL else f'outer {fold}'}".lstrip()
+#: The names under which the searches are stored.
+ALL_ROWS, fold_name = "all rows", "outer {}".format
 
 
 class _Nested:
@@ -84,12 +80,10 @@ class _Nested:
         return NestedPlots(self)
 
     def __repr__(self) -> str:
-        done = sum(
-            result.stop_reason not in ("unfinished", "interrupted", "error") for result in self.results
-        )
         try:
             assessment = self.assessment
         except StorageError:
+            done = sum(map(is_over, self.results))
             return f"Unfinished nested cross-validation: {done} of {len(self.splits)} outer folds searched."
         inner = np.mean([result.best_score for result in self.results])
         return (
@@ -129,33 +123,32 @@ class NestedResult(_Nested):
         tests = [*(split.test for split in self.splits), np.arange(self._case.count)]
         return own_weights(self._models, self._case.data.X) or permuted(self._case, self._models, tests)
 
-    def save(self, store: Store, name: str = "") -> None:
+    def save(self, store: Store) -> None:
         """Store what `load` cannot derive from the searches. Nothing is fitted or permuted for it."""
         if not callable(self._final) and (weights := own_weights(self._models, self._case.data.X)):
-            store.save_table(f"{name} importances".lstrip(), weights.table())
-        self.assessment.save(store, f"{name} nested".lstrip())
+            store.save_table("importances", weights.table())
+        self.assessment.save(store, "nested")
 
 
 class StoredNested(_Nested):
-    """It holds no fitted model: `searches` are `Result`s. `splits` names the outer folds in the store."""
+    """It holds no fitted model: `searches` are `Result`s."""
 
-    def __init__(self, stored: Stored, name: str = "", splits: str = "") -> None:
-        self._stored, self._name, self.splits = stored, name, stored.splits(splits)
-        begun = set(stored.names)
-        names = [fold_name(name, fold) for fold in range(len(self.splits))]
+    def __init__(self, stored: Stored) -> None:
+        self._stored, self.splits, begun = stored, stored.splits(), set(stored.names)
+        names = map(fold_name, range(len(self.splits)))
         self.searches = self.results = [stored.result(each) for each in names if each in begun]
 
     @cached_property
     def assessment(self) -> Assessment:
-        return Assessment.read(self._stored, f"{self._name} nested".lstrip())
+        return Assessment.read(self._stored, "nested")
 
     @property
     def search(self) -> Result:
-        return self._stored.result(fold_name(self._name, FINAL))
+        return self._stored.result(ALL_ROWS)
 
     @cached_property
     def _importances(self) -> Importances:
-        return Importances.from_table(self._stored.table(f"{self._name} importances".lstrip()))
+        return Importances.from_table(self._stored.table("importances"))
 
 
 class NestedPlots(AssessmentPlots):

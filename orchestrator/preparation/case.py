@@ -1,135 +1,185 @@
-"""A search's settings, met with the data of one call: what nested CV, curves and comparisons start from."""
+"""A search's settings, met with the data of one call. Every verb makes its splits and plans from one."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
+from math import nan
 from typing import Any
 
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
+from sklearn.utils import get_tags
 
+from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
 from orchestrator.evaluation.job import Dataset, Job
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
-from orchestrator.execution.options import Options
 from orchestrator.planning.listed import Listed
 from orchestrator.planning.plan import Plan
-from orchestrator.preparation import intake, plans
-from orchestrator.preparation.metrics import metric_label, resolve_scorer, routing_enabled
-from orchestrator.preparation.names import check_names
-from orchestrator.preparation.search_plan import watch_of
-from orchestrator.preparation.splitting import describe_cv, grouped, keep_splits, make_splits
+from orchestrator.planning.race import in_time_order
+from orchestrator.preparation import checks, intake, plans, splitting
+from orchestrator.preparation.metrics import (
+    is_a_gain,
+    make_scoring,
+    members,
+    metric_label,
+    resolve_scorer,
+    routing_enabled,
+)
 from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.parameters import label
 from orchestrator.results.records import About, Direction, Rows, Split
 from orchestrator.results.storage import Store
-from searchers import Space
+from searchers import Problem, Space
 
 
 class Case:
-    """`search` is a `SearchCV` or a drop-in search; `params` are groups, weights and fit parameters."""
+    """`search` is a `SearchEstimator`; `params` are groups, weights and fit parameters."""
 
     def __init__(self, search: Any, data: Dataset, params: Mapping[str, Any]) -> None:
         self.search, self.estimator, self.data = search, search.estimator, data
-        self.params = {name: value for name, value in params.items() if value is not None}
         self.count, self.classifier = count_rows(data.X), is_classifier(self.estimator)
-        self.direction: Direction = getattr(search, "direction", "maximize")
-        self.seed = plans.seed_of(getattr(search, "random_state", None))
+        #: Whether scikit-learn's rules hold: fits are not seeded, and a failed fold counts as `error_score`.
+        self.as_sklearn: bool = search._as_sklearn
+        self.seed = None if self.as_sklearn else plans.seed_of(search.random_state)
+        self.direction: Direction = search.direction
         self.scorer = resolve_scorer(self.estimator, search.scoring)
-        deciding = search._deciding(self.scorer, metric_label(self.estimator, search.scoring))
-        self.metric: str = deciding["metric"]
-        self.label: str = deciding["metric_label"]
-        intake.check_lengths(data.X, self.params)
-        self.metadata = self._route()
+        #: The deciding metric's name in the tables, and in prose.
+        self.metric, self.label = search._deciding(self.scorer, metric_label(self.estimator, search.scoring))
+        self.deciding_scorer = members(self.scorer)[self.metric]
+        if self.direction == "minimize" and is_a_gain(self.estimator, self.deciding_scorer):
+            raise ValueError(
+                f"direction='minimize' would pick the worst model: higher is better for {self.label}, "
+                "as for all of scikit-learn's scorers. It is meant for a callable that returns a loss."
+            )
+        self.metadata = self._route(params)
+        self.groups = self.metadata.split.get("groups")
+        #: What the deciding metric weights the rows by, if anything.
+        self.weights = self.metadata.score.get(self.metric, {}).get("sample_weight")
+        self.cv = self.splitter(splitting.repeatable(search.cv))
 
-    def _route(self) -> intake.Metadata:
-        """Groups may be meant for an outer splitter alone, of which the search's routing knows nothing."""
-        params = dict(self.params)
+    def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
+        params = {name: value for name, value in given.items() if value is not None}
+        intake.check_lengths(self.data.X, params)
+        # Groups may be meant for an outer splitter alone, of which the search's routing knows nothing.
         if routing_enabled() and not self.search.get_metadata_routing().consumes("fit", ["groups"]):
             params.pop("groups", None)
-        metadata = intake.route(self.search, self.scorer, self.data.X, params)
-        return replace(metadata, split={**metadata.split, "groups": self.params.get("groups")})
+        routed = intake.route(self.search, self.scorer, self.data.X, params)
+        fit = intake.weights_to_last_step(self.estimator, routed.fit)
+        return intake.Metadata(fit, routed.score, {**routed.split, "groups": given.get("groups")})
+
+    @cached_property
+    def seen(self) -> dict[str, Any]:
+        """What a later call must be given again for this one's folds and scores to apply."""
+        return intake.marks(self.data) | {"fit parameters": intake.mark_params(self.metadata.fit)}
 
     def splitter(self, cv: Any) -> Any:
-        return grouped(cv, self.params.get("groups"), self.data.y, self.classifier)
+        return splitting.grouped(cv, self.groups, self.data.y, self.classifier)
 
-    def splits(self, cv: Any, store: Store | None = None, name: str = "") -> list[Split]:
-        """Made once; with a store, those of the run's first sitting."""
+    def rows(self, rows: Rows | None) -> tuple[Any, Any]:
+        """X and y of some rows, or of all."""
+        X, y = self.data.X, self.data.y
+        return (X, y) if rows is None else (take_rows(X, rows), None if y is None else take_rows(y, rows))
+
+    def splits(
+        self, cv: Any, rows: Rows | None = None, store: Store | None = None, name: str = ""
+    ) -> list[Split]:
+        """The splits of some rows or of all, as positions among all. With a store, those of `name`."""
         cv, params = self.splitter(cv), self.metadata.split
-        cv = list(cv) if isinstance(cv, Iterator) else cv
-        splits = make_splits(cv, self.data.X, self.data.y, params, self.classifier, self.seed)
-        return keep_splits(store, name, cv, params, splits) if store else splits
+        params = params if rows is None else take_row_params(self.data.X, params, rows)
+        made = splitting.make_splits(cv, *self.rows(rows), params, self.classifier, self.seed)
+        made = made if rows is None else [Split(rows[each.train], rows[each.test]) for each in made]
+        return splitting.keep(store, name, self.recipe(cv, made, rows), made) if store else made
 
-    def splits_within(self, cv: Any, rows: Rows | None, seed: int | None) -> list[Split]:
-        """The splits of some rows, or of all, as positions among all rows."""
-        X, y, params = self.data.X, self.data.y, self.metadata.split
-        if rows is None:
-            return make_splits(cv, X, y, params, self.classifier, seed)
-        params = take_row_params(X, params, rows)
-        X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-        splits = make_splits(cv, X, y, params, self.classifier, seed)
-        return [Split(rows[each.train], rows[each.test]) for each in splits]
+    def recipe(self, cv: Any, splits: Sequence[Split], rows: Rows | None = None) -> str:
+        """A fingerprint of how the splits were made, or of the splits themselves if they were given."""
+        if splitting.is_given(cv):
+            return splitting.digest(splits)
+        params = dict(self.metadata.split) | ({} if rows is None else {"rows": rows})
+        return fingerprint((5 if cv is None else cv, params))
+
+    def searched(self, name: str, splits: Sequence[Split], rows: Rows | None = None) -> Plan:
+        """The search's own plan on these splits. `rows` are all that it may see, and is refitted on."""
+        plan: Plan = self.search._make_plan(self, splits, rows)
+        return replace(plan, name=name)
 
     def listed(
-        self, name: str, candidates: Sequence[dict[str, Any]], splits: Sequence[Split], train: bool = True
+        self,
+        name: str,
+        candidates: Sequence[dict[str, Any]],
+        splits: Sequence[Split],
+        rows: Rows | None = None,
+        train: bool = True,
     ) -> Plan:
-        """A plan that scores each of these candidates on each split."""
-        return self._plan(name, candidates, self._job(splits, train_scores=train))
-
-    def fitted(self, name: str, params: dict[str, Any], rows: Rows | None) -> Plan:
-        """A plan that only fits one candidate, on some rows or on all."""
-        plan = self._plan(name, [params], self._job([], refit_rows=rows))
-        return replace(plan, about=replace(plan.about, chosen=0, metrics=()), refit=True)
-
-    def _job(self, splits: Sequence[Split], **settings: Any) -> Job:
-        search, metadata = self.search, self.metadata
-        return plans.make_job(
-            *(self.estimator, self.data, splits, self.scorer),
-            metadata=replace(metadata, fit=intake.weights_to_last_step(self.estimator, metadata.fit)),
-            aggregate=getattr(search, "aggregate", "mean") if splits else "mean",
-            seed=self.seed,
-            raises=search.error_score == "raise",
-            shortcuts=getattr(search, "shortcuts", True),
-            **settings,
-        )
-
-    def _plan(self, name: str, candidates: Sequence[dict[str, Any]], job: Job) -> Plan:
-        for shape in {tuple(each): each for each in candidates}.values():
-            check_names(job.estimator, shape)
+        """A plan that scores each of these candidates on each split, with `train` on both of its sides."""
         searcher = Listed(candidates)
-        problem = searcher.problem()
-        if getattr(self.search, "early_stopping", False):
-            job = replace(job, watch=self._watch(job, problem.space))
-        about = About(
-            **plans.job_facts(job),
-            searcher=repr(searcher),
-            cv=describe_cv(self.splitter(self.search.cv), self.data.y, self.classifier),
-            axes={},
+        problem = self._checked(searcher)
+        job = self.job(splits, rows, problem.space, train)
+        about = self.about(job, searcher=repr(searcher), axes={})
+        identity = partial(plans.listed_identity, job, candidates)
+        return Plan(job, problem, searcher, about, name=name, identity=identity)
+
+    def _checked(self, searcher: Listed) -> Problem:
+        for params in checks.shapes_of(searcher.candidates):
+            checks.check_names(self.estimator, params)
+        checks.check_answers(self.estimator, self.deciding_scorer, self.label, searcher.candidates)
+        return searcher.problem()
+
+    def job(self, splits: Sequence[Split], rows: Rows | None, space: Space, train: bool) -> Job:
+        search, fit = self.search, self.metadata.fit
+        if hasattr(self.estimator, "__sklearn_tags__") and get_tags(self.estimator).input_tags.pairwise:
+            checks.check_kernel(self.data.X)
+        job = Job(
+            estimator=self.unfitted,
+            data=self.data,
+            splits=splits,
+            scoring=make_scoring(self.estimator, self.scorer, self.metadata.score, splits, search.aggregate),
+            fit_params=fit,
+            step_params=intake.step_params(self.estimator, fit),
+            routed=routing_enabled() and bool(fit),
+            refit_rows=rows,
+            seed=self.seed,
+            train_scores=train,
+            raises=search.error_score == "raise",
+            independent=self.as_sklearn,
+            shortcuts=search.shortcuts,
+        )
+        return replace(job, watch=self._watch(job, space)) if search.early_stopping else job
+
+    def _watch(self, job: Job, space: Space) -> Watch:
+        name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)
+        choices = [value for each in space.branches if name in each for value in each[name].values or ()]
+        if not any(map(booster_family, choices or [final])):
+            raise ValueError(
+                "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
+                f"step of a Pipeline; got {type(final).__name__}."
+            )
+        settings = EarlyStopping() if self.search.early_stopping is True else self.search.early_stopping
+        return Watch(settings, self.seed or 0, self.groups, in_time_order(job.splits), self.classifier)
+
+    def about(self, job: Job, **strategy: Any) -> About:
+        """`strategy` has the fields that the searcher and the space decide."""
+        return About(
+            **self._descriptions,
+            n_splits=len(job.splits),
+            n_samples=self.count if job.refit_rows is None else len(job.refit_rows),
+            metrics=tuple(metric.name for metric in job.scoring.metrics),
             metric=self.metric,
             metric_label=self.label,
             direction=self.direction,
+            train_scores=job.train_scores,
+            pooled=job.scoring.pooled,
+            random_state=self.seed,
+            error_score=nan if job.raises else self.search.error_score,
+            failures_count=self.as_sklearn,
+            **strategy,
         )
 
-        def identity() -> dict[str, str]:
-            rows = [tuple(split) for split in job.splits], job.refit_rows
-            settings = {"the values tried": fingerprint(list(candidates)), "the rows": fingerprint(rows)}
-            return plans.job_identity(job, settings)
+    @cached_property
+    def unfitted(self) -> Any:
+        """The one clone that all the plans share."""
+        return clone(self.estimator)
 
-        return Plan(job, problem, searcher, about, name=name, identity=identity)
-
-    def _watch(self, job: Job, space: Space) -> Any:
-        """A plan without splits still has to know whether the search's rows are in time order."""
-        splits = job.splits or getattr(self.search, "splits_", ())
-        return watch_of(self.search, replace(job, splits=splits), space, self.metadata)
-
-    def options(self, backend: Any, n_jobs: int | None, storage: Any) -> Options:
-        """Where the call leaves one unset, the search's own holds."""
-        search = self.search
-        return Options(
-            getattr(search, "backend", "auto") if backend is None else backend,
-            search.n_jobs if n_jobs is None else n_jobs,
-            storage,
-            getattr(search, "fit_timeout", None),
-            search.verbose,
-        )
-
-
-def opened(options: Options, kind: str) -> AbstractContextManager[Store | None]:
-    return nullcontext() if options.storage is None else Store(options.storage, kind)
+    @cached_property
+    def _descriptions(self) -> dict[str, Any]:
+        """Made once for all plans, since an estimator takes milliseconds to print."""
+        cv = splitting.describe_cv(self.cv, self.data.y, self.classifier)
+        return {"estimator": label(self.unfitted), "cv": cv}

@@ -3,15 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from orchestrator.evaluation.job import Dataset
-from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
 from orchestrator.evaluation.steps import can_take_apart, is_passthrough
 from orchestrator.preparation.metrics import routed_to, routing_enabled, weights_for
+from orchestrator.results.fingerprint import fingerprint
+
+#: A frame of up to this many cells is copied. In a larger one, the cost of each column no longer shows.
+_MOST_COPIED = 5_000_000
+_MARKED_ROWS = 64
+_marks = WeakKeyDictionary[Dataset, dict[str, str]]()
 
 
 @dataclass(frozen=True)
@@ -25,13 +33,38 @@ class Metadata:
 def dataset(X: Any, y: Any) -> Dataset:
     if X is None:
         raise ValueError("X is None: pass the table of features to fit.")
+    # A frame read from a file keeps each column apart, and slices several times faster once copied.
+    if hasattr(X, "iloc") and X.ndim == 2 and X.size <= _MOST_COPIED:
+        X = X.copy()
     return Dataset(*indexable(X, y))
+
+
+def marks(data: Dataset) -> dict[str, str]:
+    """Enough to tell other or reordered data, without reading all of X: some rows from all over it, and y."""
+    if data not in _marks:
+        count = count_rows(data.X)
+        rows = np.linspace(0, count - 1, min(count, _MARKED_ROWS), dtype=np.intp)
+        _marks[data] = {"X": fingerprint(take_rows(data.X, rows)), "y": fingerprint(data.y)}
+    return _marks[data]
+
+
+def mark_params(params: Mapping[str, Any]) -> dict[str, str | None]:
+    """The names of fit parameters, with the values of those that are weights."""
+    return {
+        name: fingerprint(np.asarray(value)) if _is_weight(name) else None
+        for name, value in params.items()
+        if value is not None
+    }
+
+
+def _is_weight(name: str) -> bool:
+    return name.rpartition("__")[2] == "sample_weight"
 
 
 def check_lengths(X: Any, params: Mapping[str, Any]) -> None:
     """Left alone, weights of the wrong length would be passed on unsliced and fail in every fit."""
     for name, value in params.items():
-        per_row = name == "groups" or name.rpartition("__")[2] == "sample_weight"
+        per_row = name == "groups" or _is_weight(name)
         if per_row and hasattr(value, "__len__") and count_rows(value) != count_rows(X):
             raise ValueError(f"{name} has {count_rows(value)} values, but X has {count_rows(X)} rows.")
 

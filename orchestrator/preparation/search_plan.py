@@ -1,28 +1,25 @@
 """From a `SearchCV`'s settings to its plan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
-
-from sklearn.base import is_classifier
 
 import searchers
 from orchestrator.advice.choosing import OneStandardError
 from orchestrator.advice.cost import cost_model
 from orchestrator.advice.spaces import default_space, own_settings
-from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
-from orchestrator.evaluation.job import Dataset, Job
-from orchestrator.evaluation.sklearn_private import take_rows
+from orchestrator.evaluation.early_stopping import EarlyStopping
+from orchestrator.evaluation.job import Job
 from orchestrator.execution.options import check_positive
 from orchestrator.planning.plan import Budget, Plan
-from orchestrator.planning.race import fold_order, in_time_order
+from orchestrator.planning.race import fold_order
 from orchestrator.preparation import plans
-from orchestrator.preparation.intake import Metadata, weights_to_last_step
-from orchestrator.preparation.metrics import is_a_gain, members
-from orchestrator.preparation.names import check_names, check_space
-from orchestrator.results.records import About, Rows, Split
-from orchestrator.results.result import Result
+from orchestrator.preparation.case import Case
+from orchestrator.preparation.checks import check_answers, check_names, check_space, kinds_of_model
+from orchestrator.results.parameters import axes_of
+from orchestrator.results.records import Rows, Split
 from searchers import Grid, Problem, Searcher, Space
 
 _DEFAULT_TRIALS = 50
@@ -56,45 +53,13 @@ def check_settings(search: Any) -> None:
         )
 
 
-def search_plan(
-    search: Any,
-    data: Dataset,
-    splits: Sequence[Split],
-    scorer: Any,
-    metadata: Metadata,
-    seed: int | None,
-    rows: Rows | None,
-    facts: Mapping[str, Any],
-    choose: Callable[[Result], int],
-) -> Plan:
-    """`facts` are the fields of `About` that the search itself knows."""
-    estimator = search.estimator
-    if search.direction == "minimize" and is_a_gain(estimator, members(scorer)[facts["metric"]]):
-        raise ValueError(
-            f"direction='minimize' would pick the worst model: higher is better for {facts['metric_label']}, "
-            "as for all of scikit-learn's scorers. It is meant for a callable that returns a loss."
-        )
-    job = plans.make_job(
-        *(estimator, data, splits, scorer),
-        metadata=replace(metadata, fit=weights_to_last_step(estimator, metadata.fit)),
-        aggregate=search.aggregate,
-        refit_rows=rows,
-        seed=seed,
-        train_scores=search.return_train_score,
-        raises=search.error_score == "raise",
-        shortcuts=search.shortcuts,
-    )
-    problem = _problem(search, job)
-    job = replace(job, watch=watch_of(search, job, problem.space, metadata))
+def search_plan(case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
+    search, problem = case.search, _problem(case, splits, rows)
+    job = case.job(splits, rows, problem.space, search.return_train_score)
     searcher = _searcher(search, problem.space)
     raced = _races(search, searcher, job)
-    about = About(
-        **plans.job_facts(job) | dict(facts),
-        searcher=repr(searcher),
-        axes=plans.axes_of(problem.space),
-        direction=search.direction,
-        race_order=fold_order(splits) if raced else (),
-    )
+    order = fold_order(splits) if raced else ()
+    about = case.about(job, searcher=repr(searcher), axes=axes_of(problem.space), race_order=order)
     strategy = {
         "searcher": "Grid" if isinstance(searcher, Grid) else searcher,
         "race": raced,
@@ -102,25 +67,20 @@ def search_plan(
         "direction": search.direction,
         "deciding metric": about.metric if raced or searcher.adaptive else None,
     }
-    return Plan(
-        *(job, problem, searcher, about, _budget(search, searcher, problem), search.window, choose),
-        refit=bool(search.refit),
-        identity=lambda: plans.job_identity(job, strategy),
-    )
+    budget, identity = _budget(search, searcher, problem), partial(plans.job_identity, job, strategy)
+    return Plan(job, problem, searcher, about, budget, search.window, identity=identity)
 
 
-def _problem(search: Any, job: Job) -> Problem:
-    estimator, spec = job.estimator, search.space
-    settings = estimator.get_params()
+def _problem(case: Case, splits: Sequence[Split], rows: Rows | None) -> Problem:
+    search, estimator = case.search, case.unfitted
+    spec, settings = search.space, estimator.get_params()
     if spec is None:
-        X, y, rows = job.data.X, job.data.y, job.refit_rows
-        if rows is not None:
-            X, y = take_rows(X, rows), None if y is None else take_rows(y, rows)
-        n_train = min(split.n_train for split in job.splits)
+        (X, y), n_train = case.rows(rows), min(split.n_train for split in splits)
         spec = default_space(estimator, X, y, n_train=n_train)
         settings = own_settings(estimator, X, y, n_train=n_train)
     space = Space(spec)
     check_space(estimator, space)
+    check_answers(estimator, case.deciding_scorer, case.label, kinds_of_model(space))
     if isinstance(search.refit, OneStandardError):
         search.refit.check(space)
     start = [search.start] if isinstance(search.start, Mapping) else search.start or ()
@@ -135,7 +95,8 @@ def _problem(search: Any, job: Job) -> Problem:
             )
     if (own := space.match(settings)) is not None:
         first.append(own)
-    return Problem(space, plans.any_seed() if job.seed is None else job.seed, first, cost_model(estimator))
+    seed = plans.any_seed() if case.seed is None else case.seed
+    return Problem(space, seed, first, cost_model(estimator))
 
 
 def _searcher(search: Any, space: Space) -> Searcher:
@@ -166,18 +127,3 @@ def _budget(search: Any, searcher: Searcher, problem: Problem) -> Budget:
             "Use fewer values, or give n_trials and let a model-based searcher pick among them."
         )
     return budget
-
-
-def watch_of(search: Any, job: Job, space: Space, metadata: Metadata) -> Watch | None:
-    if search.early_stopping is False:
-        return None
-    name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)
-    choices = [value for branch in space.branches if name in branch for value in branch[name].values or ()]
-    if not any(map(booster_family, choices or [final])):
-        raise ValueError(
-            "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
-            f"step of a Pipeline; got {type(final).__name__}."
-        )
-    settings = EarlyStopping() if search.early_stopping is True else search.early_stopping
-    groups, classifier = metadata.split.get("groups"), is_classifier(job.estimator)
-    return Watch(settings, job.seed or 0, groups, in_time_order(job.splits), classifier)

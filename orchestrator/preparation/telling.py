@@ -13,11 +13,11 @@ from orchestrator.results.result import Result
 _MOST_SHOWN = 10
 
 
-def repeat_warnings(warned: Iterable[Warned]) -> None:
+def repeat_warnings(warned: Warned) -> None:
     """Warnings of one category that differ only in their figures count as the same."""
     first: dict[tuple[type[Warning], str], str] = {}
     counts = Warned()
-    for (category, text), count in (item for each in warned for item in each.items()):
+    for (category, text), count in warned.items():
         kind = category, _without_figures(text)
         first.setdefault(kind, text)
         counts[kind] += count
@@ -31,6 +31,10 @@ def repeat_warnings(warned: Iterable[Warned]) -> None:
 
 def _without_figures(text: str) -> str:
     return text.translate(str.maketrans("", "", "0123456789.+-"))
+
+
+def is_over(result: Result) -> bool:
+    return result.stop_reason not in ("unfinished", "interrupted", "error")
 
 
 def tell_failures(result: Result) -> None:
@@ -58,13 +62,13 @@ def tell_failures(result: Result) -> None:
             f"{about.error_score}.\nIf these failures are not expected, you can try to debug them by "
             f"setting error_score='raise'.\n\n{_details(fit_errors, 'fits')}",
             FitFailedWarning,
-            stacklevel=4,
+            stacklevel=3,
         )
     if metric_errors:
         warnings.warn(
             "Scoring failed. The score on this train-test partition for these parameters will be set to "
             f"{about.error_score}. {_details(metric_errors, 'folds')}",
-            stacklevel=4,
+            stacklevel=3,
         )
 
 

@@ -1,23 +1,24 @@
 """One data set of a sweep: its folds, its members and its dummy baseline."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from orchestrator.evaluation.sklearn_private import response_methods
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation import intake
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.metrics import routing_enabled
-from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import SINGLE
 from orchestrator.results.storage import Store
 from orchestrator.search import SearchCV
 from orchestrator.sweeps.data import Data
 from orchestrator.sweeps.member import Member
 from orchestrator.sweeps.roster import Roll, baseline_key
-from orchestrator.sweeps.rows import Folder, Folds
+from orchestrator.sweeps.rows import Folds, make_folds
 from orchestrator.sweeps.searches import naming, searches_of
 from orchestrator.sweeps.standing import Standing
 
@@ -33,15 +34,10 @@ class Contest:
         nested: Any,
         seconds: float | None,
         seed: int | None,
+        notes: Sequence[str],
     ) -> None:
-        self.name, self._holdout, self._nested, self._seconds, self._seed = (
-            name,
-            holdout,
-            nested,
-            seconds,
-            seed,
-        )
-        self._data = intake.dataset(data.X, data.y)
+        self.name, self._holdout, self._nested, self._seed = name, holdout, nested, seed
+        self._notes, self._data = list(notes), intake.dataset(data.X, data.y)
         self._params = {"groups": data.groups, "sample_weight": data.sample_weight}
         intake.check_lengths(self._data.X, self._params)
         searches = searches_of(data, seed, seconds)
@@ -53,8 +49,9 @@ class Contest:
     def _case(self, model: str, search: Any) -> Case:
         with naming(f"Model {model!r}"):
             case = Case(search, self._data, self._params)
-        search.cv = case.splitter(search.cv)
-        case.seed = case.seed if isinstance(search, SearchCV) else self._seed
+        search.cv = case.cv
+        if case.as_sklearn:  # Here all are judged by the same rules.
+            case.as_sklearn, case.seed = False, self._seed
         return case
 
     def _check_comparable(self) -> None:
@@ -66,20 +63,20 @@ class Contest:
             raise ValueError(f"The models would be ranked on different metrics: {metrics}. Give scoring.")
 
     def _folds(self, store: Store | None) -> Folds:
-        leader = next((case for case in self._cases.values() if case.classifier), self._first)
-        seed = leader.seed if self._seed is None else self._seed
-        return Folder(self.name, leader, seed, store).folds(self._holdout, self._nested)
+        leader = copy(next((case for case in self._cases.values() if case.classifier), self._first))
+        leader.seed = leader.seed if self._seed is None else self._seed
+        return make_folds(self.name, leader, self._holdout, self._nested, store)
 
     def keep_folds(self, store: Store) -> None:
         """Take the folds of the sweep's first sitting, which an unseeded splitter cannot repeat."""
-        if _digest(folds := self._folds(store)) != _digest(self.folds):
+        if (folds := self._folds(store)).digests() != self.folds.digests():
             self._plan(folds)
 
     def _plan(self, folds: Folds) -> None:
         self.folds, self.members = folds, dict[str, Member]()
         for model, case in self._cases.items():
             with naming(f"Model {model!r}"):
-                self.members[model] = Member(self.name, model, case, folds, self._seconds)
+                self.members[model] = Member(self.name, model, case, folds)
         self.baseline = self._baseline()
 
     def _baseline(self) -> list[Plan]:
@@ -96,9 +93,12 @@ class Contest:
         refit = True if case.metric == SINGLE and not callable(search.scoring) else case.label
         like = SearchCV(dummy, scoring=search.scoring, cv=search.cv, refit=refit, **judged)
         dummy_case = Case(like, self._data, self._params)
+        methods = response_methods(case.deciding_scorer)
+        if methods and not any(hasattr(dummy, name) for name in methods):
+            return []
         return [dummy_case.listed(baseline_key(self.name), [{}], self.folds.splits, train=False)]
 
-    def roll(self, notes: Sequence[str]) -> Roll:
+    def roll(self) -> Roll:
         folds, about = self.folds, next(iter(self.members.values())).plans[0].about
         return {
             "metric": self._first.label,
@@ -106,24 +106,19 @@ class Contest:
             "cv": about.cv,
             "n_splits": len(folds.splits),
             "n_rows": self._first.count,
-            "n_holdout": 0 if folds.holdout is None else len(folds.holdout.test),
+            "n_holdout": sum(len(split.test) for split in folds.holdout),
             "n_outer": len(folds.outer),
             "test_ratio": sum(len(s.test) for s in folds.splits)
             / max(sum(s.n_train for s in folds.splits), 1),
-            "notes": list(notes),
+            "notes": self._notes,
             "models": {model: member.enrolled() for model, member in self.members.items()},
         }
 
-    def standing(self, outcomes: Mapping[str, Outcome], notes: Sequence[str]) -> Standing:
+    def standing(self, outcomes: Mapping[str, Outcome]) -> Standing:
         entrants = {model: member.entrant(outcomes) for model, member in self.members.items()}
         baseline = outcomes[self.baseline[0].name].result if self.baseline else None
-        return Standing(self.name, self.roll(notes), entrants, baseline)
+        return Standing(self.name, self.roll(), entrants, baseline)
 
 
 def _task(estimator: Any) -> str | None:
     return "classifier" if is_classifier(estimator) else "regressor" if is_regressor(estimator) else None
-
-
-def _digest(folds: Folds) -> str:
-    every = [folds.splits, folds.outer, *folds.inner, [folds.holdout] if folds.holdout else []]
-    return fingerprint([[tuple(split) for split in splits] for splits in every])

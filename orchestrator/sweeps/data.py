@@ -1,8 +1,10 @@
 """The data sets of a sweep, each with the models, folds and metric that apply to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
+
+from orchestrator.preparation.splitting import repeatable
 
 #: The name of a data set that was given without one.
 UNNAMED = "data"
@@ -33,7 +35,7 @@ def named_data(given: Data, models: Any, cv: Any, scoring: Any) -> dict[str, Dat
             "With named data sets, y, groups and sample_weight belong to each one: "
             "{name: Data(X, y, groups=..., sample_weight=...)}."
         )
-    cv = _repeatable(cv)
+    cv = repeatable(cv)
     return {name: _filled(name, each, models, cv, scoring) for name, each in datasets.items()}
 
 
@@ -52,7 +54,7 @@ def _filled(name: str, given: Any, models: Mapping[str, Any], cv: Any, scoring: 
     _check_names("models", own)
     if not own:
         raise ValueError(f"There is no model to try on {name!r}. Give some, such as {{'svm': SVC()}}.")
-    cv = cv if data.cv is None else _repeatable(data.cv)
+    cv = cv if data.cv is None else repeatable(data.cv)
     return replace(data, models=own, cv=cv, scoring=scoring if data.scoring is None else data.scoring)
 
 
@@ -64,7 +66,3 @@ def _check_names(what: str, named: Any) -> None:
     for name in named:
         if not isinstance(name, str) or not name:
             raise TypeError(f"The names of the {what} must be strings that are not empty; got {name!r}.")
-
-
-def _repeatable(cv: Any) -> Any:
-    return list(cv) if isinstance(cv, Iterator) else cv

@@ -1,17 +1,15 @@
 """One model on one data set: its plans, and what their outcomes amount to."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 
 from orchestrator.held_out import Assessment, assess
-from orchestrator.planning.plan import Budget, Outcome, Plan
+from orchestrator.planning.listed import Listed
+from orchestrator.planning.plan import Outcome
 from orchestrator.preparation.case import Case
-from orchestrator.results.parameters import by_name, label
-from orchestrator.results.records import Rows, Split
-from orchestrator.search import SearchCV
+from orchestrator.results.parameters import label
 from orchestrator.sweeps.roster import HOLDOUT, NESTED, UNTUNED, Enrolled, key
 from orchestrator.sweeps.rows import Folds
 from orchestrator.sweeps.standing import Entrant, cause_of, why_no_winner
@@ -19,12 +17,12 @@ from searchers import Grid
 
 
 class Member:
-    def __init__(self, dataset: str, name: str, case: Case, folds: Folds, seconds: float | None) -> None:
-        self._path, self.case, self._folds, self._seconds = (dataset, name), case, folds, seconds
-        self._main = self._search(key(*self._path), folds.splits, folds.seen)
+    def __init__(self, dataset: str, name: str, case: Case, folds: Folds) -> None:
+        self._path, self.case, self._folds = (dataset, name), case, folds
+        self._main = case.searched(key(*self._path), folds.splits, folds.seen)
         self._own = self._own_candidate()
         self._nested = [
-            self._search(key(*self._path, f"outer {fold}"), inner, outer.train)
+            case.searched(key(*self._path, f"outer {fold}"), inner, outer.train)
             for fold, (outer, inner) in enumerate(zip(folds.outer, folds.inner, strict=True))
         ]
         self.plans = [self._main, *self._nested]
@@ -33,32 +31,15 @@ class Member:
         # The folder checks each identity before the run, and the run asks for it again.
         self.plans = [replace(plan, identity=cache(plan.identity)) for plan in self.plans]
 
-    def _search(self, name: str, splits: Sequence[Split], rows: Rows | None) -> Plan:
-        case, search = self.case, self.case.search
-        if isinstance(search, SearchCV):
-            plan = search._plan(case.data, splits, case.scorer, case.metadata, case.seed, rows)
-            return replace(plan, name=name)
-        candidates = search._listed()
-        plan = case.listed(name, candidates, splits, train=search.return_train_score)
-        axes = {each: search._axis(each, list(cells.values())) for each, cells in by_name(candidates).items()}
-        return replace(
-            plan,
-            job=replace(plan.job, refit_rows=rows),
-            about=replace(plan.about, axes=axes, n_samples=case.count if rows is None else len(rows)),
-            budget=Budget(seconds=self._seconds),
-            choose=search._choose,
-            refit=True,
-        )
-
     def _own_candidate(self) -> dict[str, str] | None:
         """The untuned estimator, if the search is sure to score it on every fold anyway."""
-        plan, listed = self._main, not isinstance(self.case.search, SearchCV)
-        if listed and self.case.search._listed() == [{}]:
+        plan = self._main
+        if isinstance(plan.searcher, Listed) and plan.searcher.candidates == [{}]:
             return {}
         own = plan.problem.space.match(self.case.estimator.get_params())
         if own is None or plan.budget.may_stop_early:
             return None
-        if listed or isinstance(plan.searcher, Grid):
+        if isinstance(plan.searcher, Listed | Grid):
             sure = plan.budget.n_trials is None and not plan.about.race_order
         else:
             sure = not self.case.search.start and isinstance(self.case.search.searcher, str)
@@ -69,8 +50,8 @@ class Member:
 
     def entrant(self, outcomes: Mapping[str, Outcome]) -> Entrant:
         """`outcomes` are by the plans' names."""
-        outcome, search = outcomes[self._main.name], copy(self.case.search)
-        search._adopt(self._main, outcome, self.case.scorer)
+        outcome = outcomes[self._main.name]
+        search = self.case.search._fitted_copy(self.case, self._main, outcome)
         error, untuned = _failure(outcome), outcomes.get(key(*self._path, UNTUNED))
         return Entrant(
             result=outcome.result,
@@ -85,10 +66,7 @@ class Member:
     def _assess(self, outcomes: Mapping[str, Outcome]) -> dict[str, Assessment]:
         """A failure here blanks that score only, since held-out rows must have no say in the ranking."""
         folds, found = self._folds, {}
-        wanted = {
-            HOLDOUT: ([] if folds.holdout is None else [folds.holdout], [self._main]),
-            NESTED: (folds.outer, self._nested),
-        }
+        wanted = {HOLDOUT: (folds.holdout, [self._main]), NESTED: (folds.outer, self._nested)}
         for kind, (splits, plans) in wanted.items():
             ended = [outcomes[plan.name] for plan in plans]
             failure = next(filter(None, map(_failure, ended)), None)

@@ -13,6 +13,7 @@ from orchestrator.plots.report.blocks import Block
 from orchestrator.plots.text import number, shorten
 from orchestrator.results.summary import describe
 from orchestrator.sweeps import summary
+from orchestrator.sweeps.data import UNNAMED
 from orchestrator.sweeps.roster import HOLDOUT, NESTED
 from orchestrator.sweeps.significance import LEVEL
 from orchestrator.sweeps.standing import Standing
@@ -53,7 +54,7 @@ def write_sweep_report(path: str | os.PathLike[str], standings: Sequence[Standin
         sections += [Section(prefix + title, blocks) for title, blocks in _sections(standing).items()]
     count = sum(len(standing.rows) for standing in standings)
     where = f"{len(standings):,} data sets" if several else standings[0].name
-    subtitle = f"{count:,} model{'s' * (count > 1)} on {where}"
+    subtitle = f"{count:,} model{'s' * (count > 1)}" + ("" if where == UNNAMED else f" on {where}")
     return write_report(path, "Model comparison", sections, subtitle=subtitle)
 
 
@@ -159,15 +160,15 @@ def _trouble(standing: Standing) -> list[Block]:
 
 
 def _set_up(standing: Standing) -> list[Block]:
-    roll = standing.roll
+    roll, abouts = standing.roll, [each.result.about for each in standing.entrants.values()]
     facts = {
         "Rows": f"{roll['n_rows']:,}",
         "Held out": f"{roll['n_holdout']:,} rows" if roll["n_holdout"] else None,
         "Folds": f"{roll['n_splits']:,}, from {roll['cv']}",
         "Outer folds": roll["n_outer"] or None,
         "Metric": f"{roll['metric']} ({roll['direction']})",
+        "Libraries": abouts[0].library_versions,
     }
-    abouts = [each.result.about for each in standing.entrants.values()]
     searches = {
         "model": list(standing.entrants),
         "estimator": [about.estimator for about in abouts],

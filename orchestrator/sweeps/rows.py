@@ -7,22 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, PredefinedSplit, ShuffleSplit, StratifiedShuffleSplit
-from sklearn.utils.multiclass import type_of_target
 
 from orchestrator.planning.race import in_time_order
+from orchestrator.preparation import splitting
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.splitting import keep_splits
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
-from orchestrator.sweeps.roster import key
+from orchestrator.sweeps.roster import HOLDOUT, key
 
 
 class Folds(NamedTuple):
     """All positions are among the data set's own rows."""
 
-    #: The rows that models may see and those that they may not, if there is a hold-out.
-    holdout: Split | None
+    #: The rows that models may see and those that they may not: one split, or none without a hold-out.
+    holdout: list[Split]
     splits: list[Split]
     #: For a nested score: the outer folds, and the folds inside each.
     outer: list[Split]
@@ -30,81 +29,69 @@ class Folds(NamedTuple):
 
     @property
     def seen(self) -> Rows | None:
-        return None if self.holdout is None else self.holdout.train
+        return self.holdout[0].train if self.holdout else None
+
+    def digests(self) -> list[str]:
+        return list(map(splitting.digest, (self.holdout, self.splits, self.outer, *self.inner)))
 
 
-class Folder:
-    """Makes a data set's folds. With a store, they are those of the sweep's first sitting."""
-
-    def __init__(self, name: str, case: Case, seed: int | None, store: Store | None) -> None:
-        self._name, self._case, self._seed, self._store = name, case, seed, store
-        self._cv = case.splitter(case.search.cv)
-        #: Whether cv names rows, and so cannot be applied to fewer.
-        self._fixed = isinstance(self._cv, PredefinedSplit) or not (
-            self._cv is None or isinstance(self._cv, Integral) or hasattr(self._cv, "split")
-        )
-
-    def folds(self, share: float | None, nested: Any) -> Folds:
-        holdout = None if share is None else self._holdout(share)
-        seen = None if holdout is None else holdout.train
-        splits = self._within(self._cv, seen, "")
-        if nested is None:
-            return Folds(holdout, splits, [], [])
-        if self._fixed:
+def make_folds(dataset: str, case: Case, share: float | None, nested: Any, store: Store | None) -> Folds:
+    """With a store, they are those of the sweep's first sitting."""
+    holdout = [] if share is None else [_holdout(case, share)]
+    if holdout and store:
+        recipe = fingerprint((share, case.count, case.groups))
+        holdout = splitting.keep(store, key(dataset, HOLDOUT), recipe, holdout)
+    seen = holdout[0].train if holdout else None
+    if isinstance(case.cv, PredefinedSplit) or splitting.is_given(case.cv):
+        if nested is not None:
             raise ValueError("With nested, cv has to split each outer fold: give a splitter, not its splits.")
-        outer = self._within(self._outer(nested), seen, "outer")
-        inner = [self._within(self._cv, split.train, f"outer {fold}") for fold, split in enumerate(outer)]
-        return Folds(holdout, splits, outer, inner)
+        return Folds(holdout, case.splits(_cut_to(case, seen), None, store, key(dataset, "")), [], [])
+    splits = case.splits(case.cv, seen, store, key(dataset, ""))
+    outer = (
+        []
+        if nested is None
+        else case.splits(_outer(case, nested, splits), seen, store, key(dataset, "outer"))
+    )
+    inner = [case.splits(case.cv, s.train, store, key(dataset, f"outer {n}")) for n, s in enumerate(outer)]
+    return Folds(holdout, splits, outer, inner)
 
-    def _outer(self, nested: Any) -> Any:
-        """A number means that many folds of cv's own kind, so that they shuffle or keep time as it does."""
-        if not isinstance(nested, Integral):
-            return nested
-        if not isinstance(getattr(self._cv, "n_splits", None), Integral):
-            return self._case.splitter(nested)
-        outer = copy(self._cv)
-        outer.n_splits = nested
-        return outer
 
-    def _split(self, cv: Any, rows: Rows | None) -> list[Split]:
-        return self._case.splits_within(cv, rows, self._seed)
+def _outer(case: Case, nested: Any, splits: list[Split]) -> Any:
+    """A number means that many folds of cv's own kind, so that they shuffle or keep time as it does."""
+    if not isinstance(nested, Integral) or not isinstance(getattr(case.cv, "n_splits", None), Integral):
+        return splitting.like_the_search(nested, case.cv, lambda: splits, case.groups)
+    outer = copy(case.cv)
+    outer.n_splits = nested
+    return outer
 
-    def _within(self, cv: Any, rows: Rows | None, part: str) -> list[Split]:
-        if rows is None or not self._fixed:
-            splits = self._split(cv, rows)
-        else:
-            cut = ([side[np.isin(side, rows)] for side in (s.train, s.test)] for s in self._split(cv, None))
-            splits = [Split(train, test) for train, test in cut if len(train) and len(test)]
-            if not splits:
-                raise ValueError("The hold-out takes all the test rows of cv. Use a smaller holdout.")
-        if self._store is None:
-            return splits
-        params = {**self._case.metadata.split, "rows": rows}
-        cv = [(each.train, each.test) for each in splits] if self._fixed else cv
-        return keep_splits(self._store, key(self._name, part), cv, params, splits)
 
-    def _holdout(self, share: float) -> Split:
-        case, groups = self._case, self._case.params.get("groups")
-        if in_time_order(self._split(self._cv, None)):
-            cut = _last_cut(case.count, share, groups)
-            made = Split(np.arange(cut), np.arange(cut, case.count))
-        else:
-            (drawn,) = self._split(self._drawer(share)(1, test_size=share), None)
-            made = Split(np.sort(drawn.train), np.sort(drawn.test))
-        if self._store is None:
-            return made
-        recipe = fingerprint((share, case.count, groups))
-        return self._store.splits(key(self._name, "holdout"), recipe, lambda: [made])[0]
+def _cut_to(case: Case, rows: Rows | None) -> list[tuple[Rows, Rows]]:
+    """A cv that names its rows cannot be applied to fewer, so its splits lose those that are held out."""
+    pairs = [(split.train, split.test) for split in case.splits(case.cv)]
+    if rows is None:
+        return pairs
+    cut = ((train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in pairs)
+    if not (pairs := [(train, test) for train, test in cut if len(train) and len(test)]):
+        raise ValueError("The hold-out takes all the test rows of cv. Use a smaller holdout.")
+    return pairs
 
-    def _drawer(self, share: float) -> Any:
-        case = self._case
-        if "groups" in case.params:
-            return GroupShuffleSplit
-        if not case.classifier or type_of_target(case.data.y) not in ("binary", "multiclass"):
-            return ShuffleSplit
-        counts = np.unique(np.asarray(case.data.y), return_counts=True)[1]
-        room = min(share, 1 - share) * case.count >= len(counts)
-        return StratifiedShuffleSplit if room and counts.min() > 1 else ShuffleSplit
+
+def _holdout(case: Case, share: float) -> Split:
+    if in_time_order(case.splits(case.cv)):
+        cut = _last_cut(case.count, share, case.groups)
+        return Split(np.arange(cut), np.arange(cut, case.count))
+    (drawn,) = case.splits(_drawer(case, share)(1, test_size=share))
+    return Split(np.sort(drawn.train), np.sort(drawn.test))
+
+
+def _drawer(case: Case, share: float) -> Any:
+    if case.groups is not None:
+        return GroupShuffleSplit
+    if not splitting.has_classes(case.data.y, case.classifier):
+        return ShuffleSplit
+    counts = np.unique(np.asarray(case.data.y), return_counts=True)[1]
+    room = min(share, 1 - share) * case.count >= len(counts)
+    return StratifiedShuffleSplit if room and counts.min() > 1 else ShuffleSplit
 
 
 def _last_cut(count: int, share: float, groups: Any) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from orchestrator.evaluation.surroundings import Surroundings, Warned
+from orchestrator.evaluation.surroundings import Warned, counting_warnings
 from orchestrator.execution.options import Options, check_positive
 from orchestrator.execution.run import run
 from orchestrator.planning.plan import Outcome, Plan
@@ -35,26 +35,24 @@ class Sweep:
         notes: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         _check(holdout, nested, time_budget)
-        self._options, self._seconds, self._notes = options, time_budget, notes or {}
+        self._options, self._seconds = options, time_budget
         self._store: SweepStore | None = None
         #: What several models would each warn of is said once, after the run.
         self._warned, seed = Warned(), seed_of(random_state)
         self.contests = []
         for name, data in datasets.items():
             place = nullcontext() if list(datasets) == [UNNAMED] else naming(f"Data set {name!r}")
-            with place, self._counting():
-                self.contests.append(Contest(name, data, holdout, nested, time_budget, seed))
+            with place, counting_warnings(self._warned):
+                said = (notes or {}).get(name, ())
+                self.contests.append(Contest(name, data, holdout, nested, time_budget, seed, said))
         self._stages()
-
-    def _counting(self) -> Any:
-        return Surroundings.here().applied(None, False, self._warned)
 
     def _stages(self) -> list[tuple[Options, list[Plan]]]:
         """One run for all plans; but a run has one `fit_timeout`, so models that differ in it take turns."""
         stages: dict[float | None, list[Plan]] = {}
         for contest in self.contests:
             for member in contest.members.values():
-                own = getattr(member.case.search, "fit_timeout", None)
+                own = member.case.search.fit_timeout
                 stages.setdefault(self._options.fit_timeout if own is None else own, []).extend(member.plans)
             next(iter(stages.values())).extend(contest.baseline)
         total = sum(plan.refit for plans in stages.values() for plan in plans)
@@ -78,17 +76,13 @@ class Sweep:
         if self._options.storage is None:
             return self._run(None)
 
-        def enrol(store: Store) -> None:
-            rolls = {each.name: each.roll(self._notes.get(each.name, ())) for each in self.contests}
-            begun(store)
-            store.save_json(ROSTER, rolls)
-
         with SweepStore(self._options.storage) as store:
-            with self._counting():
+            with counting_warnings(self._warned):
                 for contest in self.contests:
                     contest.keep_folds(store)
             store.admit([plan for _, plans in self._stages() for plan in plans])
-            enrol(store)
+            begun(store)
+            store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
             self._store = store
             save(store, result := self._run(store))
         return result
@@ -99,10 +93,11 @@ class Sweep:
             ended = run(plans, options, store, fair=self._seconds is not None)
             _raise_what_ended_all(ended)
             outcomes |= {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
-        with self._counting():
-            standings = [each.standing(outcomes, self._notes.get(each.name, ())) for each in self.contests]
-        members = (member for contest in self.contests for member in contest.members.values())
-        repeat_warnings([self._warned, *(outcomes[p.name].warned for each in members for p in each.plans)])
+        with counting_warnings(self._warned):
+            standings = [each.standing(outcomes) for each in self.contests]
+        for plan in (p for each in self.contests for member in each.members.values() for p in member.plans):
+            self._warned.update(outcomes[plan.name].warned)
+        repeat_warnings(self._warned)
         return SweepResult(standings)
 
     def progress(self) -> str | None:

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 from typing import Any
 
-from orchestrator import drop_in
-from orchestrator.advice.spaces import default_space
-from orchestrator.evaluation.sklearn_private import validate_params
-from orchestrator.preparation.search_plan import check_settings
+from orchestrator.advice.spaces import has_built_in_space as has_built_in_space
+from orchestrator.drop_in import GridSearchCV, own_copy
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.search import SearchCV
@@ -36,39 +33,28 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
             searches[name] = _as_search(model, data)
     shared = {key: _agreed(key, getattr(data, key, unset), searches) for key, unset in _SHARED.items()}
     ranking = _ranking_metric(shared["scoring"], searches)
-    for name, search in searches.items():
-        # A drop-in search has no `direction` or `aggregate` of its own, but a `Case` heeds them.
+    for search in searches.values():
         vars(search).update(shared)
         search.refit = search.refit if callable(search.refit) or isinstance(search.refit, str) else ranking
-        with naming(f"Model {name!r}"):
-            _settle(search, seed, time_budget)
+        search.time_budget = min(filter(None, (search.time_budget, time_budget)), default=None)
+        if search.random_state is None:
+            # A drop-in's candidates are drawn before anything is stored, and a resume has to draw the same.
+            search.random_state = (seed or 0) if search._as_sklearn else seed
     return searches
 
 
 def _as_search(model: Any, data: Data) -> Any:
-    model = drop_in.as_ours(model)
-    if isinstance(model, (SearchCV, drop_in.GridSearchCV, drop_in.RandomizedSearchCV)):
-        search: Any = copy(model)
-        search._forget()
-        search.cv = list(search.cv) if isinstance(search.cv, Iterator) else search.cv
+    if (search := own_copy(model)) is not None:
         return search
-    check_settings(search := SearchCV(model))
-    return search if has_built_in_space(model, data.X, data.y) else drop_in.GridSearchCV(model, {})
-
-
-def has_built_in_space(estimator: Any, X: Any, y: Any) -> bool:
-    try:
-        default_space(estimator, X, y)
-    except Exception as error:  # any other fault is the search's to report
-        return not str(error).startswith("There is no built-in space")
-    return True
+    (search := SearchCV(model))._check()
+    return search if has_built_in_space(model, data.X, data.y) else GridSearchCV(model, {})
 
 
 def _agreed(key: str, value: Any, searches: Mapping[str, Any]) -> Any:
     """The sweep's own setting, or else the one that some searches give; any that differs is a mistake."""
     unset, whose = _SHARED[key], "the sweep"
     for name, search in searches.items():
-        own = getattr(search, key, unset)
+        own = vars(search).get(key, unset)  # What a drop-in has no argument for, it leaves open.
         if own is value or _same(own, unset):
             continue
         if _same(value, unset):
@@ -91,16 +77,3 @@ def _ranking_metric(scoring: Any, searches: Mapping[str, Any]) -> str | bool:
     if named is None and isinstance(scoring, set):
         raise ValueError("scoring is a set, so no metric comes first and ranks. Give a list.")
     return named or (next(iter(scoring), True) if isinstance(scoring, (Mapping, list, tuple)) else True)
-
-
-def _settle(search: Any, seed: int | None, time_budget: float | None) -> None:
-    if not isinstance(search, SearchCV):
-        validate_params(search._original(**search.get_params(deep=False)))
-        # Its candidates are drawn before anything is stored, and a resume has to draw the same.
-        if getattr(search, "random_state", 0) is None:
-            search.random_state = seed or 0
-        return
-    check_settings(search)
-    search.storage = None
-    search.random_state = seed if search.random_state is None else search.random_state
-    search.time_budget = min(filter(None, (search.time_budget, time_budget)), default=None)

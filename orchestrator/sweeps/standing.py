@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.held_out import Assessment
+from orchestrator.preparation.telling import is_over
 from orchestrator.results.parameters import label
 from orchestrator.results.records import sign_of
 from orchestrator.results.result import Result
@@ -38,10 +39,6 @@ SCHEMA = pa.schema(
         "error": pa.string(),
     }
 )
-
-
-def is_over(result: Result) -> bool:
-    return result.stop_reason not in ("unfinished", "interrupted", "error")
 
 
 def cause_of(error: BaseException) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 from orchestrator.held_out import Assessment
 from orchestrator.planning.plan import Plan
+from orchestrator.preparation.telling import is_over
 from orchestrator.results.storage import Journal, StorageError, Store, Stored, layout
 from orchestrator.results.storage.redaction import redact
 from orchestrator.sweeps.result import SweepResult
 from orchestrator.sweeps.roster import ROSTER, UNTUNED, Enrolled, Roll, baseline_key, key
-from orchestrator.sweeps.standing import Entrant, Standing, is_over, why_no_winner
+from orchestrator.sweeps.standing import Entrant, Standing, why_no_winner
 
 KIND = "sweep"
 

@@ -5,9 +5,11 @@ import threading
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.ensemble import StackingClassifier
+from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import make_scorer, max_error
 from sklearn.pipeline import Pipeline
-from sklearn.svm import SVR
+from sklearn.svm import SVC, SVR
 
 from orchestrator import OneStandardError, Ray, SearchCV
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
@@ -26,6 +28,7 @@ MISTAKES = [
     ({"scoring": make_scorer(max_error, greater_is_better=False), "direction": "minimize"}, "worst model"),
     ({"scoring": ["r2", "neg_max_error"], "refit": OneStandardError({"a": "low"})}, "a metric="),
     ({"space": {"a": [1, "auto"]}, "refit": OneStandardError({"a": "low"})}, "simplest first"),
+    ({"scoring": "neg_log_loss"}, "needs predict_proba, which Bowl lacks. It is a regressor"),
     ({"start": [{"a": 50}]}, "not a point of the space"),
     ({"searcher": "tep"}, "Did you mean 'tpe'"),
     ({"direction": "min"}, "'minimize'"),
@@ -58,6 +61,18 @@ def test_a_bad_setting(settings, message, tmp_path):
 def test_lengths_that_differ(name):
     with pytest.raises(ValueError, match=r"20.*19|19.*20"):
         SearchCV(Bowl(), {"a": [1]}).fit(X_TINY, **{"y": Y_TINY, name: Y_TINY[1:]})
+
+
+def test_probabilities_are_missed_only_where_no_candidate_can_have_them():
+    def best(model, space):
+        search = SearchCV(model, space, scoring="neg_log_loss", cv=2, backend="inline")
+        return search.fit(X_TINY, np.arange(20) % 2).best_params_
+
+    with pytest.raises(ValueError, match="CalibratedClassifierCV"):
+        best(SVC(), {"C": [1], "kernel": ["rbf", "poly"]})
+    assert best(SGDClassifier(), {"loss": ["log_loss"]})
+    assert best(Pipeline([("m", SVC())]), {"m": [SGDClassifier(loss="log_loss")]})
+    assert best(StackingClassifier([("svc", SVC())]), {"cv": [2]})
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,21 @@ def test_in_time_order_the_last_rows_are_held_out(groups, first):
     assert unseen(result, len(y)).tolist() == list(range(first, len(y)))
 
 
+class Expanding:
+    """Folds in time order, from a splitter that has no `n_splits`."""
+
+    def split(self, X, y=None, groups=None):
+        return TimeSeriesSplit(2).split(X)
+
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return 2
+
+
+def test_outer_folds_keep_the_time_order_of_any_splitter():
+    tested = run(cv=Expanding(), nested=2).only().entrants["ridge"].assessments["nested"].predictions
+    assert tested["row"].to_pylist() == list(range(148, len(y)))
+
+
 def test_the_hold_out_is_stratified():
     X, y = load_wine(return_X_y=True)
     result = run({"knn": GridSearchCV(KNeighborsClassifier(), {})}, X, y, holdout=0.5)

@@ -41,6 +41,12 @@ def test_a_search_lends_its_unseeded_folds_and_its_best_is_marked():
         learning_curve(search, X[:100], y[:100])
 
 
+def test_a_parameter_that_the_winner_lacks_has_no_curve():
+    space = [{"C": [1, 3]}, {"kernel": ["sigmoid"], "coef0": [1, 2]}]
+    search = SearchCV(SVC(), space, cv=2, **INLINE).fit(X, y)
+    assert set(validation_curves(search, None, X, y).table["parameter"].to_pylist()) == {"C"}
+
+
 def test_a_failing_value_costs_only_its_point():
     with pytest.warns(FitFailedWarning, match="5 folds failed"):
         curves = validation_curves(SVC(), {"C": [-1, 1]}, X, y, **INLINE)

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeRegressor
 
 import orchestrator as tune
 
@@ -67,6 +68,15 @@ def test_a_loss_stays_a_loss_and_a_gain_is_never_minimised():
         tune.validation_curves(Ridge(), ALPHAS, X, y, direction="minimize", **INLINE)
     data = load_diabetes(return_X_y=True)
     assert "more_data" in kinds(Ridge(), *data, scoring=loss, direction="minimize")
+
+
+@pytest.mark.parametrize(("more", "found"), [([], ["edge"]), ([None], [])])
+def test_the_largest_number_is_no_edge_where_none_lies_beyond(more, found):
+    def depth(model, X, y):
+        return model.max_depth or 0
+
+    search = tune.SearchCV(DecisionTreeRegressor(), {"max_depth": [2, 3, 5, *more]}, scoring=depth, cv=2)
+    assert kinds(search.fit(X, y)) == found
 
 
 def test_findings_do_not_depend_on_what_a_metric_is_called():
@@ -139,6 +149,16 @@ def test_findings_and_the_learning_curve_agree_on_more_data():
     assert str(finding) in tune.learning_curve(Ridge(), *data, **INLINE).verdict
 
 
+def test_a_weighted_search_has_a_weighted_hold_out_score(tmp_path):
+    weights = np.arange(40.0)
+    search = ridge().fit(X, y, sample_weight=weights)
+    with pytest.raises(ValueError, match="needs weights too"):
+        search.report(tmp_path / "report.html", test=(X, y))
+    for given in (weights[::-1], None):
+        found = tune.before_after(search, X, y, sample_weight=weights, test=(X, y, given))
+        assert found.test_score == pytest.approx(search.best_estimator_.score(X, y, sample_weight=given))
+
+
 def test_a_search_does_not_lend_its_folds_to_other_data():
     groups, order = np.arange(40) // 4, np.random.default_rng(0).permutation(40)
     with pytest.raises(ValueError, match="other X and y"):
@@ -146,5 +166,7 @@ def test_a_search_does_not_lend_its_folds_to_other_data():
     weighted = ridge().fit(X, y, sample_weight=order)
     with pytest.raises(ValueError, match="other fit parameters"):
         tune.before_after(weighted, X, y)
+    with pytest.raises(ValueError, match="other fit parameters"):
+        tune.before_after(weighted, X, y, sample_weight=order[::-1])
     found = tune.before_after(weighted, X.copy(), y, sample_weight=order)
     assert found.tuned_score == pytest.approx(weighted.best_score_)

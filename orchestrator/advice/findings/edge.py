@@ -36,13 +36,16 @@ def _end(result: Result, name: str, value: float, axis: Mapping[str, Any]) -> st
     tried = np.array([each[name] if is_number(each.get(name)) else np.nan for each in result.params], float)
     if len(np.unique(tried[~np.isnan(tried)])) < 3 or value == 0:
         return None
-    if axis.get("values") is None and axis.get("low") is not None:
+    low, high = axis.get("low"), axis.get("high")
+    if low is not None and high is not None and low <= np.nanmin(tried) and np.nanmax(tried) <= high:
         scale = np.log if axis["log"] else np.asarray
-        share = (scale(tried) - scale(axis["low"])) / (scale(axis["high"]) - scale(axis["low"]))
+        share = (scale(tried) - scale(low)) / (scale(high) - scale(low))
         ends = {"low": share <= _RIM, "high": share >= 1 - _RIM}
     else:
         ends = {"low": tried == np.nanmin(tried), "high": tried == np.nanmax(tried)}
     if axis.get("integer") and value == 1:
         del ends["low"]
+    if "None" in (axis.get("values") or ()):  # None lifts a limit, and so lies beyond every number.
+        del ends["high"]
     best = result.scores == result.best_score
     return next((end for end, there in ends.items() if there[best].all()), None)

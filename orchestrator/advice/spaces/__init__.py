@@ -3,15 +3,16 @@
 from typing import Any
 
 from orchestrator.advice.spaces import bayes, boosting, kernels, linear, neighbours, neural, trees
-from orchestrator.advice.spaces.data import Data, count_rows
+from orchestrator.advice.spaces.data import Data
 from orchestrator.advice.spaces.implied import implied_values
 from orchestrator.advice.spaces.lineage import known_class
 from orchestrator.advice.spaces.model import Dimensions, Family, Model
 from orchestrator.advice.spaces.unknown import no_space_message
 from orchestrator.advice.spaces.wrappers import inner_models
+from orchestrator.evaluation.sklearn_private import count_rows
 from searchers import Choice, Float, Int
 
-__all__ = ["default_space", "own_settings"]
+__all__ = ["default_space", "has_built_in_space", "own_settings"]
 
 # Class names; a subclass gets the space of its nearest listed ancestor.
 _LISTED: dict[Family, str] = {
@@ -61,6 +62,13 @@ def default_space(estimator: Any, X: Any, y: Any = None, *, n_train: int | None 
     if not space:
         raise ValueError(no_space_message(estimator, data))
     return space
+
+
+def has_built_in_space(estimator: Any, X: Any, y: Any) -> bool:
+    try:
+        return bool(_space(estimator, _data(estimator, X, y, None)))
+    except Exception:  # It has one, and the search will report why that cannot be made.
+        return True
 
 
 def own_settings(estimator: Any, X: Any, y: Any = None, *, n_train: int | None = None) -> dict[str, Any]:

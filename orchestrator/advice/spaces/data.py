@@ -14,6 +14,7 @@ from sklearn.utils import check_array, resample
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from orchestrator.advice.scoring import class_counts, imbalance
+from orchestrator.evaluation.sklearn_private import count_rows
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 2_000_000
@@ -125,10 +126,6 @@ class Data:
 
         X, y = draw(self.X), None if self.y is None else draw(self.y)
         return make_pipeline(*map(seeded, self.steps), "passthrough").fit_transform(X, y)
-
-
-def count_rows(X: Any) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
 def seeded(step: Any) -> Any:

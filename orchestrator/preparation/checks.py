@@ -1,0 +1,112 @@
+"""Mistakes in a call that would otherwise show only in its fits."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from inspect import Parameter, signature
+from itertools import islice, product
+from typing import Any
+
+from sklearn.base import MetaEstimatorMixin, is_regressor
+
+from orchestrator.evaluation.sklearn_private import response_methods
+from orchestrator.evaluation.steps import Step, build, last_step
+from searchers import Space
+from searchers.dimensions import is_number
+
+_MOST_COMBINATIONS = 200
+#: LightGBM and XGBoost take any name, so only one that is this like a real one is held to be a slip.
+_SLIP = 0.83
+
+
+def check_kernel(X: Any) -> None:
+    if not hasattr(X, "shape"):
+        raise ValueError(
+            "Precomputed kernels or affinity matrices have to be passed as arrays or sparse matrices."
+        )
+    if X.shape[0] != X.shape[1]:
+        raise ValueError("X should be a square kernel matrix")
+
+
+def check_answers(estimator: Any, scorer: Any, label: str, candidates: Iterable[Mapping[str, Any]]) -> None:
+    """Refuse a deciding metric that needs a method, such as `predict_proba`, which no candidate has."""
+    methods = response_methods(scorer)
+    if not methods or _may_have(estimator, methods):
+        return
+    for tried, params in enumerate(candidates):
+        if tried == _MOST_COMBINATIONS or _may_have(build(Step("", estimator, params), None), methods):
+            return
+    model = last_step(estimator)
+    if is_regressor(model):
+        fix = "It is a regressor: use a metric such as 'r2', or a classifier."
+    elif hasattr(model, "decision_function"):
+        fix = "Use another metric, or wrap a classifier in CalibratedClassifierCV for probabilities."
+    else:
+        fix = "Use another metric."
+    raise ValueError(f"{label} needs {' or '.join(methods)}, which {type(model).__name__} lacks. {fix}")
+
+
+def _may_have(estimator: Any, methods: Sequence[str]) -> bool:
+    """A wrapper, or a class from elsewhere, may gain a method only when it is fitted."""
+    model = last_step(estimator)
+    if any(hasattr(model, name) for name in methods) or not hasattr(model, "__sklearn_tags__"):
+        return True
+    known = type(model).__module__.startswith("sklearn.") and not isinstance(model, MetaEstimatorMixin)
+    return not known and ("predict" in methods or not is_regressor(model))
+
+
+def kinds_of_model(space: Space) -> Iterator[dict[str, Any]]:
+    """A point for each combination of the space's choices that are not numbers, such as losses and steps."""
+    for branch in space.branches:
+        axes = [
+            axis.values
+            if isinstance(axis.values, tuple) and not all(map(is_number, axis.values))
+            else axis.points(1)[:1]
+            for axis in branch.values()
+        ]
+        yield from (dict(zip(branch, values, strict=True)) for values in product(*axes))
+
+
+def shapes_of(candidates: Sequence[dict[str, Any]]) -> Iterable[dict[str, Any]]:
+    """One candidate for each set of names."""
+    return {tuple(each): each for each in candidates}.values()
+
+
+def check_space(estimator: Any, space: Space) -> None:
+    for params in _shapes(space):
+        check_names(estimator, params)
+
+
+def _shapes(space: Space) -> Iterator[dict[str, Any]]:
+    """A point for each way in which the space's choices can change what its other names refer to."""
+    for branch in space.branches:
+        parents = {name for name in branch if any(other.startswith(f"{name}__") for other in branch)}
+        axes = [
+            (axis.values or [None]) if name in parents else axis.points(1)[:1]
+            for name, axis in branch.items()
+        ]
+        for values in islice(product(*axes), _MOST_COMBINATIONS):
+            yield dict(zip(branch, values, strict=True))
+
+
+def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
+    parents = {
+        name: value for name, value in params.items() if any(p.startswith(f"{name}__") for p in params)
+    }
+    known = build(Step("", estimator, parents), None).get_params(deep=True)
+    for name in (name for name in params if name not in known):
+        path, _, leaf = name.rpartition("__")
+        owner = known.get(path) if path else estimator
+        takes_any = hasattr(owner, "get_params") and any(
+            each.kind is Parameter.VAR_KEYWORD for each in signature(type(owner).__init__).parameters.values()
+        )
+        if hasattr(owner, "get_params") and leaf in signature(type(owner).__init__).parameters:
+            continue
+        if takes_any and not get_close_matches(leaf, list(owner.get_params()), cutoff=_SLIP):
+            continue
+        close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]
+        close = close or get_close_matches(name, list(known), n=2)
+        if path in parents:
+            hint = f" {parents[path]!r} does not have it: make it conditional with when={{{path!r}: ...}}."
+        else:
+            hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else f" It has {sorted(known)}."
+        raise ValueError(f"Invalid parameter {name!r} for estimator {type(estimator).__name__}.{hint}")
