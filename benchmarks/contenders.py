@@ -47,11 +47,11 @@ def dask_ml(work):
     return lambda: _mean_scores(DaskSearch, work, iid=False)
 
 
-def ours(work, warm):
+def ours(work, warm, backend="auto"):
     _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="inline", refit=False)
     if warm:
         _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="ray", refit=False)
-    return lambda: _mean_scores(orchestrator.SearchCV, work)
+    return lambda: _mean_scores(orchestrator.SearchCV, work, backend=backend)
 
 
 def plain_tune(work, reuse_actors):
@@ -93,4 +93,8 @@ TUNE = {
     "Tune, reused actors": lambda work: plain_tune(work, True),
     "Tune, default": lambda work: plain_tune(work, False),
 }
-OURS = {"ours, cold": lambda work: ours(work, False), "ours, warm": lambda work: ours(work, True)}
+OURS = {
+    "ours, cold": lambda work: ours(work, False),
+    "ours, warm": lambda work: ours(work, True),
+    "ours, on Ray, cold": lambda work: ours(work, False, "ray"),
+}

@@ -18,7 +18,8 @@ LIMIT = 12
 #: A peer that is this much slower than scikit-learn on all cores is not timed again.
 HOPELESS = 1.4
 ALL_CORES = "scikit-learn, all cores"
-#: Past this many fits scikit-learn's parallel search is left out: on iris, 22,275 took it over 16 minutes.
+#: Past this many fits scikit-learn's parallel search is left out. It pickles every fit's callback context
+#: with each of them, so its time grows with the square: 22,275 fits on iris took over 16 minutes.
 MANY_FITS = 5000
 #: The rows on which our scores or our winner were not the peer's.
 DIFFERING = []
@@ -28,7 +29,7 @@ def timed(name, work, repeats, limit, usual):
     prepare = partial((PEERS | TUNE | OURS)[name], work)
     if name in TUNE:
         return measure(prepare, 1, limit)
-    if name == "ours, cold":
+    if name.endswith("cold"):
         runs = [measure(prepare, 1) for _ in range(repeats)]
         return Timing([run.seconds[0] for run in runs], max(run.megabytes for run in runs), runs[0].answer)
     if name == "ours, warm" or usual is None:
@@ -92,7 +93,7 @@ def main():
     parser.add_argument("--large-repeats", type=int, default=1)
     parser.add_argument("--large-peers", type=int, default=1, help="how many of a small row's fastest peers")
     parser.add_argument("--no-tune", action="store_true", help="leave out plain Ray Tune")
-    parser.add_argument("--unshared", nargs="*", type=int, default=[2, 8, 24, 184], metavar="CANDIDATES")
+    parser.add_argument("--unshared", nargs="*", type=int, default=[2, 8, 24, 64, 184], metavar="CANDIDATES")
     parser.add_argument("--no-untuned", action="store_true", help="leave out the workloads not tuned to")
     options = parser.parse_args()
     shared_rows(options)
@@ -100,7 +101,7 @@ def main():
         row(f"not tuned to: {title}", work, [ALL_CORES, "dask-ml", *OURS], options.large_repeats)
     for count in options.unshared:
         work = workloads.nothing_to_share(count)
-        names = [ALL_CORES, *(OURS if count < 100 else ["ours, cold"])]
+        names = [ALL_CORES, *(OURS if count < 50 else ["ours, cold"])]
         row(f"nothing to share, {count} candidates", work, names, options.large_repeats)
     if DIFFERING:
         raise SystemExit(f"Our results differ from the peer's: {DIFFERING}")

@@ -13,18 +13,25 @@ from lightgbm import LGBMRegressor
 from sklearn import datasets
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.linear_model import ElasticNet, LogisticRegression, Ridge
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Lasso, LogisticRegression, Ridge, SGDClassifier
 from sklearn.model_selection import RepeatedKFold
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
-from sklearn.svm import SVC, SVR
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PolynomialFeatures,
+    StandardScaler,
+    scale,
+)
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBClassifier
 
 
 class Workload(NamedTuple):
@@ -67,7 +74,7 @@ def iris(large):
 def pls(large):
     model = make_pipeline(StandardScaler(), VarianceThreshold(), PLSRegression())
     grid = {"plsregression__n_components": list(range(1, 20))}
-    return Workload(model, grid, *solubility(), folds(5, 58 if large else 1), "neg_mean_absolute_error")
+    return Workload(model, grid, *solubility(), folds(5, 88 if large else 1), "neg_mean_absolute_error")
 
 
 def ames(large):
@@ -89,7 +96,7 @@ def svc(large):
         X, y = datasets.load_digits(return_X_y=True)
         X, y = scale(X[:700]), y[:700]
     grid = {"C": [0.3, 1, 3, 10, 30], "gamma": [0.001, 0.003, 0.01, 0.03, 0.1]}
-    return Workload(SVC(), grid, X, y, folds())
+    return Workload(SVC(), grid, X, y, folds(7 if large else 5))
 
 
 def forest(large):
@@ -137,45 +144,46 @@ def nothing_to_share(candidates):
 SHARED = {each.__name__: each for each in (iris, pls, ames, svc, forest, lightgbm, knn, tfidf)}
 
 
+def log_amounts(X):
+    return np.log1p(np.abs(X))
+
+
 def untuned():
     """Workloads that had no part in shaping the shortcuts or the planner."""
-    cancer, digits = datasets.load_breast_cancer(return_X_y=True), datasets.load_digits(return_X_y=True)
+    digits = datasets.load_digits(return_X_y=True)
     churn, credit = numeric("modeldata", "mlc_churn", "churn"), numeric("modeldata", "credit_data", "Status")
     concrete = numeric("modeldata", "concrete", "compressive_strength")
-    reduced = make_pipeline(StandardScaler(), PCA(svd_solver="full"), LogisticRegression(max_iter=300))
+    tree = DecisionTreeClassifier(random_state=0)
+    depths = {"max_depth": [3, 5, 8, 12, None], "min_samples_leaf": [1, 3, 10, 30]}
     return {
-        "PCA + logistic regression": Workload(
-            reduced,
-            {"pca__n_components": [5, 15, 30, 45], "logisticregression__C": [0.01, 0.1, 1]},
-            *digits,
-            folds(),
+        "polynomial lasso": Workload(
+            make_pipeline(PolynomialFeatures(), StandardScaler(), Lasso()),
+            {"polynomialfeatures__degree": [1, 2, 3], "lasso__alpha": list(np.logspace(-2, 0, 8))},
+            *(*concrete, folds()),
         ),
-        "histogram boosting": Workload(
-            HistGradientBoostingClassifier(random_state=0),
-            {"max_iter": [50, 100, 200], "learning_rate": [0.05, 0.2], "max_leaf_nodes": [7, 31]},
-            *(*churn, folds(), "neg_log_loss"),
+        "kernel ridge": Workload(
+            KernelRidge(kernel="rbf"),
+            {"alpha": [0.01, 0.03, 0.1, 0.3, 1], "gamma": [0.01, 0.03, 0.1, 0.3]},
+            *(*concrete, folds()),
         ),
-        "SVR": Workload(
-            SVR(), {"C": [1, 10, 100], "epsilon": [0.1, 1], "gamma": [0.03, 0.3]}, *concrete, folds()
+        "XGBoost": Workload(
+            XGBClassifier(n_jobs=1, random_state=0),
+            {"max_depth": [2, 4, 6], "learning_rate": [0.05, 0.2], "subsample": [0.7, 1.0]},
+            *(churn[0], churn[1] == "yes", folds(), "neg_log_loss"),
         ),
-        "elastic net": Workload(
-            ElasticNet(),
-            {"alpha": list(np.logspace(-3, 0, 20)), "l1_ratio": [0.2, 0.5, 0.9]},
-            *concrete,
-            folds(),
+        "stochastic gradient descent": Workload(
+            make_pipeline(StandardScaler(), SGDClassifier(random_state=0)),
+            {"sgdclassifier__alpha": [1e-4, 1e-3, 1e-2], "sgdclassifier__loss": ["hinge", "modified_huber"]},
+            *(*digits, folds(), "f1_macro"),
         ),
-        "decision tree": Workload(
-            DecisionTreeClassifier(random_state=0),
-            {
-                "max_depth": [3, 5, 8, 12, None],
-                "min_samples_leaf": [1, 3, 10, 30],
-                "criterion": ["gini", "entropy"],
-            },
+        "discriminant analysis": Workload(
+            LinearDiscriminantAnalysis(solver="lsqr"),
+            {"shrinkage": list(np.linspace(0.02, 0.98, 25))},
+            *(*digits, folds(), "balanced_accuracy"),
+        ),
+        "tree after a user's function": Workload(
+            Pipeline([("log", FunctionTransformer(log_amounts)), ("tree", tree)]),
+            {f"tree__{name}": values for name, values in depths.items()},
             *(*credit, folds(), "roc_auc"),
-        ),
-        "neural network": Workload(
-            make_pipeline(StandardScaler(), MLPClassifier(max_iter=100, random_state=0)),
-            {"mlpclassifier__alpha": [1e-4, 1e-2, 1], "mlpclassifier__hidden_layer_sizes": [(30,), (60, 30)]},
-            *(*cancer, folds()),
         ),
     }

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _PAYS = {"none": 3.5, "own": 1.0, "theirs": 2.0}
 #: Forks use the cores already, so Ray takes over from them when this many times its price is left to run.
 _PATIENCE = 15
-#: Forks are made between fits. A first fit that takes longer than this is not waited for.
+#: Where forks are possible they get this long, to be made after the first fit and to time some more.
 _FORKS_FIRST = 2.0
 #: The first fits are slowed by imports and cold caches. Until this share of that price has been spent
 #: inline, an estimate has to be far above it to be believed.
@@ -84,7 +84,7 @@ class Crew:
         cores = min(self._options.most_workers or 1000, 1000 if status == "theirs" else cpu_count())
         while not self._planner.finished.wait(_POLL):
             forks, waited = self._forks, time.monotonic() - started
-            if forks.possible and not forks.working and waited < _FORKS_FIRST:
+            if forks.possible and waited < _FORKS_FIRST:
                 continue
             doubt = max(_SETTLING * _PAYS[status] / waited, 1) ** 2
             gain = 1 / cores / _PATIENCE if forks.working else 1 - 1 / cores

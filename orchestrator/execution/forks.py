@@ -104,6 +104,7 @@ class Forks:
     def _add(self) -> "_Fork":
         if not self._forks:  # A fork inherits this limit, and none of the threads.
             self._one_thread.enter_context(thread_limit(1))
+            self._planner.ran_on("forks")
         self._forks.append(_Fork(self._planner.jobs, self._surroundings))
         return self._forks[-1]
 
@@ -133,11 +134,13 @@ class Forks:
         for fork in list(self._forks):
             self._end(fork)
         if time.monotonic() - self._started > _BRIEF:
-            self.close()
+            self._clear_up()
 
     def close(self) -> None:
-        for fork in list(self._forks):
-            self._end(fork)
+        self.stop()
+        self._clear_up()
+
+    def _clear_up(self) -> None:
         while self._ended:
             self._ended.pop().process.join()
         self._one_thread.close()
