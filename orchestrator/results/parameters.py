@@ -4,12 +4,16 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+if TYPE_CHECKING:
+    from searchers import Space
+
 _EXACT_INTEGER = 2**53
+_MOST_LABELS = 1000
 
 
 def label(value: Any) -> str:
@@ -23,6 +27,31 @@ def label(value: Any) -> str:
     if callable(value) and hasattr(value, "__name__"):
         return str(value.__name__)
     return re.sub(r" at 0x[0-9a-f]+", "", re.sub(r"\n\s*", " ", repr(value)))
+
+
+def axes_of(space: "Space") -> dict[str, dict[str, Any]]:
+    """What each parameter could take, over all the space's branches.
+
+    `values` are the labels of its lists, or None. `ranged` says whether it has any range; `low` and `high`,
+    None where unbounded, and `log` describe those.
+    """
+    axes = {}
+    for name in space.names:
+        dimensions = [branch[name] for branch in space.branches if name in branch]
+        ranges = [each for each in dimensions if each.values is None]
+        lows, highs = [each.low for each in ranges], [each.high for each in ranges]
+        values = [label(value) for each in dimensions for value in (each.values or ())[:_MOST_LABELS]]
+        axes[name] = {
+            "ranged": bool(ranges),
+            "low": None if None in lows else min((low for low in lows if low is not None), default=None),
+            "high": None
+            if None in highs
+            else max((high for high in highs if high is not None), default=None),
+            "log": any(each.log for each in ranges),
+            "integer": all(each.integer for each in ranges or dimensions),
+            "values": list(dict.fromkeys(values)) or None,
+        }
+    return axes
 
 
 def by_name(params: Sequence[Mapping[str, Any]]) -> dict[str, dict[int, Any]]:

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from orchestrator.results import versions
+
 Status = Literal["complete", "pruned", "failed", "timeout"]
 Direction = Literal["maximize", "minimize"]
 Rows = NDArray[np.intp]
@@ -83,7 +85,7 @@ class About:
     cv: str
     n_splits: int
     n_samples: int
-    #: For each parameter: `low`, `high`, `log`, `integer`, and `values` (labels, or None for a range).
+    #: What each parameter could take; see `parameters.axes_of`.
     axes: Mapping[str, Mapping[str, Any]]
     #: The metrics' names in the tables; the one that decides; and what to call that one in prose.
     metrics: tuple[str, ...] = (SINGLE,)
@@ -109,6 +111,11 @@ class About:
     backend: str = "inline"
     #: Each distinct warning, and how often it was given.
     warnings: Mapping[str, int] = field(default_factory=dict)
+    libraries: Mapping[str, str] = field(default_factory=versions.libraries)
+
+    @property
+    def library_versions(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
     def with_metrics(self, found: Collection[str]) -> "About":
         """A callable scorer's metrics are known only from its answers; until then SINGLE stands in."""

@@ -3,6 +3,7 @@ import os
 import resource
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
@@ -151,3 +152,24 @@ def test_a_copy_taken_while_writing_opens_and_resumes(tmp_path, monkeypatch):
         assert all(record.trial < len(journal.proposals) for record in journal.records)
     assert Stored(tmp_path / "run").result().folds.num_rows == 2000
     assert len(list((tmp_path / "run").iterdir())) == 4
+
+
+def test_a_journal_that_is_removed_in_a_run_is_not_continued_without_its_start(tmp_path, sittings):
+    store = Store(tmp_path, "search")
+    journal = open_journal(store)
+    sittings[0].unlink()
+    add_trial(journal, 3)
+    with pytest.raises(StorageError, match="removed or cut short"):
+        store.close()
+    assert Stored(tmp_path).result().params == []
+
+
+def test_a_file_system_that_cannot_sync_a_folder_can_hold_a_run(tmp_path, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with Store(tmp_path, "search") as store:
+        add_trial(open_journal(store), 0)
+    assert Stored(tmp_path).result().counts == {"complete": 1}

@@ -124,7 +124,7 @@ def test_what_cannot_change_a_result_does_not_count():
     pairs = [
         (X, locked),
         (pd.DataFrame(X), pd.concat([pd.Series(X[:, 0]), pd.Series(X[:, 1])], axis=1)),
-        (pd.Series(["a", "b"]), pd.concat([pd.Series(["a"]), pd.Series(["b"])])),
+        (pd.Series(["a", "b"]), pd.concat([pd.Series(["a"]), pd.Series(["b"], index=[1])])),
         (pa.chunked_array([[1, None, 3]]), pa.chunked_array([[0, 1], [None, 3]])[1:]),
         (sparse.csr_array([[1.0, 2.0]]), unsorted),
         ([word, word], [word, word.upper().lower()]),
@@ -199,6 +199,8 @@ def helper(X):
     """Doubles."""
     return np.abs(X[:, COLUMNS]) * SCALE + offset() + SETTINGS.shift
 
+helper.calls = 0
+
 class Base(TransformerMixin, BaseEstimator):
     power = 3
     fits = 0
@@ -209,6 +211,7 @@ class Base(TransformerMixin, BaseEstimator):
         CALLS += 1
         LOG.append(len(X))
         COUNTS["fit"] += 1
+        helper.calls += 1
         type(self).fits += 1
         self.seen.append(1)
         with LOCK:
@@ -272,6 +275,27 @@ def described(space):
 )
 def test_an_edit_to_the_users_code_is_named(old, new, named):
     assert named in differing(described(run_cell(NOTEBOOK)), described(run_cell(NOTEBOOK.replace(old, new))))
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "T = pd.Series([1, 2], index=[{n}, 0])\nf = lambda x: x.map(T)",
+        "f = pd.DataFrame([[0]], index=pd.MultiIndex.from_tuples([('a', {n})]))",
+        "T = pd.Series([{n}])\nf = lambda x: T.add(x)",
+        "f = (lambda T: lambda x: T.add(x))(pd.Series([{n}]))",
+        "class S:\n def __call__(self, x): return self.w.add(x)\nf = S(); f.w = pd.Series([{n}])",
+        "def f(x): return x * f.factor\nf.factor = {n}",
+        "__factor = {n}\nf = lambda x: x * __factor",
+        "f = defaultdict(lambda: {n})",
+        "class D(dict):\n def __missing__(self, key): return {n}\nf = D()",
+        "class Rate(float): pass\nf = Rate({n})",
+    ],
+)
+def test_a_value_counts_wherever_it_is_kept(source):
+    source = "import pandas as pd\nfrom collections import defaultdict\n" + source
+    one, same, other = (fingerprint(run_cell(source.format(n=n))["f"]) for n in (1, 1, 2))
+    assert one == same != other
 
 
 def test_comments_places_and_use_do_not_count():

@@ -190,6 +190,38 @@ def test_lost_splits_are_not_silently_replaced(run):
             open_journal(store)
 
 
+def test_lost_splits_of_a_search_that_was_added_later_are_noticed(tmp_path):
+    def sit(names, row):
+        with Store(tmp_path, "sweep") as store:
+            for name in names:
+                store.splits(name, "recipe", lambda: [Split(4, np.array([row]))])
+            for name in names:
+                open_journal(store, name)
+
+    sit("a", 0)
+    sit("ab", 0)
+    (tmp_path / "splits" / "b.parquet").unlink()
+    with pytest.raises(StorageError, match="the folds"):
+        sit("ab", 1)
+
+
+def test_a_model_left_by_another_search_is_not_adopted(run):
+    for name in ("search.json", "journal.arrows"):
+        (run / name).unlink()
+    with pytest.raises(StorageError, match=r"search\.json is missing"), Store(run, "search") as store:
+        open_journal(store, identity={"X": "other"})
+
+
+def test_loading_a_model_leaves_the_scripts_class_alone(run):
+    script = {"__name__": "__main__", "FACTOR": 1}
+    exec("class Model:\n def predict(self): return FACTOR", script)
+    with Store(run, "search") as store:
+        open_journal(store).save_model(2, cloudpickle.dumps(script["Model"]()), 0)
+    Stored(run).load_model()
+    script["FACTOR"] = 2
+    assert script["Model"]().predict() == 2
+
+
 @pytest.mark.parametrize("opener", [Stored, lambda folder: Store(folder, "search")])
 def test_manifests_after_editing(run, opener):
     path = run / "manifest.json"

@@ -79,12 +79,15 @@ def _arrow(column: Any, visit: Visit) -> str:
 
 
 def _pandas(pd: Any, obj: Any, visit: Visit) -> str | None:
-    """The index is left out: rows are taken by position."""
+    """The index counts: a transformer can read it, and a table of the user's is looked up by it."""
     if isinstance(obj, pd.DataFrame):
         columns = [(visit(name), _pandas_column(pd, column, visit)) for name, column in obj.items()]
-        return digest("pandas", len(obj), columns)
+        return digest("pandas", visit(obj.index), columns)
+    if isinstance(obj, pd.MultiIndex):
+        return _pandas(pd, obj.to_frame(index=False, allow_duplicates=True), visit)
     if isinstance(obj, (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)):
-        return digest("pandas", visit(getattr(obj, "name", None)), _pandas_column(pd, obj, visit))
+        labels = [visit(getattr(obj, name, None)) for name in ("name", "index")]
+        return digest("pandas", labels, _pandas_column(pd, obj, visit))
     return None
 
 

@@ -18,19 +18,12 @@ import numpy as np
 from orchestrator.results.fingerprint import code, estimators
 from orchestrator.results.fingerprint.data import PLAIN, digest, of_data, of_items
 
-_CONTAINERS = (list, tuple, set, frozenset, dict)
+#: An instance of a subclass of these holds more than its `__dict__`.
+_BUILT_IN = (list, tuple, set, frozenset, *PLAIN)
+_CODE = (type, FunctionType, ModuleType)
 #: Objects from these modules belong to the running process, and say nothing about a model.
-_MACHINERY = {
-    "logging",
-    "os",
-    "threading",
-    "queue",
-    "multiprocessing",
-    "concurrent",
-    "tempfile",
-    "tqdm",
-    "ray",
-}
+_MACHINERY = {"logging", "os", "tempfile", "tqdm"}
+_MACHINERY |= {"threading", "queue", "multiprocessing", "concurrent", "ray"}
 
 
 class Walk:
@@ -87,19 +80,19 @@ class Walk:
         """The user's classes, functions and constants, and the libraries, that were met so far."""
         hashes: dict[tuple[str, int], str] = {}
         # A constant can lead to more code, and that to more constants.
-        while waiting := [key for key in self._constants if key not in hashes and self._is_constant(key[0])]:
+        while waiting := [key for key in self._constants if key not in hashes and self._is_constant(key)]:
             hashes |= {key: self.visit(self._constants[key], fitted=True) for key in waiting}
-        for (name, _), found in hashes.items():
-            if self._is_constant(name):
-                self._note(f"value of {name}", found)
+        for key in filter(self._is_constant, hashes):
+            self._note(f"value of {key[0]}", hashes[key])
         return {
             name: min(found) if len(found) == 1 else digest(sorted(found))
             for name, found in self._named.items()
         }
 
-    def _is_constant(self, name: str) -> bool:
-        owner, _, last = name.rpartition(".")
-        return self._changed.isdisjoint([f".{last}", f"self.{last}"] if owner else [name])
+    def _is_constant(self, key: tuple[str, int]) -> bool:
+        owner, _, last = key[0].rpartition(".")
+        names = [f".{last}", f"self.{last}"] if owner else [last]
+        return self._changed.isdisjoint(names) or _always_counts(self._constants[key])
 
     def _note(self, name: str, found: str) -> None:
         self._named.setdefault(name, set()).add(found)
@@ -115,7 +108,9 @@ class Walk:
         if isinstance(obj, (set, frozenset)):
             return digest("set", sorted(map(visit, obj)))
         if isinstance(obj, Mapping) and (isinstance(obj, dict) or not code.is_users(type(obj).__module__)):
-            return digest("dict", [(visit(key), visit(obj[key])) for key in sorted(obj, key=visit)])
+            # A subclass can answer for keys that it does not hold.
+            missing = [type(obj), getattr(obj, "default_factory", None)] * hasattr(type(obj), "__missing__")
+            return digest("dict", visit(missing), sorted((visit(k), visit(v)) for k, v in obj.items()))
         if isinstance(obj, ModuleType):
             return "module" if code.is_users(obj.__name__) else self._library(obj.__name__, "")
         if isinstance(obj, MethodType):
@@ -144,12 +139,14 @@ class Walk:
 
     def _lasting_state(self, obj: Any) -> Any:
         """What an object of the user's holds, but for the counters and logs that using it changes."""
-        if isinstance(obj, _CONTAINERS) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__"):
+        if isinstance(obj, _BUILT_IN) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__"):
             return _pickled_state(obj)
         self.visit(type(obj))
         scratch = code.changed_by(type(obj), {"__call__", "split", *self._called.get(id(obj), ())})
         return {
-            k: value for k, value in vars(obj).items() if k not in scratch and f".{k}" not in self._changed
+            name: value
+            for name, value in vars(obj).items()
+            if _always_counts(value) or (name not in scratch and f".{name}" not in self._changed)
         }
 
     def _library(self, module: str, name: str) -> str:
@@ -182,7 +179,11 @@ class Walk:
         reading = code.read(function.__code__)
         self._changed |= reading.changed
         self._note("version of Python", f"{sys.version_info.major}.{sys.version_info.minor}")
-        enclosed = {name: value for name, value in _cells(function) if not self._is_scratch(name, value)}
+        enclosed = {
+            k: value for k, value in _cells(function) if k not in self._changed or _always_counts(value)
+        }
+        for name, value in vars(function).items():
+            self._refer(f"{function.__name__}.{name}", value)
         used = {name: space[name] for name in sorted(reading.globals) if name in space}
         for value in [*used.values(), *enclosed.values()]:
             self._called.setdefault(id(value), set()).update(reading.attributes - {"__init__"})
@@ -203,14 +204,11 @@ class Walk:
         name = self._library(function.__globals__["__name__"], function.__qualname__.rpartition(".")[2])
         return digest(name, self.visit(inside, fitted=True))
 
-    def _is_scratch(self, name: str, value: Any) -> bool:
-        return name in self._changed and not isinstance(value, (type, FunctionType, ModuleType))
-
     def _refer(self, name: str, value: Any) -> str:
         """Code is hashed in place. A value waits until it is known whether some code changes it."""
-        if isinstance(value, (type, FunctionType, ModuleType)):
+        if isinstance(value, _CODE):
             return self.visit(value)
-        if not name.startswith("__") and not isinstance(value, Iterator) and not _is_bookkeeping(value):
+        if not name.endswith("__") and not isinstance(value, Iterator) and not _is_bookkeeping(value):
             self._constants[name, id(value)] = value
         return "value"
 
@@ -231,6 +229,11 @@ class Walk:
                 *self._members(member, names, seen),
             ]
         return found
+
+
+def _always_counts(value: Any) -> bool:
+    """Code and pandas tables are never taken for counters or logs: a table's `add`, for one, only reads."""
+    return isinstance(value, _CODE) or hasattr(type(value), "iloc")
 
 
 def _functions(member: Any) -> list[FunctionType]:

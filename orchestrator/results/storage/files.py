@@ -1,5 +1,6 @@
 """Whole files that appear at once or not at all, and safe names for them."""
 
+import errno
 import hashlib
 import json
 import os
@@ -36,11 +37,14 @@ def safe_name(name: str) -> str:
 
 
 def sync_folder(folder: Path) -> None:
-    """Make a folder's list of files durable. Windows neither needs nor allows this."""
+    """Make a folder's list of files durable. Windows and some network file systems do not offer this."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
         finally:
             os.close(descriptor)
 

@@ -16,8 +16,9 @@ from orchestrator.results.storage.writer import Writer
 class Journal:
     """What earlier sittings of a search stored, and the way to add to it. Get one from `Store.journal`.
 
-    `seed`, `elapsed`, `warnings`, `proposals` and `records` are as they were found, and are the caller's to
-    keep. Appending only adds to lists, which the store's thread writes out; it takes one thread at a time.
+    `seed`, `backend`, `elapsed`, `warnings`, `proposals` and `records` are as they were found, and are the
+    caller's to keep. Appending only adds to lists, which the store's thread writes out; it takes one thread
+    at a time.
     """
 
     def __init__(
@@ -25,7 +26,7 @@ class Journal:
     ) -> None:
         history = log.read(folder / layout.LOG)
         before = values.decode_about(json.loads(history.about)) if history.about else about
-        self.seed = seed
+        self.seed, self.backend = seed, before.backend
         self.elapsed = max(elapsed, before.elapsed)
         self.warnings = dict(before.warnings)
         self.proposals = _restore(history.proposals, codec, folder)
@@ -36,7 +37,7 @@ class Journal:
         self._folder, self._writer, self._codec = folder, writer, codec
         self._proposals, self._records = list(self.proposals), list(map(_slim, self.records))
         self._verdicts, self._settled = history.verdicts, list[Verdict]()
-        self._about = replace(about, elapsed=self.elapsed, warnings=dict(self.warnings))
+        self._about = replace(about, backend=self.backend, elapsed=self.elapsed, warnings=dict(self.warnings))
         self._queued = False
         # How much of the above is on disk, kept under the writer's lock.
         self._texts, self._n_records, self._n_settled = history.proposals, len(self._records), 0

@@ -1,15 +1,13 @@
 """What lies where in a folder, and the manifests that describe it."""
 
-import platform
 from collections.abc import Mapping
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from orchestrator.results.storage import files
 from orchestrator.results.storage.files import StorageError
 from orchestrator.results.storage.redaction import redact
+from orchestrator.results.versions import libraries
 
 FORMAT = "tuning-orchestrator"
 VERSION = 1
@@ -18,7 +16,6 @@ MANIFEST, LOCK, ELAPSED = "manifest.json", "writer.lock", "elapsed.json"
 SPLITS, SEARCHES, CLONES = "splits", "searches", "clones"
 SEARCH, LOG, MODEL = "search.json", "journal.arrows", "model.pkl"
 
-_LIBRARIES = (FORMAT, "scikit-learn", "numpy", "scipy", "pandas", "pyarrow", "ray", "optuna")
 #: What an unused folder may hold: our own preliminaries, and what file systems and browsers leave.
 _NO_CONTENT = {CLONES, LOCK, "job.json", f".job.json{files.PARTIAL}", f".{MANIFEST}{files.PARTIAL}"}
 _NO_CONTENT |= {".DS_Store", ".ipynb_checkpoints", "lost+found"}
@@ -34,11 +31,6 @@ def splits_file(folder: Path, name: str) -> Path:
 
 def summary_file(folder: Path, name: str, ending: str) -> Path:
     return folder / "summaries" / f"{files.safe_name(name)}.{ending}"
-
-
-@cache
-def libraries() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
 def write_manifest(folder: Path, kind: str) -> None:
@@ -75,10 +67,11 @@ def stored_kind(folder: Path) -> str | None:
 
 def read_search(folder: Path) -> dict[str, Any] | None:
     """The manifest of the search in a folder, if one was begun."""
-    has_log = (folder / LOG).exists()
+    # In this order, since a running search writes its manifest before the others.
+    has_results = (folder / LOG).exists() or (folder / MODEL).exists()
     if (folder / SEARCH).exists():
         return files.read_object(folder / SEARCH, name=str, seed=int, identity=dict, splits=dict, about=dict)
-    if has_log:
+    if has_results:
         raise files.damaged(folder, f"its {SEARCH} is missing")
     return None
 

@@ -64,7 +64,10 @@ def append(path: Path, size: int, **events: Sequence[tuple[Any, ...]]) -> int:
     batch = pa.concat_batches([*batches, _batch("seal", [(bytes(_SEAL.size),)])])
     head = b"" if size else _SCHEMA.serialize().to_pybytes()
     content = head + batch.serialize().to_pybytes()[: -_SEAL.size]
-    if path.exists() and path.stat().st_size != size:
+    found = path.stat().st_size if path.exists() else 0
+    if found < size:
+        raise files.damaged(path, "it was removed or cut short during the run")
+    if found > size:
         files.replace(path, path.read_bytes()[:size])
     with path.open("ab") as file:
         file.write(content + _SEAL.pack(_MARK, len(content), zlib.crc32(content)))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from orchestrator.results import pickles
 from orchestrator.results.records import About, Record, Split, Verdict
 from orchestrator.results.result import Result
 from orchestrator.results.storage import files, layout, log, model, splits, values
@@ -70,7 +70,7 @@ class Stored:
                 f"{folder} holds no fitted model of its best candidate: the search is unfinished, did not "
                 "refit, or its model file is damaged. Run the search again, with refit on, to resume it."
             )
-        return pickle.loads(found.payload)
+        return pickles.loads(found.payload)
 
     def _existing(self, path: Path, what: str) -> Path:
         if not path.exists():

@@ -22,6 +22,13 @@ def is_secret(name: Any) -> bool:
     return isinstance(name, str) and _NAME.search(name) is not None
 
 
+def hide(name: Any, value: Any) -> Any:
+    """A parameter's value for showing."""
+    if value is not None and is_secret(name):
+        return HIDDEN
+    return redact(value) if isinstance(value, str) else value
+
+
 def redact(text: str) -> str:
     """The text without `token='...'`, `user:password@host` and their kin."""
     return _ASSIGNED.sub(rf"\1{HIDDEN}", _IN_ADDRESS.sub(HIDDEN, text))

@@ -46,7 +46,7 @@ class Store:
             self._lock.release()
             raise
         self._journals: dict[str, Journal] = {}
-        #: Fingerprints of the splits handed out since a search was last opened, by name.
+        #: Fingerprints of the splits handed out since a search was last begun, by name.
         self._new_splits: dict[str, str] = {}
         self._all_splits: dict[str, str] = {}
         self._writer = Writer(self.folder, self._save_clocks)
@@ -113,12 +113,12 @@ class Store:
                 "seed": seed,
                 "identity": layout.stored_identity(identity),
                 "splits": self._new_splits,
-                "libraries": layout.libraries(),
                 "about": values.encode_about(about),
             }
             with self._writer.writing():
                 files.write_json(folder / layout.SEARCH, manifest)
-        self._journals[name], self._new_splits = journal, {}
+            self._new_splits = {}
+        self._journals[name] = journal
         return journal
 
     def _verify(self, stored: Mapping[str, Any], identity: Mapping[str, str], folder: Path) -> None:

@@ -12,7 +12,7 @@ from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import About
 from orchestrator.results.storage.files import StorageError
-from orchestrator.results.storage.redaction import HIDDEN, is_secret, redact
+from orchestrator.results.storage.redaction import HIDDEN, hide, is_secret, redact
 
 if TYPE_CHECKING:
     from searchers import Space
@@ -185,8 +185,7 @@ def encode_about(about: About) -> dict[str, Any]:
 def _encode_axis(name: str, axis: Mapping[str, Any]) -> dict[str, Any]:
     if axis.get("values") is None:
         return dict(axis)
-    labels = [HIDDEN if is_secret(name) else redact(v) if isinstance(v, str) else v for v in axis["values"]]
-    return {**axis, "values": labels}
+    return {**axis, "values": [hide(name, text) for text in axis["values"]]}
 
 
 def decode_about(stored: Mapping[str, Any]) -> About:
