@@ -110,7 +110,7 @@ def leaderboard(
     shown = order[:_MAX_MODELS]
     field = {name: np.array([getattr(e, name) for e in shown], float) for name in Entry._fields[1:]}
     every = np.concatenate([field[name] for name in ("score", "untuned", "holdout", "nested")])
-    view = _window(every, baseline, direction)
+    view = _window(every, baseline, direction, noise=order[0].std)
     note = "Tuned scores, with one standard deviation over the folds."
     note += " Arrows are off the scale." * view.cut + style.sampled(
         len(shown), len(order), "models, the best"
@@ -147,12 +147,12 @@ def leaderboard(
     return figure.update_xaxes(title_text=plain(score_title(metric, direction)))
 
 
-def _window(scores: np.ndarray, baseline: float | None, direction: Direction) -> Window:
+def _window(scores: np.ndarray, baseline: float | None, direction: Direction, noise: float) -> Window:
     """Everything that beats the dummy is on the scale."""
-    view = window(scores, direction)
+    view = window(scores, direction, noise=noise)
     if baseline is None or not np.isfinite(baseline):
         return view
-    view = view._replace(low=min(view.low, baseline), high=max(view.high, baseline))
+    view = view.including(baseline)
     return view._replace(cut=bool(((scores < view.low) | (scores > view.high)).any()))
 
 
@@ -171,15 +171,14 @@ def score_against_time(
     if not order or not all(entry.seconds >= 0 for entry in order):
         return style.nothing(title, "This needs each model's score and time.")
     scores = np.array([entry.score for entry in order])
-    view = window(scores, direction)
+    view = window(scores, direction, noise=order[0].std)
     x, y = np.array([max(entry.seconds, 1e-3) for entry in order]), view.clip(scores)
     note = "The line joins the models that no quicker one beats." + " Arrows are off the scale." * view.cut
     figure, front = style.canvas(title, note, height=420, min_width=480), frontier(order)
     steps = style.line(x[front], y[front], "", style.GREY, shape="vh", width=1, dash="dot")
     figure.add_trace(steps.update(showlegend=False))
-    arrow = "triangle-down" if view.sign > 0 else "triangle-up"
     for rank, (name, rows, marker) in enumerate(_groups(order)):
-        symbols = [marker.get("symbol", "circle") if y[row] == scores[row] else arrow for row in rows]
+        symbols = [marker.get("symbol", "circle") if y[row] == scores[row] else view.arrow for row in rows]
         hover = [order[row].hover() for row in rows]
         figure.add_trace(
             style.dots(x[rows], y[rows], name, hover, marker | {"symbol": symbols}, legendrank=10 - rank)

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import style
-from orchestrator.plots.scales import is_number, scale_of, score_title, window
+from orchestrator.plots.scales import gap_below, is_number, scale_of, score_title, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, number, plain, shorten
 from orchestrator.results.records import Direction, sign_of
@@ -99,8 +99,9 @@ def validation_curves(
     if not curves:
         return style.nothing("Validation curves", "No parameter was varied.")
     scales = [scale_of(curve.name, curve.values, curve.log) for curve in curves]
-    gap = 130 if any(scale.crowded for scale in scales) else 75
-    figure, cells = style.panels("Validation curves", _BANDS, len(curves), gap=gap, shared_yaxes="all")
+    figure, cells = style.panels(
+        "Validation curves", _BANDS, len(curves), gap=gap_below(scales), shared_yaxes="all"
+    )
     everything: list[Spread] = []
     for curve, scale, cell in zip(curves, scales, cells, strict=True):
         spreads = _spreads(curve.test, curve.train, len(scale.at))
@@ -113,7 +114,7 @@ def validation_curves(
             best = int(np.nanargmax(sign_of(direction) * mean)) if curve.best is None else curve.best
             hover = lines([labels[best], f"validation {spreads['validation'].text(best)}"])
             traces.append(style.dots([scale.at[best]], [mean[best]], "best", [hover], style.STAR))
-        figure.add_traces(traces, cell["row"], cell["col"])
+        figure.add_traces(traces, *cell.values())
         figure.update_xaxes(**scale.axis(), **cell)
     figure.update_yaxes(title_text=plain(score_title(metric, direction), 40), col=1)
     return style.one_legend(_limit(figure, everything, direction))

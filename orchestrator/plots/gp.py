@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, window
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain
 from orchestrator.plots.trials import Trials, score_markers, score_window
-from orchestrator.results.records import sign_of
+from orchestrator.results.records import Rows, sign_of
 from searchers import GP, Choice, Dimension, Float, Space
 
 TITLE = "Gaussian process"
@@ -34,7 +34,7 @@ class Surface(NamedTuple):
 def _history(trials: Trials) -> Rows:
     """The candidates with the same parameters as the best; of many, a sample with the best.
 
-    Pruned ones count with their mean so far, or the places that the race rejected would look unexplored.
+    Pruned ones count with their estimates, or the places that the race rejected would look unexplored.
     """
     rows = [row for row in trials.ranked if np.isfinite(trials.heights[row])]
     alike = np.array([row for row in rows if trials.params[row].keys() == trials.params[rows[0]].keys()], int)
@@ -141,7 +141,10 @@ def _maps(trials: Trials, scales: Sequence[Scale], surface: Surface, note: str) 
         np.log10(at[[0, -1]]) if s.kind == "log" else at[[0, -1]]
         for s, at in zip(scales, surface.mesh, strict=True)
     ]
+    # Without a rim, the candidates on a bound can be rounded out of the picture.
+    spans = [span + np.ptp(span) * np.array([-0.02, 0.02]) for span in spans]
     figure.update_xaxes(**x.axis(), range=spans[0], matches="x")
     figure.update_yaxes(**y.axis() | {"title_text": None}, range=spans[1])
     figure.update_yaxes(title_text=plain(y.name, 36), col=1)
+    figure.update_xaxes(showgrid=False).update_yaxes(showgrid=False)
     return figure.update_layout(showlegend=False)

@@ -4,8 +4,8 @@ import numpy as np
 import plotly.graph_objects as go
 
 from orchestrator.plots import style
-from orchestrator.plots.style import Rows
 from orchestrator.plots.trials import NO_TRIALS, Trials, frame_scores, score_markers, score_window
+from orchestrator.results.records import Rows
 
 TITLE = "Search history"
 
@@ -24,8 +24,7 @@ def draw(trials: Trials) -> go.Figure:
     note = "A line that has long been flat suggests that more trials would gain little."
     figure = style.canvas(
         TITLE,
-        note * (len(trials) >= 10 and "grid" not in trials.about.searcher.lower())
-        + style.sampled(len(rows), len(trials), "trials"),
+        note * (len(trials) >= 10 and not trials.is_grid) + style.sampled(len(rows), len(trials), "trials"),
     )
     if len(steps) and len(trials) > 1:
         best = score_window(trials).clip(trials.scores[np.r_[steps, steps[-1]]])

@@ -11,9 +11,10 @@ from orchestrator.plots import style
 from orchestrator.plots.scales import Scale
 from orchestrator.plots.text import lines
 from orchestrator.plots.trials import NO_PARAMETERS, Trials
+from orchestrator.results.records import Rows
 
 TITLE = "Parameter importance"
-_FEWEST, _MOST, _BARS = 5, 2000, 30
+_FEWEST, _MOST, _BARS, _FEW_LEVELS = 5, 2000, 30, 12
 #: Several plots of one search ask which parameters matter.
 _known: WeakKeyDictionary[Trials, dict[str, float]] = WeakKeyDictionary()
 
@@ -40,19 +41,21 @@ def _shares(trials: Trials) -> dict[str, float]:
     if len(rows) < _FEWEST or len(levels) < 2 or not trials.varied:
         return {}
     top = min(max(ceil(len(rows) / 10), min(5, len(rows) // 3)), int((ranks > 0).sum()))
-    raw = _ped_anova(trials, rows, ranks, (top - 0.5) / len(rows))
+    with warnings.catch_warnings(action="ignore"):  # Optuna has some on import, and on experimental names.
+        raw = _ped_anova(trials, rows, ranks, (top - 0.5) / len(rows))
     total = sum(raw.values())
     return {name: value / total for name, value in raw.items()} if total > 1e-12 else {}
 
 
-def _ped_anova(trials: Trials, rows: style.Rows, ranks: style.Rows, quantile: float) -> dict[str, float]:
+def _ped_anova(trials: Trials, rows: Rows, ranks: Rows, quantile: float) -> dict[str, float]:
+    """A few numbers are categories: smoothed like a range, whichever of them leads would take every share."""
     import optuna
     from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
     kinds: dict[str, BaseDistribution] = {}
     values = {}
     for scale in trials.varied:
-        if scale.kind == "category":
+        if scale.kind == "category" or len(scale.levels) <= min(_FEW_LEVELS, len(rows) / 2):
             kinds[scale.name], values[scale.name] = CategoricalDistribution(list(scale.levels)), scale.at
         else:
             kinds[scale.name], values[scale.name] = FloatDistribution(0, 1), scale.unit(scale.at).clip(0, 1)
@@ -69,9 +72,8 @@ def _ped_anova(trials: Trials, rows: style.Rows, ranks: style.Rows, quantile: fl
     finally:
         optuna.logging.set_verbosity(verbosity)
     study.add_trials(map(frozen, rows, ranks))
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=quantile)
-        return optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
+    evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=quantile)
+    return optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
 
 
 def leading(trials: Trials, count: int, among: list[Scale] | None = None) -> list[Scale]:

@@ -9,9 +9,9 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import importance, slices, style
 from orchestrator.plots.scales import Scale, Window, window
-from orchestrator.plots.style import Rows
 from orchestrator.plots.text import column_format, plain, shorten
-from orchestrator.plots.trials import NO_PARAMETERS, STATUS_COLORS, Trials
+from orchestrator.plots.trials import NO_PARAMETERS, STATUS_COLORS, STATUS_SYMBOLS, Trials
+from orchestrator.results.records import Rows
 
 TITLE = "Score landscape"
 _MAX_CELLS = 12_000
@@ -39,7 +39,7 @@ def arrange(trials: Trials, scales: Sequence[Scale]) -> Landscape:
     aligned = len(groups) == 2 and len(groups[0]) <= 4 and len(filled) == len(panels)
     columns = len(groups[0]) if aligned else None
     cells = len(x.levels) * len(y.levels)
-    is_grid = "grid" in trials.about.searcher.lower() or len(set(zip(x.at, y.at, strict=True))) == cells
+    is_grid = trials.is_grid or len(set(zip(x.at, y.at, strict=True))) == cells
     return Landscape(x, y, filled, columns, is_grid and cells * len(filled) <= _MAX_CELLS)
 
 
@@ -186,6 +186,6 @@ def _unscored(trials: Trials, rows: Rows, x: Any, y: Any, size: int) -> list[go.
     traces = []
     for status, color in STATUS_COLORS.items():
         if (own := trials.status[rows] == status).any():
-            marker = {"color": color, "size": size, "symbol": "circle-open" if status == "pruned" else "x"}
+            marker = {"color": color, "size": size, "symbol": STATUS_SYMBOLS[status]}
             traces.append(style.dots(x[own], y[own], status, trials.hover(rows[own]), marker))
     return traces

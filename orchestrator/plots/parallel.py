@@ -11,9 +11,10 @@ from plotly.colors import sample_colorscale
 
 from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, scale_of, window
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain, two_lines
 from orchestrator.plots.trials import NO_PARAMETERS, NO_SCORES, Trials, score_window
+from orchestrator.results.records import Rows
 
 TITLE = "Parallel coordinates"
 _MAX_AXES, _MAX_LINES, _COLORS = 8, 300, 12

@@ -7,8 +7,9 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, number, plain, readable, shorten
+from orchestrator.results.records import Rows
 
 TITLE = "Observed against predicted"
 _SHARE = 0.85

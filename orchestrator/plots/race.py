@@ -5,9 +5,10 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import style
 from orchestrator.plots.scales import window
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain
-from orchestrator.plots.trials import NO_SCORES, STATUS_COLORS, Trials
+from orchestrator.plots.trials import NO_SCORES, STATUS_COLORS, STATUS_SYMBOLS, Trials
+from orchestrator.results.records import Rows
 
 TITLE = "The race"
 _MAX_LINES, _MAX_FOLDS = 200, 60
@@ -42,7 +43,7 @@ def draw(trials: Trials) -> go.Figure:
         figure.add_trace(
             style.line(*path, status, style.faded(color, 0.45), width=1).update(showlegend=False)
         )
-        marker = {"color": color, "size": 6, "symbol": "circle" if status == "complete" else "x"}
+        marker = {"color": color, "size": 6, "symbol": STATUS_SYMBOLS[status]}
         figure.add_trace(
             style.dots(ran[own], means[own, ran[own] - 1], status, trials.hover(rows[own]), marker)
         )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from orchestrator.plots import inputs, style
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, plain, readable
+from orchestrator.results.records import Rows
 
 _MAX_FOLDS, _MAX_ROWS, _CELLS = 9, 600, 120
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "triangle-down")
@@ -79,7 +80,7 @@ def decision_regions(models: Sequence[Any], X: Any, y: ArrayLike, tests: Sequenc
             _regions(plane, model, classes),
             *_markers(plane, classes, observed, own[drawn], guess[drawn]),
         ]
-        figure.add_traces(traces, cell["row"], cell["col"])
+        figure.add_traces(traces, *cell.values())
     first, second = (plain(str(name), 36) for name in plane.table.columns)
     figure.update_xaxes(title_text=first, range=plane.x[[0, -1]], showgrid=False, matches="x")
     figure.update_yaxes(range=plane.y[[0, -1]], showgrid=False).update_yaxes(title_text=second, col=1)
@@ -96,7 +97,7 @@ def _regions(plane: Plane, model: Any, classes: pd.Index) -> go.Heatmap:
 
 
 def _markers(
-    plane: Plane, classes: pd.Index, observed: np.ndarray, rows: style.Rows, guess: np.ndarray
+    plane: Plane, classes: pd.Index, observed: np.ndarray, rows: Rows, guess: np.ndarray
 ) -> list[go.Scatter]:
     (x, y), truth, size = plane.points[rows].T, observed[rows], 6 if len(rows) <= 200 else 4
     hover = np.array(

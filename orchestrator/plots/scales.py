@@ -13,6 +13,7 @@ from orchestrator.plots.style import SHADES, Floats
 from orchestrator.plots.text import number, plain, readable, width
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, sign_of
+from orchestrator.results.storage.redaction import hide
 
 #: Stands for a conditional parameter that a candidate does not have, which differs from None.
 ABSENT: Any = object()
@@ -80,13 +81,18 @@ class Scale:
         return self.at + np.random.default_rng(len(self.name)).uniform(-0.18, 0.18, len(self.at))
 
 
+def gap_below(scales: Sequence[Scale]) -> int:
+    """The pixels between rows of panels that have these on their x axes."""
+    return 130 if any(scale.crowded for scale in scales) else 75
+
+
 def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale:
     """Place values. With `log=None`, numbers that spread more evenly on a log axis get one."""
     numeric = np.array([is_number(value) for value in values], dtype=bool)
     at = np.array([float(value) if known else np.nan for value, known in zip(values, numeric, strict=True)])
     distinct = np.unique(at[numeric])
     if len(distinct) <= _FEW and (not numeric.all() or _has_twins(values)):
-        order, labels = _categories(values)
+        order, labels = _categories(name, values)
         return Scale(name, "category", order, labels, dict(zip(order.tolist(), labels, strict=True)))
 
     log = bool(distinct[0] >= 0 and distinct[-1] > 0 and (_looks_log(distinct) if log is None else log))
@@ -95,7 +101,7 @@ def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale
     low, high = np.log10(distinct[distinct > 0][[0, -1]]) if log else distinct[[0, -1]]
     step, slots = (high - low) / 4 or 1.0, {}
     others = np.flatnonzero(~numeric).tolist()
-    order, names = _categories([values[row] for row in others])
+    order, names = _categories(name, [values[row] for row in others])
     beyond = high + step * (order + 1)
     at[others] = 10**beyond if log else beyond
     for row, text in zip(others, names, strict=True):
@@ -118,19 +124,13 @@ def _has_twins(numbers: Sequence[Any]) -> bool:
     return len({(value, isinstance(value, Integral)) for value in numbers}) > len(set(numbers))
 
 
-def _category_text(value: Any) -> str:
-    if value is ABSENT:
-        return "(not set)"
-    return label(value) if is_number(value) and value % 1 == 0 else readable(value)
-
-
-def _categories(values: Sequence[Any]) -> tuple[Floats, list[str]]:
+def _categories(name: str, values: Sequence[Any]) -> tuple[Floats, list[str]]:
     """Numbers in order, then the rest as they first appear, then absence. 1, True and "1" stay apart."""
     distinct = {id(value): value for value in values}
     keys = {key: (isinstance(v, str), "" if v is ABSENT else label(v)) for key, v in distinct.items()}
     first = {keys[key]: value for key, value in distinct.items()}
     ranked = sorted(first, key=lambda k: (0, first[k]) if is_number(first[k]) else (1, first[k] is ABSENT))
-    texts = {key: _category_text(value) for key, value in first.items()}
+    texts = {key: "(not set)" if v is ABSENT else hide(name, readable(v)) for key, v in first.items()}
     texts |= {(True, text): repr(text) for is_text, text in first if is_text and (False, text) in first}
     place = {key: position for position, key in enumerate(ranked)}
     found = [keys[id(value)] for value in values]
@@ -176,6 +176,14 @@ class Window(NamedTuple):
     def margin(self) -> float:
         return 0.06 * ((self.high - self.low) or abs(self.high) or 1.0)
 
+    def including(self, score: float) -> "Window":
+        return self._replace(low=min(self.low, score), high=max(self.high, score))
+
+    @property
+    def arrow(self) -> str:
+        """The marker of a score that is off a vertical scale."""
+        return "triangle-down" if self.sign > 0 else "triangle-up"
+
     def clip(self, scores: Floats) -> Floats:
         return np.clip(scores, self.low, self.high)
 
@@ -191,14 +199,17 @@ class Window(NamedTuple):
         return {"cmin": low, "cmax": self.high, "colorscale": SHADES[:: self.sign], "colorbar": bar}
 
 
-def window(scores: Floats, direction: Direction, reach: float = 25) -> Window:
-    """The scores' range, without those `reach` times further below the median than the best is above it."""
+def window(scores: Floats, direction: Direction, reach: float = 25, noise: float = 0) -> Window:
+    """The scores' range, without those `reach` times further below the median than the best is above it.
+
+    A lead of less than `noise` counts as that much, so that a near tie at the top does not hide the rest.
+    """
     sign = sign_of(direction)
     gains = np.unique(sign * scores[np.isfinite(scores)])
     if not len(gains):
         return Window(0.0, 1.0, sign, False)
     middle = np.median(gains)
-    inside = gains[gains >= middle - reach * (gains[-1] - middle)]
+    inside = gains[gains >= middle - reach * np.fmax(gains[-1] - middle, noise)]
     low, high = sorted([float(sign * inside[0]), float(sign * inside[-1])])
     return Window(low, high, sign, len(inside) < len(gains) or bool(np.isinf(scores).any()))
 

@@ -19,6 +19,9 @@ class SearchPlots:
         self._folds = result.folds
         self._trials = Trials.of(result)
 
+    def __repr__(self) -> str:
+        return "Call one of: " + ", ".join(f"{name}()" for name in vars(SearchPlots) if name[0] != "_")
+
     def history(self) -> go.Figure:
         """Each candidate's score in the order of proposal, with the best so far."""
         return history.draw(self._trials)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from orchestrator.plots import importance, style
-from orchestrator.plots.scales import Scale
+from orchestrator.plots.scales import Scale, gap_below
 from orchestrator.plots.trials import NO_PARAMETERS, Trials, frame_scores, score_markers
 
 TITLE = "Score against each parameter"
@@ -22,10 +22,9 @@ def draw(trials: Trials, scales: Sequence[Scale] | None = None) -> go.Figure:
         return style.nothing(TITLE, NO_PARAMETERS)
     rows = trials.shown(min(style.MAX_POINTS, _ALL_POINTS // len(scales)))
     note = note * (len(trials.varied) > 1) + style.sampled(len(rows), len(trials), "trials")
-    gap = 130 if any(scale.crowded for scale in scales) else 75
-    figure, cells = style.panels(TITLE, note, len(scales), gap=gap, shared_yaxes="all")
+    figure, cells = style.panels(TITLE, note, len(scales), gap=gap_below(scales), shared_yaxes="all")
     for scale, cell in zip(scales, cells, strict=True):
-        figure.add_traces(score_markers(trials, scale.scattered(), rows, [scale]), cell["row"], cell["col"])
+        figure.add_traces(score_markers(trials, scale.scattered(), rows, [scale]), *cell.values())
         figure.update_xaxes(**scale.axis(), **cell)
     frame_scores(figure, trials, cells)
     return style.one_legend(figure)

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from plotly.colors import hex_to_rgb
 
 from orchestrator.plots.text import literal, plain, width
+from orchestrator.results.records import Rows
 
 Floats = NDArray[np.float64]
-Rows = NDArray[np.intp]
 
 INK, MUTED, GREY, RULE = "#1f2933", "#5f6b7a", "#98a2b0", "#e6e9ee"
 BLUE, ORANGE, RED, GREEN, PURPLE = "#2368a2", "#e8830c", "#c23b4b", "#1b8a6b", "#8458b3"

@@ -19,8 +19,11 @@ def number(value: float, digits: int = 4) -> str:
 
 
 def readable(value: Any) -> str:
-    """Raw text for any value. Floats are rounded, unless they are short like 0.99999."""
-    if not isinstance(value, float | np.floating):
+    """Raw text for any value. Floats are rounded, unless they are short like 0.99999.
+
+    A whole float keeps its point: to scikit-learn, 1 is a count and 1.0 a share.
+    """
+    if not isinstance(value, float | np.floating) or (abs(float(value)) < 1e6 and value % 1 == 0):
         return label(value)
     return short if float(short := f"{value:.6g}") == value else f"{value:.4g}"
 

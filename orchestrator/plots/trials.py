@@ -11,9 +11,9 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import style
 from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_title, window
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import number, plain, shorten
-from orchestrator.results.records import About, sign_of
+from orchestrator.results.records import About, Rows, sign_of
 
 if TYPE_CHECKING:
     from orchestrator.results.result import Result
@@ -22,6 +22,7 @@ NO_TRIALS = "No candidate has ended."
 NO_SCORES = "No candidate has been scored on every fold."
 NO_PARAMETERS = "No parameter was varied."
 STATUS_COLORS = {"complete": style.BLUE, "pruned": style.MUTED, "failed": style.RED, "timeout": style.PURPLE}
+STATUS_SYMBOLS = {"complete": "circle", "pruned": "circle-open", "failed": "x", "timeout": "x"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +60,11 @@ class Trials:
     def _log(self, name: str) -> bool | None:
         """A range says what its scale is; a list leaves that to its values."""
         axis = self.about.axes.get(name, {})
-        return bool(axis["log"]) if axis.get("log") or (axis and axis.get("values") is None) else None
+        return bool(axis["log"]) if axis.get("ranged") else None
+
+    @property
+    def is_grid(self) -> bool:
+        return "grid" in self.about.searcher.lower()
 
     @property
     def varied(self) -> list[Scale]:
@@ -89,9 +94,14 @@ class Trials:
 
     @cached_property
     def heights(self) -> Floats:
-        """The score, or for a pruned candidate the mean of the folds that it ran."""
-        partial = np.ma.masked_invalid(self.fold_scores).mean(axis=1).filled(np.nan)
-        return np.where(np.isnan(self.scores) & (self.status == "pruned"), partial, self.scores)
+        """The score or, for a pruned candidate, the best's less what it trailed by on the folds that it ran.
+
+        The plain mean of a few easy folds would put a loser above the winner.
+        """
+        par = np.zeros(1) if self.best is None else self.fold_scores[self.best]
+        ease = par - par.mean() if np.isfinite(par).all() else 0
+        estimate = np.ma.masked_invalid(self.fold_scores - ease).mean(axis=1).filled(np.nan)
+        return np.where(np.isnan(self.scores) & (self.status == "pruned"), estimate, self.scores)
 
     @property
     def title(self) -> str:
@@ -114,7 +124,8 @@ class Trials:
     def _outcome(self, row: int) -> str:
         if not np.isnan(self.scores[row]):
             return number(self.scores[row], 5)
-        return f"pruned at {number(self.heights[row])}" if self.status[row] == "pruned" else self.status[row]
+        status, estimate = str(self.status[row]), self.heights[row]
+        return status if np.isnan(estimate) else f"{status}, about {number(estimate)}"
 
     def star(self, x: Any, y: Any) -> go.Scatter:
         """The marker of the chosen candidate."""
@@ -127,7 +138,7 @@ def score_window(trials: Trials) -> Window:
     view = window(trials.heights, trials.about.direction)
     if trials.best is None or not np.isfinite(chosen := float(trials.scores[trials.best])):
         return view
-    return view._replace(low=min(view.low, chosen), high=max(view.high, chosen))
+    return view.including(chosen)
 
 
 def score_markers(
@@ -141,11 +152,10 @@ def score_markers(
     y[outside] -= view.sign * view.margin
     y[missing] = view.worst - 2.2 * view.sign * view.margin
     inside, pruned = ~missing & ~outside, trials.status == "pruned"
-    arrow = "triangle-down" if view.sign > 0 else "triangle-up"
     groups = [
-        ("pruned (mean so far)", inside & pruned, style.GREY, "circle-open"),
+        ("pruned (estimate)", inside & pruned, style.GREY, "circle-open"),
         ("complete", inside & ~pruned, style.faded(style.BLUE, 0.7), "circle"),
-        ("off the scale", outside, style.MUTED, arrow),
+        ("off the scale", outside, style.MUTED, view.arrow),
         *(
             (f"{status} (no score)", missing & (trials.status == status), color, "x")
             for status, color in STATUS_COLORS.items()

@@ -8,8 +8,9 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import style
-from orchestrator.plots.style import Floats, Rows
+from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, number, plain
+from orchestrator.results.records import Rows
 
 _TOP = 20
 

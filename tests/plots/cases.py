@@ -10,8 +10,10 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from orchestrator import plots
+from orchestrator.results.parameters import axes_of
 from orchestrator.results.records import About, Record, Verdict
 from orchestrator.results.result import Result
+from searchers import Float, Space
 
 SEARCH_PLOTS = ("history", "landscape", "slices", "parallel", "importance", "timeline", "race", "gp")
 LONG = "preprocessor__numeric_pipeline__polynomial_features__interaction_degree"
@@ -59,7 +61,7 @@ def bowl(count, names=("C", "gamma"), **about):
         ["failed", "timeout", "pruned"],
         "complete",
     )
-    axes = {name: {"low": 1e-3, "high": 100, "log": True, "integer": False, "values": None} for name in names}
+    axes = axes_of(Space(dict.fromkeys(names, Float(1e-3, 100, log=True))))
     params = [dict(zip(names, row, strict=True)) for row in (10**logs).tolist()]
     scores = 1 - gains if about.get("direction") == "minimize" else gains
     return result_of(params, scores, status.tolist(), noise=0.01, axes=axes, **about)

@@ -126,6 +126,12 @@ def test_the_leaderboard_ranks_and_marks_ties():
     assert 5 < figure.layout.xaxis.range[1] < 6
 
 
+def test_a_near_tie_at_the_top_does_not_push_the_others_off_the_scale():
+    entries = [Entry(str(score), score, 0.03, seconds=1) for score in (0.52297, 0.52296, 0.42)]
+    assert sorted(named(plots.score_against_time(entries), "other models")[0].y) == [0.42, 0.52296]
+    assert plots.leaderboard(entries).layout.xaxis.range[0] < 0.42
+
+
 def test_the_frontier_holds_the_models_that_no_quicker_one_beats():
     entries = [Entry(str(i), 1 - i / 10, seconds=seconds) for i, seconds in enumerate([9, 20, 3, 3, 0])]
     assert comparison.frontier(entries) == [0, 2, 4]

@@ -3,8 +3,10 @@ import pytest
 from sklearn.svm import SVC
 
 from orchestrator.plots.report import Code, Facts, Finding, Section, Table, search_sections, write_report
+from orchestrator.results.parameters import axes_of
+from searchers import Float, Space
 from tests.browser import chromium, visit
-from tests.plots.cases import JAPANESE, LONG, bowl, data_figures, result_of
+from tests.plots.cases import JAPANESE, LONG, bowl, data_figures, grid, result_of
 
 MARKUP = "</script><b>$x$%{y}"
 
@@ -101,6 +103,27 @@ def test_the_code_in_a_report_builds_the_winner():
     scope = {"estimator": SVC(gamma=9), "X": [[0], [1]], "y": [0, 1]}
     exec(code, scope)
     assert {name: scope["model"].get_params()[name] for name in params} == params
+
+
+def test_a_report_says_what_was_searched_and_with_which_libraries():
+    axes = axes_of(Space([{"gamma": Float(0.001, 10, log=True)}, {"gamma": ["scale", "auto"]}]))
+    result = result_of([{"gamma": 1 / 3}], [1], axes=axes, libraries={"scikit-learn": "0.24"})
+    facts, searched, *_ = search_sections(result)[-1].blocks
+    assert searched.data["searched"] == ["0.001 to 10, numbers on a log scale; or scale, auto"]
+    assert facts.values["Libraries"] == "scikit-learn 0.24"
+
+
+def test_a_report_holds_no_credentials(tmp_path):
+    text = "Model(api_key='hunter2')"
+    space = {"token": ["hunter2", "hunter22"], "url": ["db://me:hunter2@a", "db://me:hunter2@b"]}
+    result = result_of(
+        grid(**space), range(4), estimator=text, warnings={text: 1}, axes=axes_of(Space(space))
+    )
+    sections = search_sections(result, extra=[Section("More", [text, Code(text, text)])])
+    assert (
+        write_report(tmp_path / "r.html", "", sections, subtitle=text).read_text("utf-8").count("hunter2")
+        == 0
+    )
 
 
 def test_a_failed_write_leaves_the_old_report(tmp_path):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -96,6 +98,23 @@ def test_importance_counts_what_the_race_removed():
     params = [{"noise": rng.random(), "kernel": "abc"[i % 3]} for i in range(90)]
     status = ["complete" if p["kernel"] == "a" else "pruned" for p in params]
     assert importance.shares(Trials.of(result_of(params, rng.random(90), status)))["kernel"] > 0.8
+
+
+def test_two_numbers_are_as_important_as_two_names_with_the_same_effect():
+    params = grid(number=[0.5, 1.0], name=["a", "b"], other=range(15))
+    scores = [(p["number"] == 1) + (p["name"] == "b") + p["other"] * 7 % 15 / 100 for p in params]
+    share = importance.shares(Trials.of(result_of(params, scores)))
+    assert share["number"] == pytest.approx(share["name"])
+
+
+def test_a_candidate_pruned_on_an_easy_fold_is_drawn_below_the_winner():
+    trials = Trials.of(result_of([{}, {}], [0.7, 0], ["complete", "pruned"]))
+    trials = replace(trials, fold_scores=np.array([[0.9, 0.6, 0.6], [0.8, np.nan, np.nan]]))
+    assert trials.heights == pytest.approx([0.7, 0.6])
+
+
+def test_a_whole_float_is_not_shown_as_a_count():
+    assert Trials.of(result_of(grid(share=[0.5, 1.0]), [1, 2])).scales["share"].labels == ["0.5", "1.0"]
 
 
 def test_the_race_reads_folds_in_its_own_order():

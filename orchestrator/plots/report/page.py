@@ -5,11 +5,10 @@ import json
 from base64 import b64encode
 from collections.abc import Sequence
 from html import escape, unescape
-from importlib.resources import files
+from importlib import resources
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import jinja2
@@ -22,10 +21,11 @@ from plotly.utils import PlotlyJSONEncoder
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.text import column_format, shorten
 from orchestrator.results.parameters import label
+from orchestrator.results.storage import files
+from orchestrator.results.storage.redaction import hide, redact
 
 _TABLE_BYTES = 2_000_000
 _CELL_WIDTH = 500
-_ASSETS = files(__package__)
 
 
 def write_report(
@@ -34,16 +34,12 @@ def write_report(
     """Write the page, replacing any file at `path` in one step, and return its absolute path.
 
     The page holds all that it needs, and its security policy forbids any request and any other script.
+    Reports get passed around, so their text is without the credentials that storage would hide.
     """
     target = Path(path).expanduser().resolve()
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Name a file, such as {target / 'report.html'}.")
-    page = _render(title, subtitle, sections)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".report-", dir=target.parent) as folder:
-        draft = Path(folder, "page")
-        draft.write_bytes(page.encode(errors="replace"))
-        draft.replace(target)
+    files.replace(target, _render(title, redact(subtitle), sections).encode(errors="replace"), sync=False)
     return target
 
 
@@ -53,7 +49,7 @@ def _render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
         for section in sections
         if (blocks := [_view(b) for b in section.blocks if not isinstance(b, go.Figure) or b.data])
     ]
-    scripts = [_ASSETS.joinpath("page.js").read_text("utf-8")]
+    scripts = [resources.files(__package__).joinpath("page.js").read_text("utf-8")]
     if any(block["kind"] == "figure" for view in views for block in view["blocks"]):
         scripts.insert(0, get_plotlyjs())
     environment = jinja2.Environment(
@@ -73,15 +69,18 @@ def _view(block: Block) -> dict[str, Any]:
     """What the template needs to show a block."""
     match block:
         case str():
-            return {"kind": "text", "text": block}
+            return {"kind": "text", "text": redact(block)}
         case Facts(values, headline):
             return {
                 "kind": "facts",
-                "pairs": [(k, _cell(v)) for k, v in values.items()],
+                "pairs": [(k, _cell(hide(k, v))) for k, v in values.items()],
                 "headline": headline,
             }
         case Finding() | Code():
-            return {"kind": type(block).__name__.lower(), **block._asdict()}
+            return {
+                "kind": type(block).__name__.lower(),
+                **{k: redact(v) for k, v in block._asdict().items()},
+            }
         case Table():
             return {"kind": "table", **_table(block)}
         case go.Figure():
@@ -94,7 +93,9 @@ def _view(block: Block) -> dict[str, Any]:
 def _cell(value: Any, form: str = ".6g") -> str:
     if isinstance(value, float | np.floating):
         return "" if np.isnan(value) else format(value, form)
-    return "" if value is None else shorten(label(value), _CELL_WIDTH)
+    if type(value) is int:
+        return str(value)
+    return "" if value is None else shorten(redact(label(value)), _CELL_WIDTH)
 
 
 def _table(table: Table) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Sectio
 from orchestrator.plots.scales import score_title
 from orchestrator.plots.text import number, readable, shorten
 from orchestrator.plots.trials import NO_SCORES, Trials
-from orchestrator.results.parameters import label
+from orchestrator.results.parameters import by_name, label, native_type
+from orchestrator.results.storage.redaction import hide
 from orchestrator.results.summary import sentences
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
         **facts,
         "Trial": result.best_trial,
     }
-    params = {name: label(value) for name, value in result.best_params.items()}
+    params = {name: readable(value) for name, value in result.best_params.items()}
     return [
         Facts(headline, headline=True),
         Facts(params) if params else "The estimator's own settings.",
@@ -94,10 +95,13 @@ def _trials(result: "Result", ranked: np.ndarray) -> list[Block]:
         if metric == about.metric:
             columns["std over folds"] = _rounded(trials[f"std_test_{metric}"])
             columns |= {"on training rows": trials[f"mean_train_{metric}"]} if about.train_scores else {}
-    for name in (name for name in trials.column_names if name.startswith("param_")):
-        columns[name if name[6:] in columns else name[6:]] = trials[name]
-    columns["fit time (s)"] = _rounded(trials["mean_fit_time"])
-    return [Table({name: column.to_pylist() for name, column in columns.items()}, "Click a heading to sort.")]
+    cells = {name: column.to_pylist() for name, column in columns.items()}
+    for name, values in by_name([result.params[row] for row in ranked]).items():
+        mixed = native_type(list(values.values())) is None
+        shown = {row: hide(name, readable(value) if mixed else value) for row, value in values.items()}
+        cells[f"param_{name}" if name in cells else name] = list(map(shown.get, range(len(ranked))))
+    cells["fit time (s)"] = _rounded(trials["mean_fit_time"]).to_pylist()
+    return [Table(cells, "Click a heading to sort.")]
 
 
 def _rounded(column: pa.ChunkedArray) -> pa.Array:
@@ -142,11 +146,14 @@ def _reproduce(result: "Result") -> list[Block]:
         "Metric": f"{about.metric_label} ({about.direction})",
         "Rows": f"{about.n_samples:,}",
         "Seed": seed,
+        "Libraries": about.library_versions,
     }
     blocks: list[Block] = [Facts(settings)]
     if about.axes:
         blocks.append(
-            Table({"parameter": list(about.axes), "searched": list(map(_range, about.axes.values()))})
+            Table(
+                {"parameter": list(about.axes), "searched": [_searched(*axis) for axis in about.axes.items()]}
+            )
         )
     if result.best_index is not None:
         pairs = "".join(f"    {name!r}: {_source(value)},\n" for name, value in result.best_params.items())
@@ -161,13 +168,16 @@ def _reproduce(result: "Result") -> list[Block]:
     return blocks
 
 
+def _searched(name: str, axis: Mapping[str, Any]) -> str:
+    listed = [hide(name, ", ".join(axis["values"]))] if axis["values"] else []
+    return "; or ".join([_range(axis), *listed] if axis.get("ranged") else listed)
+
+
 def _range(axis: Mapping[str, Any]) -> str:
-    if axis.get("values") is not None:
-        return ", ".join(map(readable, axis["values"]))
     kind = ("integers" if axis["integer"] else "numbers") + " on a log scale" * bool(axis["log"])
     if axis["low"] is None or axis["high"] is None:
-        return f"{kind}, from an unbounded distribution or from several alternatives"
-    return f"{readable(axis['low'])} to {readable(axis['high'])}, {kind}"
+        return f"{kind}, from an unbounded distribution"
+    return f"{axis['low']:.6g} to {axis['high']:.6g}, {kind}"
 
 
 def _source(value: Any) -> str:
