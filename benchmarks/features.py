@@ -144,6 +144,10 @@ def validation(X, y):
     return orchestrator.validation_curves(TREE, LEAVES, X, y)
 
 
+def compared(X, y):
+    return orchestrator.before_after(SearchCV(*MODELS["ridge"]).fit(X, y), X, y)
+
+
 def sweep(X, y):
     return orchestrator.sweep({name: SearchCV(*model) for name, model in MODELS.items()}, X, y)
 
@@ -183,6 +187,11 @@ def run(rows, *options):
     spec = {"data": {"path": f"{rows}.csv", "target": "price"}, "models": models}
     Path(f"{rows}.yaml").write_text(json.dumps(spec))
     return command("run", f"{rows}.yaml", "--out", f"run-{rows}", *options)
+
+
+def run_table(rows):
+    table_file(rows)
+    return command("run", f"{rows}.csv", "--target", "price", "--out", f"table-{rows}")
 
 
 def finished(rows):
@@ -242,12 +251,14 @@ FEATURES = {
     "plot, learning_curve": by_rows(plot_of(learning)),
     "plot, validation_curves": by_rows(plot_of(validation)),
     "plot, coefficients": by_rows(plot_of(nested, lambda result: result.plot.importances())),
+    "plot, before_after": by_rows(plot_of(compared)),
     "plot, leaderboard": by_rows(plot_of(sweep)),
     "plot, score_against_time": by_rows(plot_of(sweep, lambda result: result.plot.score_against_time())),
     "report, without data": by_stored(lambda trials: partial(stored(trials)[0].report, "report.html")),
     "report, with data": by_rows(full_report),
     "command, run --dry-run": by_rows(lambda rows: run(rows, "--dry-run")),
     "command, run": by_rows(run),
+    "command, run --target": Feature(100, "rows", run_table),
     "command, report": by_rows(lambda rows: command("report", finished(rows))),
     "command, predict": Feature(5000, "rows", predict, predict_by_hand),
     **{
@@ -259,6 +270,7 @@ FEATURES = {
 
 def seconds(prepare, size):
     def quiet():
+        SearchCV(CLASSIFIER, grid(4), cv=2, backend="inline").fit(*CANCER)  # Loads our code, as for the peer.
         call = prepare(size)
         return lambda: call() is None  # The answer need not travel back.
 
