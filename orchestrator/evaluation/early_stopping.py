@@ -1,5 +1,6 @@
 """Early stopping for boosters, watched on rows cut from the training fold and never on the scored one."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
@@ -64,7 +65,9 @@ class Watch:
 
                 stop = early_stopping(rounds, verbose=False)
                 callbacks = [*(params.get("callbacks") or ()), stop]
-                return {"eval_X": (X,), "eval_y": (y,), "eval_sample_weight": listed, "callbacks": callbacks}
+                # Its successor, `eval_y`, skips the encoding that the training labels get.
+                warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+                return {"eval_set": [(X, y)], "eval_sample_weight": listed, "callbacks": callbacks}
             case "xgboost":
                 model.set_params(early_stopping_rounds=rounds)
                 return {"eval_set": [(X, y)], "sample_weight_eval_set": listed, "verbose": False}
