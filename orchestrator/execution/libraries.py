@@ -14,8 +14,14 @@ from orchestrator.results.fingerprint.code import is_users
 
 #: These decide results whatever the estimator is.
 _ALWAYS = ("orchestrator", "sklearn", "numpy", "scipy", "pandas")
-#: Libraries whose fits keep no connection, device or thread pool that a fork would break.
-_STOCK = {*_ALWAYS, "lightgbm", "xgboost", "joblib", "builtins", "collections", "copyreg", "functools"}
+#: Code whose fits keep no connection or thread pool that a fork would break. A whole search is not such.
+_STOCK = (
+    *("sklearn.", "lightgbm.", "xgboost.", "numpy.", "scipy.", "pandas.", "joblib."),
+    *("builtins.", "collections.", "copyreg.", "functools."),
+    *("orchestrator.advice.", "orchestrator.evaluation.", "orchestrator.preparation."),
+)
+#: How boosters name the devices that cannot be used again after a fork.
+_DEVICES = ("cuda", "gpu", "sycl")
 _ADVICE = "Install the same there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
 
 #: By module: its version, "" if it has none, or None if it cannot be imported.
@@ -70,14 +76,20 @@ def needs_of(values: Iterable[Any], home: str) -> Needs:
     return Needs(tuple(name for name in names if not is_users(name)), tuple(filter(is_users, names)), home)
 
 
+class _Vetter(_Recorder):
+    def persistent_id(self, value: Any) -> None:
+        if isinstance(value, str) and value.lower().startswith(_DEVICES):
+            raise ValueError(value)
+
+
 def is_stock(value: Any) -> bool:
-    """Whether a value holds no code but that of well-known libraries. A script's own shows as cloudpickle."""
-    recorder = _Recorder()
+    """Whether a value names only well-known code, and no GPU. A script's own code shows as cloudpickle."""
+    vetter = _Vetter()
     try:
-        recorder.dump(value)
+        vetter.dump(value)
     except Exception:
         return False
-    return {name.partition(".")[0] for name in recorder.modules} <= _STOCK
+    return all(f"{name}.".startswith(_STOCK) for name in vetter.modules)
 
 
 def _version(name: str) -> str | None:

@@ -19,9 +19,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
+from xgboost import XGBClassifier
 
 from orchestrator import Int, SearchCV, nested_cv
 from orchestrator.execution import crew
+from orchestrator.execution.libraries import is_stock
 from tests.faults.support import expect, outcome, play, playing, say, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or cpu_count() < 2, reason="forks need Linux's cores")
@@ -94,6 +96,12 @@ def no_forks():
 
 def test_a_users_own_code_or_threads_are_never_forked():
     play(no_forks)
+
+
+def test_neither_is_a_gpu_or_a_search_inside_the_search():
+    assert is_stock([make_pipeline(FunctionTransformer(np.log1p), XGBClassifier()), {"device": "cpu"}])
+    for value in (XGBClassifier(device="cuda:0"), {"model__device_type": "gpu"}, SearchCV(TREE, GRID)):
+        assert not is_stock(value)
 
 
 def lose_a_fork(how):
