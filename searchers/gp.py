@@ -94,9 +94,15 @@ def _fit(study: Study, history: History) -> tuple[Features, "Surrogate"]:
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """Keep BLAS to one thread: rounding then ignores the core count, and trials keep their cores."""
-    with _BLAS_LOCK, _blas().limit(limits=1):
-        yield
+    """Keep BLAS to one thread: rounding then ignores the core count, and trials keep their cores.
+
+    A pool that has one already is left alone. That may be another thread's limit, which would outlive
+    its owner if it were put back here.
+    """
+    with _BLAS_LOCK:
+        wide = [pool.filepath for pool in _blas().lib_controllers if pool.num_threads != 1]
+        with _blas().select(filepath=wide).limit(limits=1):
+            yield
 
 
 @cache

@@ -5,19 +5,22 @@ logged, and no state outlives a suggestion.
 """
 
 import math
+import warnings
 from collections.abc import Container
 from typing import Any
 
 import numpy as np
-import optuna
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
-from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState
 
 from searchers.conditions import Branch
 from searchers.cube import History, Spot
 from searchers.dimensions import Dimension
 from searchers.space import Space
+
+with warnings.catch_warnings(action="ignore"):  # In a notebook, its progress bar asks for ipywidgets.
+    import optuna
+    from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+    from optuna.study import StudyDirection
+    from optuna.trial import FrozenTrial, TrialState
 
 Distributions = dict[str, BaseDistribution]
 Row = tuple[dict[str, Any], float | None]  # Optuna's parameters, and a score unless pending.

@@ -24,7 +24,6 @@ class Space:
     """A validated dict of parameters, or a list of such dicts as alternatives.
 
     Conditions are flattened into `branches`: plain dicts of dimensions, whose union is the space.
-    `weights` gives the chance that a random draw falls into each.
     """
 
     def __init__(self, spec: "Space | Mapping[str, Any] | Sequence[Mapping[str, Any]]") -> None:
@@ -32,10 +31,9 @@ class Space:
         flat = [pair for entries in self._alternatives for pair in flatten(entries)]
         entries = [entry for alternative in self._alternatives for entry in alternative]
         self.branches: Sequence[Branch] = tuple(branch for branch, _ in flat)
-        self.weights: Sequence[float] = tuple(chance / len(self._alternatives) for _, chance in flat)
         self.names: tuple[str, ...] = tuple(dict.fromkeys(name for name, _ in entries))
         self.all_lists: bool = all(isinstance(dimension, Choice) for _, dimension in entries)
-        self._cumulative = list(accumulate(self.weights))
+        self._cumulative = list(accumulate(chance / len(self._alternatives) for _, chance in flat))
         self._tokens = {
             id(value): token(value)
             for _, dimension in entries
@@ -135,9 +133,8 @@ def _count_union(branches: Sequence[Branch], names: Sequence[str]) -> int:
     axes = [branch[names[0]] for branch in branches]
     if all(axis is axes[0] or axis == axes[0] for axis in axes):
         return (axes[0].size or 0) * _count_union(branches, names[1:])
-    if any(
-        (axis.size or 0) > _LONGEST_COMPARED for axis in axes
-    ):  # No search exhausts these: a bound will do.
+    if any((axis.size or 0) > _LONGEST_COMPARED for axis in axes):
+        # No search exhausts these: a bound will do.
         return sum(_count_union([branch], names) for branch in branches)
     holders = defaultdict(list)
     for number, axis in enumerate(axes):

@@ -1,4 +1,4 @@
-"""The private scikit-learn names that searches rely on. `tests/test_private_names.py` guards each."""
+"""The private scikit-learn names that searches rely on. `tests/libraries` guards each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -48,5 +48,6 @@ def accepts_weights(scorer: Any) -> bool | None:
 
 
 def validate_params(estimator: Any) -> None:
-    """Raise scikit-learn's own error for a constructor argument that it would refuse."""
-    estimator._validate_params()
+    """Raise scikit-learn's own error for an argument that `fit` would refuse, if the class has rules."""
+    if hasattr(estimator, "_parameter_constraints"):
+        estimator._validate_params()

@@ -6,6 +6,7 @@ Importing this module does not import Ray.
 import atexit
 import functools
 import os
+import re
 import sys
 import threading
 from contextlib import ExitStack
@@ -33,8 +34,6 @@ def ensure_ray(address: str | None = None) -> None:
     else starts a private local Ray, which is kept until the process ends or calls `ray.shutdown` or
     `ray.init`. In a daemon thread, a start that is under way when the process exits ends in `SystemExit`.
     """
-    if address and "://" in address:
-        raise ValueError(f"Expected the HOST:PORT of a Ray head, but got {address!r}. {_SUBMIT}")
     with _lock:
         _leave_if_exiting()
         if _is_client():
@@ -42,10 +41,10 @@ def ensure_ray(address: str | None = None) -> None:
         if _is_connected() and _keep_connection(address):
             return
         try:
-            if target := address or _address_from_environment():
-                _join(target)
-            else:
+            if (target := address or _default_address()) == "local":
                 _start_own()
+            else:
+                _join(target)
         except Exception:
             _leave_if_exiting()  # An exiting interpreter refuses some imports and new threads.
             raise
@@ -54,16 +53,16 @@ def ensure_ray(address: str | None = None) -> None:
 def ray_status() -> Literal["none", "own", "theirs"]:
     """Which Ray `ensure_ray()` would use: one yet to be started, our running local one, or the user's."""
     if _is_connected():
-        if _head is None:
+        if (head := _head) is None:
             return "theirs"
-        if _head.is_running():
+        if head.is_running():
             return "own"
-    return "theirs" if _is_client() or _address_from_environment() else "none"
+    return "none" if _default_address() == "local" else "theirs"
 
 
 def ray_is_alive() -> bool:
     """Whether the connected Ray still runs. Poll this while waiting: Tune waits on a dead one for ever."""
-    if not _is_connected():
+    if not _is_connected() or _is_client():
         return False
     if head := _head:
         return head.is_running()
@@ -72,15 +71,14 @@ def ray_is_alive() -> bool:
     return ray_driver.cluster_answers()
 
 
-def _address_from_environment() -> str | None:
-    address = os.environ.get("RAY_ADDRESS")
-    return None if address == "local" else address
+def _default_address() -> str:
+    return os.environ.get("RAY_ADDRESS") or "local"
 
 
 def _is_connected() -> bool:
     # Looked up, not imported: another thread may be halfway through importing Ray.
-    worker = getattr(sys.modules.get("ray._private.worker"), "global_worker", None)
-    return worker is not None and bool(worker.connected)
+    is_initialized = getattr(sys.modules.get("ray"), "is_initialized", None)
+    return is_initialized is not None and bool(is_initialized())
 
 
 def _is_client() -> bool:
@@ -95,7 +93,7 @@ def _keep_connection(address: str | None) -> bool:
     if _joined and not ray_is_alive():
         ray_driver.disconnect()
         return False
-    if not address or (_head is None if address == "auto" else ray_driver.is_connected_to(address)):
+    if not address or _names_present_ray(address):
         return True
     if _head is None or tune_is_running():
         connected = ray_driver.connected_address()
@@ -105,6 +103,20 @@ def _keep_connection(address: str | None) -> bool:
         )
     ray_driver.disconnect()
     return False
+
+
+def _names_present_ray(address: str) -> bool:
+    from orchestrator.execution import ray_driver
+
+    if address in ("local", "auto"):
+        return (address == "local") == (_head is not None)
+    return ray_driver.is_connected_to(_checked(address))
+
+
+def _checked(address: str) -> str:
+    if not re.fullmatch(r"auto|[^/]+:\d+", address):
+        raise ValueError(f"Ray's address must be the HOST:PORT of its head, not {address!r}. {_SUBMIT}")
+    return address
 
 
 def _import_ray() -> None:
@@ -122,8 +134,7 @@ def _import_ray() -> None:
 
 
 def _join(address: str) -> None:
-    if "://" in address:
-        raise ValueError(f"Expected the HOST:PORT of a Ray head in RAY_ADDRESS, got {address!r}. {_SUBMIT}")
+    _checked(address)
     _import_ray()
     from orchestrator.execution import ray_driver
 

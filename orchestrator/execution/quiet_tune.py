@@ -30,10 +30,13 @@ def quiet_tune() -> Iterator[Path]:
 
     Yields a fresh folder for `storage_path`, whose base name must be the experiment's name.
     """
+    from orchestrator.execution.ray_driver import session_folder
+
     with _lock:
+        # Files kept there go with a local Ray, even when the process is killed.
+        folder = Path(tempfile.mkdtemp(prefix="orchestrator-tune-", dir=session_folder()))
         if not _experiments:
             _settings.enter_context(_quiet_settings())
-        folder = Path(tempfile.mkdtemp(prefix="orchestrator-tune-", dir=_session_folder()))
         _experiments.add(folder)
     try:
         yield folder
@@ -48,13 +51,6 @@ def quiet_tune() -> Iterator[Path]:
 def tune_is_running() -> bool:
     """Whether any thread is inside `quiet_tune`."""
     return bool(_experiments)
-
-
-def _session_folder() -> Path:
-    """Files kept here go with a local Ray, even when the process is killed."""
-    from orchestrator.execution.ray_driver import session_folder
-
-    return session_folder()
 
 
 @contextmanager

@@ -107,6 +107,8 @@ def autoscaler_status() -> Any:
 def uploaded(runtime_env: Mapping[str, Any]) -> dict[str, Any]:
     """Upload the local paths in a runtime environment, since an actor's may hold only URIs."""
     settings = dict(runtime_env)
+    if not settings:
+        return settings
     with silenced("ray"), TemporaryDirectory() as scratch:
         for upload in (py_modules.upload_py_modules_if_needed, working_dir.upload_working_dir_if_needed):
             upload(settings, include_gitignore=True, scratch_dir=scratch)

@@ -14,8 +14,9 @@ from ray.tune import registry
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from orchestrator.execution.local_ray import quiet_tune, ray_is_alive
+from orchestrator.execution.local_ray import ray_is_alive
 from orchestrator.execution.options import Ray, host
+from orchestrator.execution.quiet_tune import quiet_tune
 from orchestrator.execution.shift import Shift
 
 _MOST_TRIALS_AT_ONCE = 100_000

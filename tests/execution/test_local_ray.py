@@ -21,12 +21,12 @@ import nbformat
 import psutil
 import pytest
 
-from orchestrator.execution.local_ray import ensure_ray
 from tests.clusters import Cluster
 
 PRELUDE = """
 import json, os, sys, threading, time, psutil
-from orchestrator.execution.local_ray import ensure_ray, quiet_tune, ray_is_alive, ray_status
+from orchestrator.execution.local_ray import ensure_ray, ray_is_alive, ray_status
+from orchestrator.execution.quiet_tune import quiet_tune
 
 def error_of(call, *arguments):
     try:
@@ -285,6 +285,9 @@ def test_own_ray_restarts_and_gives_way(cluster):
             import ray
             return ray.get(ray.remote(lambda: "works").remote()) == "works"
 
+        import tempfile
+        os.environ["PYTHONSAFEPATH"] = "1"  # Neither of these may keep it from starting.
+        tempfile.tempdir = tempfile.mkdtemp(prefix="é", dir=os.environ["HOME"])
         ensure_ray()
         import ray
         assert ray.get_runtime_context().gcs_address != {cluster.address!r}, "joined a cluster unasked"
@@ -300,7 +303,8 @@ def test_own_ray_restarts_and_gives_way(cluster):
         ensure_ray({cluster.address!r})
         assert ray_status() == "theirs" and not psutil.Process().children()
         ray.shutdown()
-        ensure_ray()
+        os.environ["RAY_ADDRESS"] = {cluster.address!r}
+        ensure_ray("local"), ensure_ray("local")
         assert ray_status() == "own" and works()
 
         ray.init({cluster.address!r}, logging_level="ERROR")
@@ -323,12 +327,12 @@ def test_bad_addresses_are_explained(cluster):
             assert "RAY_AUTH_TOKEN" in error_of(ensure_ray, {cluster.address!r})
             del os.environ["RAY_AUTH_TOKEN"]
             assert "RAY_AUTH_TOKEN" in error_of(ensure_ray, {cluster.address!r})
+            for malformed in "ray://{cluster.address}", "127.0.0.1", "127.0.0.1:port":
+                assert "HOST:PORT" in error_of(ensure_ray, malformed)
             os.environ["RAY_ADDRESS"] = {cluster.jobs_url!r}
             assert ray_status() == "theirs" and "orchestrator submit" in error_of(ensure_ray)
         """
         assert "Traceback" not in run(code, cluster.env | {"RAY_AUTH_TOKEN": "wrong"})
-    with pytest.raises(ValueError, match="orchestrator submit"):
-        ensure_ray(f"ray://{cluster.address}")
 
 
 def test_a_test_cluster_is_guarded_and_can_lose_its_nodes(cluster):

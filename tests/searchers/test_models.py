@@ -10,6 +10,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from searchers import GP, TPE, Float, Int, Problem, Random, Space, resolve
 from tests import reference_data
@@ -109,6 +110,33 @@ def test_the_surrogate_speaks_in_the_scores_units():
     assert np.isnan([mean[3], std[3], worth[3]]).all()
     with pytest.raises(ValueError, match="two different scores"):
         GP().surrogate(space, history[:1], [])
+
+
+def test_the_gp_does_not_bring_back_a_thread_limit_that_ended_while_it_was_thinking():
+    study = GP().start(Problem(PLANE, 0))
+    run(study, bowl, 8)
+    with threadpool_limits(2):
+        before = threadpool_info()
+        of_a_fit = threadpool_limits(1)
+        study.problem = Problem(PLANE, 0, cost=lambda _: of_a_fit.restore_original_limits() or 1.0)
+        study.ask()
+        assert threadpool_info() == before
+
+
+@pytest.mark.parametrize("crowd", ["absent", "pending", "failed"])
+def test_optuna_counts_pending_and_failed_points_among_the_poor(crowd):
+    inside = 0
+    for seed in range(10):
+        study = TPE().start(Problem(Space({"x": Float(0, 1)}), seed))
+        for number in range(20):
+            study.replay({"x": number / 19})
+            study.tell(number, float(number in (4, 15)))
+        for number in range(20, 20 if crowd == "absent" else 50):
+            study.replay({"x": 0.11 + 0.006 * (number - 20)})
+            if crowd == "failed":
+                study.tell(number, None)
+        inside += 0.11 < study.ask()["x"] < 0.29
+    assert bool(inside) == (crowd == "absent")
 
 
 def test_optuna_logs_nothing_and_keeps_its_settings():

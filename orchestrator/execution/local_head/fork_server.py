@@ -51,7 +51,6 @@ def start(path: Path, close: list[IO[Any]]) -> None:
 def _serve(listener: socket.socket) -> socket.socket:
     """Fork for every request, and preload between requests. Returns only in a fork, with its connection."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel reaps the forks.
-    sys.path.remove(str(Path(__file__).resolve().parent))  # Our scripts must not hide a user's modules.
     to_load = list(_PRELOAD)
     gc.disable()
     while True:

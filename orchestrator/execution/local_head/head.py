@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -14,10 +15,11 @@ from pathlib import Path
 import psutil
 from joblib import cpu_count
 
-from orchestrator.execution.local_head.keeper import kill_session
+from orchestrator.execution.local_head import keeper
 
 _PREFIX = "orchestrator-ray-"
-_LONGEST_TEMP_ROOT = 55  # Sockets go in our folder, and their paths are limited to about 100 bytes.
+# Sockets go in our folder. Their paths are limited to about 100 bytes, and Ray takes only ASCII.
+_USABLE_ROOT = r"[A-Za-z0-9_/.+-]{1,55}"
 
 _SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
@@ -41,10 +43,10 @@ class Head:
         self._owner = os.getpid()
         self._stopped = False
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-        keeper = Path(__file__).with_name("keeper.py")
+        arguments = [str(self.folder), str(self._owner), str(cpu_count())]
         with (self.folder / "keeper.log").open("wb") as log:
             self._keeper = subprocess.Popen(
-                [sys.executable, keeper, self.folder, str(self._owner), str(cpu_count())],
+                [sys.executable, "-P", "-m", keeper.__name__, *arguments],
                 env=inherited | _SETTINGS | self.credentials | {"PYTHONPATH": _own_import_path()},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -76,7 +78,7 @@ class Head:
         self._stopped = True
         # After the keeper is reaped, a process with its id is a stranger, and so is that one's session.
         if self.is_running() or not psutil.pid_exists(self._keeper.pid):
-            kill_session(self._keeper.pid)
+            keeper.kill_session(self._keeper.pid)
         self._keeper.wait()
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -90,7 +92,7 @@ def _own_import_path() -> str:
 
 def _temp_root() -> Path:
     root = tempfile.gettempdir()
-    return Path(root if len(os.fsencode(root)) <= _LONGEST_TEMP_ROOT else "/tmp")
+    return Path(root if re.fullmatch(_USABLE_ROOT, root) else "/tmp")
 
 
 def _sweep(root: Path) -> None:

@@ -1,12 +1,11 @@
 """The process that starts a private Ray head, and clears it away when its owner or a part of it dies.
 
-Run as `python keeper.py FOLDER OWNER_PID CPUS`, as the leader of a new session. It prints the head's address.
+It leads a new session, takes `FOLDER OWNER_PID CPUS` as its arguments, and prints the head's address.
 Being a process apart, it can have an environment of its own, and its main thread outlives whichever thread of
 the owner asked for Ray: Linux ties Ray's processes to the thread that spawned them.
 """
 
 import fcntl
-import importlib
 import os
 import resource
 import shutil
@@ -20,6 +19,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+
+from orchestrator.execution.local_head import fork_server
 
 # Forking a process that has imported these libraries is safe on Linux only.
 _FORKS = sys.platform == "linux"
@@ -132,7 +133,7 @@ def main(folder: Path, owner: int, cpus: int) -> None:
     _allow_many_files()
     _trim_commands(folder / "forks")
     if _FORKS:  # Before any thread or connection exists.
-        importlib.import_module("fork_server").start(folder / "forks", close=[announcements, mark])
+        fork_server.start(folder / "forks", close=[announcements, mark])
     signal.signal(signal.SIGTERM, lambda *_: _clear_away(folder))
     threading.Thread(target=_watch_owner, args=(owner,), daemon=True).start()
 
