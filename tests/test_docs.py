@@ -4,12 +4,15 @@ import re
 import runpy
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import orchestrator
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
 # The demo takes a minute, and is a sweep like those that the command line's tests run.
 EXAMPLES = [path for path in sorted((ROOT / "examples").glob("*.py")) if path.name != "demo.py"]
 
@@ -18,12 +21,30 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page)), encoding="utf-8")
     defined = runpy.run_path(str(script), run_name="__main__")
     assert any(not name.startswith("__") for name in defined)
+
+
+def in_a_notebook(cells, folder):
+    """What a real kernel shows for the cells, none of which may print a warning."""
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook).execute(cwd=str(folder))
+    outputs = [output for cell in notebook.cells for output in cell.outputs]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    return outputs
+
+
+def test_the_readmes_code_runs_in_a_notebook_without_a_warning(tmp_path):
+    *_, figure = in_a_notebook([*blocks(README), "search.result_.plot.history()"], tmp_path)
+    assert "application/vnd.plotly.v1+json" in figure.data
+
+
+def test_tpe_loads_optuna_in_a_notebook_without_its_warning_about_widgets(tmp_path):
+    assert in_a_notebook(["import searchers.parzen"], tmp_path) == []
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
@@ -39,7 +60,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
