@@ -10,7 +10,7 @@ from searchers.random import Random
 from searchers.space import Space
 from searchers.tpe import TPE
 
-_BY_NAME: dict[str, Callable[[], Searcher]] = {"grid": Grid, "random": Random, "gp": GP, "tpe": TPE}
+BY_NAME: dict[str, Callable[[], Searcher]] = {"grid": Grid, "random": Random, "gp": GP, "tpe": TPE}
 
 
 def resolve(searcher: str | Searcher) -> Searcher:
@@ -19,13 +19,13 @@ def resolve(searcher: str | Searcher) -> Searcher:
         return searcher
     if not isinstance(searcher, str):
         raise TypeError(
-            f"searcher must be one of {list(_BY_NAME)} or an instance, such as GP(); got {searcher!r}."
+            f"searcher must be one of {list(BY_NAME)} or an instance, such as GP(); got {searcher!r}."
         )
-    if searcher not in _BY_NAME:
-        close = get_close_matches(searcher.lower(), _BY_NAME, n=1, cutoff=0.5)
+    if searcher not in BY_NAME:
+        close = get_close_matches(searcher.lower(), BY_NAME, n=1, cutoff=0.5)
         guess = f" Did you mean {close[0]!r}?" if close else ""
-        raise ValueError(f"Unknown searcher {searcher!r}; choose from {list(_BY_NAME)}.{guess}")
-    return _BY_NAME[searcher]()
+        raise ValueError(f"Unknown searcher {searcher!r}; choose from {list(BY_NAME)}.{guess}")
+    return BY_NAME[searcher]()
 
 
 def recommend(space: Space) -> Searcher:

@@ -11,7 +11,8 @@ from scipy import stats
 from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 
-from searchers import GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, recommend, resolve
+from searchers import GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, resolve
+from searchers.names import BY_NAME
 
 
 class Stubborn(Searcher):
@@ -21,7 +22,7 @@ class Stubborn(Searcher):
         return study.space.sample(np.random.default_rng(0))
 
 
-SEARCHERS = [Grid(), Random(), GP(), TPE(), Stubborn()]
+SEARCHERS = [*map(resolve, BY_NAME), Stubborn()]
 ODD = [1, 1.0, True, None, (1, 2), {"a": [1]}, SVC()]
 MIXED = Space(
     {
@@ -173,9 +174,8 @@ def test_bad_settings_name_the_cause(make, message):
         make()
 
 
-def test_names_and_the_recommendation_give_default_settings():
+def test_names_give_default_settings():
     assert [resolve(name) for name in ("grid", "random", "gp", "tpe")] == [Grid(), Random(), GP(), TPE()]
-    assert recommend(MIXED) == GP()
 
 
 def test_importing_loads_no_heavy_library():

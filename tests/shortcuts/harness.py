@@ -155,4 +155,4 @@ def assert_same(ours, theirs, model):
     else:
         np.testing.assert_array_equal(ours, theirs, strict=True, err_msg=repr(model))
         if shortcut_for(model).transforms:  # The next step rounds by the layout.
-            assert ours.flags.f_contiguous == theirs.flags.f_contiguous
+            assert ours.flags.f_contiguous == own(theirs).flags.f_contiguous

@@ -1,9 +1,8 @@
 import subprocess
 import sys
+from importlib import import_module
 
-import lightgbm
 import pytest
-import xgboost
 from sklearn.linear_model import Lasso, Ridge
 from sklearn.utils import all_estimators
 
@@ -11,14 +10,14 @@ from orchestrator.evaluation.shortcuts import SHORTCUTS, shortcut_for
 
 
 @pytest.fixture(scope="module")
-def packages():
-    return {"sklearn": dict(all_estimators()), "lightgbm": vars(lightgbm), "xgboost": vars(xgboost)}
+def stock():
+    return dict(all_estimators())
 
 
 @pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: type(shortcut).__name__)
-def test_every_named_class_is_found_and_has_the_axes(packages, shortcut):
+def test_every_named_class_is_found_and_has_the_axes(stock, shortcut):
     for package, name in (each.split(".") for each in shortcut.classes):
-        model = packages[package][name]()
+        model = (stock if package == "sklearn" else vars(import_module(package)))[name]()
         assert shortcut_for(model) is shortcut
         assert set(shortcut.axes) <= model.get_params().keys()
     assert shortcut.ladder in (None, *shortcut.axes)

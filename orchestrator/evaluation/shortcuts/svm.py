@@ -83,11 +83,8 @@ class _Machine(Shortcut):
         possible = _can_precompute(fold, kernel, inputs.max_bytes)
         for done, (i, variant) in enumerate(valid.items()):
             if possible and ledger.worth_it(fold, len(valid) - done):
-                fold, kernel, possible = (
-                    _precompute(fold, kernel, inputs),
-                    kernel._replace(kernel="precomputed"),
-                    False,
-                )
+                fold = _precompute(fold, kernel, inputs)
+                kernel, possible = kernel._replace(kernel="precomputed"), False
             solution = _solve(model, variant, fold, kernel)
             if solution is not None:
                 ledger.support = len(solution[0]) / len(fold.X)
