@@ -24,7 +24,8 @@ _WINDOW_GROWTH = 16
 
 class Search:
     def __init__(self, plan: Plan, journal: Journal | None = None) -> None:
-        self.plan, self.about, self.journal = plan, plan.about, journal
+        self.plan, self.journal = plan, journal
+        self.about = replace(plan.about, backend=journal.backend) if journal else plan.about
         self.trials: list[Trial] = []
         self.warned = Warned()
         self.ended = 0

@@ -5,7 +5,6 @@ from math import nan
 
 import numpy as np
 import pyarrow as pa
-from scipy.stats import rankdata
 
 from orchestrator.results.records import About, Record, Verdict, sign_of
 
@@ -80,7 +79,4 @@ def _parts(about: About) -> tuple[str, ...]:
 
 def _ranks(gains: np.ndarray) -> np.ndarray:
     """Equal gains share the better rank; those without a score come after all others."""
-    scored = ~np.isnan(gains)
-    ranks = np.full(len(gains), scored.sum() + 1, dtype=np.int32)
-    ranks[scored] = rankdata(-gains[scored], method="min")
-    return ranks
+    return (np.searchsorted(np.sort(-gains), -gains) + 1).astype(np.int32)

@@ -14,6 +14,8 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
+from orchestrator import SearchCV
+from orchestrator.results import storage
 from orchestrator.results.records import Record, Split, Verdict
 from orchestrator.results.storage import StorageError, Store, Stored
 from searchers import Float, Space
@@ -94,6 +96,16 @@ def test_settling_the_same_again_writes_nothing(run):
         journal.describe(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
         journal.settle(Verdict(0, "complete", 2))
     assert (run / "journal.arrows").read_bytes() == before
+
+
+def test_a_repeat_that_fits_nothing_keeps_the_backend_that_ran(tmp_path):
+    search = SearchCV(SVC(), {"C": [1]}, cv=2, backend="inline", storage=tmp_path)
+    search.fit(np.eye(4), [0, 1, 0, 1])
+    log = tmp_path / "journal.arrows"
+    about = json.loads(storage.log.read(log).about) | {"backend": "ray"}
+    storage.log.append(log, log.stat().st_size, about=[(json.dumps(about),)])
+    assert search.fit(np.eye(4), [0, 1, 0, 1]).result_.about.backend == "ray"
+    assert Stored(tmp_path).result().about.backend == "ray"
 
 
 def test_other_tools_read_the_files(run):

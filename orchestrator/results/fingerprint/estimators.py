@@ -1,9 +1,10 @@
-"""Which of an estimator's contents can change its results."""
+"""Which of an estimator's contents can change its results.
 
+scikit-learn is imported late: reading a folder of results does without it, and starts a second sooner.
+"""
+
+from functools import cache
 from typing import Any
-
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
 
 _IDLE = {"n_jobs", "nthread", "num_threads", "thread_count", "pre_dispatch", "verbose", "verbosity", "silent"}
 #: Names that are idle in these libraries, and might mean anything elsewhere.
@@ -19,6 +20,8 @@ def is_estimator(obj: Any) -> bool:
 
 def survives_cloning(estimator: Any) -> bool:
     """Whether every fit gets this very object, with all it has learnt, as with a `FrozenEstimator`."""
+    from sklearn.base import BaseEstimator
+
     cloner = getattr(type(estimator), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
     return cloner is not BaseEstimator.__sklearn_clone__ and cloner(estimator) is estimator
 
@@ -59,6 +62,9 @@ def requests(request: Any) -> Any:
     return request._serialize()
 
 
+@cache
 def global_generator() -> Any:
     """numpy's global generator, which stands for "unseeded" in whatever holds it."""
+    from sklearn.utils import check_random_state
+
     return check_random_state(None)
