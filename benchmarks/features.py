@@ -202,7 +202,7 @@ def finished(rows):
 
 def predict(rows):
     table_file(rows)
-    return command("predict", finished(2000), f"{rows}.csv", "--out", "out.csv", "--model", "tree")
+    return command("predict", finished(2000), f"{rows}.csv", "--out", f"out-{rows}.csv", "--model", "tree")
 
 
 def predict_by_hand(rows):

@@ -135,10 +135,10 @@ class Trials:
 
 def score_window(trials: Trials) -> Window:
     """The range of a score axis, which always holds the chosen candidate."""
-    view = window(trials.heights, trials.about.direction)
     if trials.best is None or not np.isfinite(chosen := float(trials.scores[trials.best])):
-        return view
-    return view.including(chosen)
+        return window(trials.heights, trials.about.direction)
+    noise = float(trials.fold_scores[trials.best].std())
+    return window(trials.heights, trials.about.direction, noise=noise).including(chosen)
 
 
 def score_markers(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, timeline
-from orchestrator.plots.trials import Trials
+from orchestrator.plots.trials import Trials, score_window
 from tests.plots.cases import SEARCH_PLOTS, awkward, bowl, grid, result_of
 
 ODD = {
@@ -111,6 +111,12 @@ def test_a_candidate_pruned_on_an_easy_fold_is_drawn_below_the_winner():
     trials = Trials.of(result_of([{}, {}], [0.7, 0], ["complete", "pruned"]))
     trials = replace(trials, fold_scores=np.array([[0.9, 0.6, 0.6], [0.8, np.nan, np.nan]]))
     assert trials.heights == pytest.approx([0.7, 0.6])
+
+
+def test_a_near_tie_at_the_top_leaves_the_others_on_the_scale():
+    result = result_of(grid(a=[1, 2, 3]), [0.5, 0.5, 0.4])
+    trials = replace(Trials.of(result), scores=np.array([0.5, 0.4999, 0.4]), fold_scores=np.eye(3) / 10)
+    assert not score_window(trials).cut
 
 
 def test_a_whole_float_is_not_shown_as_a_count():
