@@ -34,7 +34,7 @@ class _AsGiven(Case):
     def splitter(self, cv: Any) -> Any:
         return cv
 
-    def _checked(self, searcher: Listed) -> Problem:
+    def _checked(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
         """Nothing is stored, so the candidates need no space of their own, which is slow to make."""
         for params in shapes_of(searcher.candidates):
             build(Step("", self.unfitted, params), None)

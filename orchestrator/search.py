@@ -56,6 +56,8 @@ class SearchCV(SearchEstimator):
     After `fit` it has scikit-learn's `best_*_` and `cv_results_`, and `result_`, a `Result`.
     """
 
+    _cloned = False
+
     def __init__(
         self,
         estimator: Any,
@@ -136,7 +138,7 @@ class SearchCV(SearchEstimator):
 
     def _folder(self, folder: Path, plan: Plan, recipe: str) -> Path:
         """A clone fitted on other rows or folds, as in an outer cross-validation, gets its own folder."""
-        if not getattr(self, "_cloned", False) or Store.matches(folder, identity := plan.identity(), recipe):
+        if not self._cloned or Store.matches(folder, identity := plan.identity(), recipe):
             return folder
         return folder / "clones" / fingerprint((dict(identity), recipe, label(plan.problem.space)))[:16]
 

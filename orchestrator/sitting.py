@@ -15,10 +15,10 @@ from orchestrator.results.storage import StorageError, Store, Stored
 class Sitting:
     """One call of a verb. It holds the folder, if there is one, and gives each warning once as it ends."""
 
-    def __init__(self, kind: str, options: Options) -> None:
+    def __init__(self, kind: str, options: Options, opener: type[Store] = Store) -> None:
         self._options, self._stack, self.warned = options, ExitStack(), Warned()
         folder = options.storage
-        self.store = None if folder is None else self._stack.enter_context(Store(folder, kind))
+        self.store = None if folder is None else self._stack.enter_context(opener(folder, kind))
 
     def __enter__(self) -> Self:
         return self
@@ -27,9 +27,11 @@ class Sitting:
         self._stack.__exit__(*error)
         repeat_warnings(self.warned)
 
-    def attempt(self, plans: Sequence[Plan]) -> list[Outcome]:
+    def attempt(
+        self, plans: Sequence[Plan], options: Options | None = None, fair: bool = False
+    ) -> list[Outcome]:
         """Run the plans as one experiment. What ended any of them early is in its outcome."""
-        outcomes = run(plans, self._options, self.store)
+        outcomes = run(plans, options or self._options, self.store, fair)
         for outcome in outcomes:
             self.warned.update(outcome.warned)
         return outcomes

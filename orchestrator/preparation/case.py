@@ -1,6 +1,6 @@
 """A search's settings, met with the data of one call. Every verb makes its splits and plans from one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from math import nan
@@ -55,6 +55,7 @@ class Case:
         #: What the deciding metric weights the rows by, if anything.
         self.weights = self.metadata.score.get(self.metric, {}).get("sample_weight")
         self.cv = self.splitter(splitting.repeatable(search.cv))
+        self._labels_checked = False
 
     def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
         params = {name: value for name, value in given.items() if value is not None}
@@ -111,17 +112,24 @@ class Case:
     ) -> Plan:
         """A plan that scores each of these candidates on each split, with `train` on both of its sides."""
         searcher = Listed(candidates)
-        problem = self._checked(searcher)
+        problem = self._checked(searcher, splits)
         job = self.job(splits, rows, problem.space, train)
         about = self.about(job, searcher=repr(searcher), axes={})
         identity = partial(plans.listed_identity, job, candidates)
         return Plan(job, problem, searcher, about, name=name, identity=identity)
 
-    def _checked(self, searcher: Listed) -> Problem:
+    def _checked(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
         for params in checks.shapes_of(searcher.candidates):
             checks.check_names(self.estimator, params)
-        checks.check_answers(self.estimator, self.deciding_scorer, self.label, searcher.candidates)
+        self.check_metric(searcher.candidates, splits)
         return searcher.problem()
+
+    def check_metric(self, candidates: Iterable[Mapping[str, Any]], splits: Sequence[Split]) -> None:
+        """Refuse a deciding metric that would fail after every fit."""
+        checks.check_answers(self.estimator, self.deciding_scorer, self.label, candidates)
+        if not self._labels_checked:
+            checks.check_labels(self.estimator, self.deciding_scorer, self.label, self.data.y, splits)
+            self._labels_checked = True
 
     def job(self, splits: Sequence[Split], rows: Rows | None, space: Space, train: bool) -> Job:
         search, fit = self.search, self.metadata.fit

@@ -1,19 +1,24 @@
 """Mistakes in a call that would otherwise show only in its fits."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from itertools import islice, product
 from typing import Any
 
-from sklearn.base import MetaEstimatorMixin, is_regressor
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 
-from orchestrator.evaluation.sklearn_private import response_methods
+from orchestrator.evaluation.scoring import is_stock, score_response
+from orchestrator.evaluation.sklearn_private import metric_function, response_methods, settings, take_rows
 from orchestrator.evaluation.steps import Step, build, last_step
+from orchestrator.results.records import Split
 from searchers import Space
 from searchers.dimensions import is_number
 
 _MOST_COMBINATIONS = 200
+_PROBED_ROWS, _PROBED_CLASSES = 2000, 20
 #: LightGBM and XGBoost take any name, so only one that is this like a real one is held to be a slip.
 _SLIP = 0.83
 
@@ -52,6 +57,32 @@ def _may_have(estimator: Any, methods: Sequence[str]) -> bool:
         return True
     known = type(model).__module__.startswith("sklearn.") and not isinstance(model, MetaEstimatorMixin)
     return not known and ("predict" in methods or not is_regressor(model))
+
+
+def check_labels(estimator: Any, scorer: Any, label: str, y: Any, splits: Sequence[Split]) -> None:
+    """Refuse one of scikit-learn's metrics of classes if it raises even for the right answers."""
+    if y is None or not is_stock(scorer) or "regression" in metric_function(scorer).__module__:
+        return
+    by_row = any(np.ndim(value) for value in settings(scorer)[0].values())
+    if by_row or not (is_classifier(estimator) or is_regressor(estimator)):
+        return
+    tested = np.concatenate([split.test for split in splits])
+    values = np.asarray(take_rows(y, tested[:: len(tested) // _PROBED_ROWS + 1]))
+    if values.ndim != 1 or len(set(map(type, values))) > 1:
+        return
+    if len(classes := np.unique(values)[:_PROBED_CLASSES]) < 2:
+        return
+    method, sure = response_methods(scorer)[0], np.eye(len(classes))
+    answers = {"predict": classes, "decision_function": sure[1] if len(classes) == 2 else sure}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            known = classes if is_classifier(estimator) else None
+            score_response(scorer, method, answers.get(method, sure), known, classes, {})
+    except ValueError as error:
+        raise ValueError(
+            f"{label} cannot score this y: {str(error).rstrip('.')}. Use scoring=recommend_scoring(y), or "
+            "make_scorer(f1_score, pos_label=...) and the like to say which class is positive."
+        ) from None
 
 
 def kinds_of_model(space: Space) -> Iterator[dict[str, Any]]:

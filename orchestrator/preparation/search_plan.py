@@ -17,7 +17,7 @@ from orchestrator.planning.plan import Budget, Plan
 from orchestrator.planning.race import fold_order
 from orchestrator.preparation import plans
 from orchestrator.preparation.case import Case
-from orchestrator.preparation.checks import check_answers, check_names, check_space, kinds_of_model
+from orchestrator.preparation.checks import check_names, check_space, kinds_of_model
 from orchestrator.results.parameters import axes_of
 from orchestrator.results.records import Rows, Split
 from searchers import Grid, Problem, Searcher, Space
@@ -80,7 +80,7 @@ def _problem(case: Case, splits: Sequence[Split], rows: Rows | None) -> Problem:
         settings = own_settings(estimator, X, y, n_train=n_train)
     space = Space(spec)
     check_space(estimator, space)
-    check_answers(estimator, case.deciding_scorer, case.label, kinds_of_model(space))
+    case.check_metric(kinds_of_model(space), splits)
     if isinstance(search.refit, OneStandardError):
         search.refit.check(space)
     start = [search.start] if isinstance(search.start, Mapping) else search.start or ()

@@ -8,17 +8,16 @@ from typing import Any
 
 from orchestrator.evaluation.surroundings import Warned, counting_warnings
 from orchestrator.execution.options import Options, check_positive
-from orchestrator.execution.run import run
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.plans import seed_of
-from orchestrator.preparation.telling import repeat_warnings
 from orchestrator.results.storage import StorageError, Store
+from orchestrator.sitting import Sitting
 from orchestrator.sweeps.contest import Contest
 from orchestrator.sweeps.data import UNNAMED, Data
 from orchestrator.sweeps.result import SweepResult
 from orchestrator.sweeps.roster import ROSTER
 from orchestrator.sweeps.searches import naming
-from orchestrator.sweeps.stored import SweepStore, save
+from orchestrator.sweeps.stored import KIND, SweepStore, save
 
 
 class Sweep:
@@ -73,32 +72,31 @@ class Sweep:
 
     def run(self, begun: Callable[[Store], None] = lambda store: None) -> SweepResult:
         """`begun` is called once the folder has accepted the call, to store whatever else belongs to it."""
-        if self._options.storage is None:
-            return self._run(None)
-
-        with SweepStore(self._options.storage) as store:
-            with counting_warnings(self._warned):
-                for contest in self.contests:
-                    contest.keep_folds(store)
-            store.admit([plan for _, plans in self._stages() for plan in plans])
-            begun(store)
-            store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
-            self._store = store
-            save(store, result := self._run(store))
+        with Sitting(KIND, self._options, SweepStore) as sitting:
+            sitting.warned.update(self._warned)
+            if isinstance(store := sitting.store, SweepStore):
+                with counting_warnings(Warned()):  # Planning again has nothing new to say.
+                    for contest in self.contests:
+                        contest.keep_folds(store)
+                store.admit([plan for _, plans in self._stages() for plan in plans])
+                begun(store)
+                store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
+                self._store = store
+            result = self._run(sitting)
+            if store:
+                save(store, result)
         return result
 
-    def _run(self, store: Store | None) -> SweepResult:
+    def _run(self, sitting: Sitting) -> SweepResult:
         outcomes: dict[str, Outcome] = {}
         for options, plans in self._stages():
-            ended = run(plans, options, store, fair=self._seconds is not None)
-            _raise_what_ended_all(ended)
+            ended = sitting.attempt(plans, options, fair=self._seconds is not None)
             outcomes |= {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
-        with counting_warnings(self._warned):
-            standings = [each.standing(outcomes) for each in self.contests]
-        for plan in (p for each in self.contests for member in each.members.values() for p in member.plans):
-            self._warned.update(outcomes[plan.name].warned)
-        repeat_warnings(self._warned)
-        return SweepResult(standings)
+            _raise_what_ended_all(ended)
+        for plan in (plan for contest in self.contests for plan in contest.baseline):
+            sitting.warned -= outcomes[plan.name].warned  # The dummy is not the user's model.
+        with counting_warnings(sitting.warned):
+            return SweepResult([each.standing(outcomes) for each in self.contests])
 
     def progress(self) -> str | None:
         """A line on how far a stored sweep has got, for any thread to ask; None before it has begun."""

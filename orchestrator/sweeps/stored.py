@@ -20,8 +20,8 @@ KIND = "sweep"
 class SweepStore(Store):
     """Opens every journal before the run, so that a refused call changes nothing, and follows them."""
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        super().__init__(folder, KIND)
+    def __init__(self, folder: str | os.PathLike[str], kind: str) -> None:
+        super().__init__(folder, kind)
         self._admitted: dict[str, Journal] = {}
         self._searches: list[Journal] = []
 

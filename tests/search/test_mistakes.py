@@ -1,13 +1,14 @@
 """A mistake in the call fails before any trial, and names the fix."""
 
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from lightgbm import LGBMRegressor
 from sklearn.ensemble import StackingClassifier
 from sklearn.linear_model import SGDClassifier
-from sklearn.metrics import make_scorer, max_error
+from sklearn.metrics import f1_score, make_scorer, max_error
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR
 
@@ -61,6 +62,25 @@ def test_a_bad_setting(settings, message, tmp_path):
 def test_lengths_that_differ(name):
     with pytest.raises(ValueError, match=r"20.*19|19.*20"):
         SearchCV(Bowl(), {"a": [1]}).fit(X_TINY, **{"y": Y_TINY, name: Y_TINY[1:]})
+
+
+@pytest.mark.parametrize(
+    ("scoring", "labels", "fits"),
+    [
+        ("f1", ["bad", "good"], False),
+        ("average_precision", ["bad", "good"], False),
+        ("recall", [0, 1, 2], False),
+        ("roc_auc", [0, 1, 2], False),
+        ("roc_auc", ["bad", "good"], True),
+        ("top_k_accuracy", [0, 1, 2], True),
+        (make_scorer(f1_score, pos_label="bad"), ["bad", "good"], True),
+    ],
+)
+def test_a_metric_that_cannot_score_the_labels(scoring, labels, fits):
+    search = SearchCV(SVC(), {"C": [1]}, scoring=scoring, cv=2, backend="inline")
+    with nullcontext() if fits else pytest.raises(ValueError, match=r"cannot score this y.*pos_label"):
+        search.fit(X_TINY, np.resize(labels, 20))
+    assert hasattr(search, "result_") == fits
 
 
 def test_probabilities_are_missed_only_where_no_candidate_can_have_them():

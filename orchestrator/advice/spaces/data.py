@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array, resample
@@ -15,6 +14,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from orchestrator.advice.scoring import class_counts, imbalance
 from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.evaluation.steps import Step, build
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 2_000_000
@@ -130,6 +130,4 @@ class Data:
 
 def seeded(step: Any) -> Any:
     """A clone whose unset seeds are fixed, so that the same call always gives the same space."""
-    copy = clone(step)
-    unset = [k for k, v in copy.get_params().items() if k.rpartition("__")[2] == "random_state" and v is None]
-    return copy.set_params(**dict.fromkeys(unset, 0)) if unset else copy
+    return build(Step("", step, {}, chosen=True), seed=0)
