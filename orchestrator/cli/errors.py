@@ -1,6 +1,7 @@
 """The error that the commands show as one line, and the wording shared by its messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -9,6 +10,17 @@ class InputError(ValueError):
 
     def __init__(self, message: str) -> None:
         super().__init__(" ".join(message.splitlines()))
+
+
+@contextmanager
+def under(key: str = "") -> Iterator[None]:
+    """Turn the library's complaint about a value into the user's mistake, at this key of the file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{key}: {error}" if key else str(error)) from error
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

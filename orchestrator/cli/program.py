@@ -32,8 +32,10 @@ debug_option = click.option(
 
 
 def say(text: object, err: bool = False, end: str = "\n") -> None:
-    """Print. Names and errors quote users' files, whose control characters must not reach a terminal."""
-    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+    """Print. Errors and warnings quote users' files, whose secrets and control characters must not show."""
+    from orchestrator.results.storage.redaction import redact
+
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in redact(str(text)))
     click.echo(shown + end, err=err, nl=False)
 
 
@@ -54,7 +56,7 @@ class Program(click.Group):
                 )
                 return super().invoke(ctx)
         except click.UsageError as error:
-            tell(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} --help.")
+            click.echo(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} -h.", err=True)
             ctx.exit(MISTAKE)
         except (click.ClickException, click.exceptions.Exit):
             raise
@@ -73,9 +75,8 @@ class Program(click.Group):
 
 def _explain(error: Exception) -> int:
     from orchestrator.results.storage import StorageError
-    from orchestrator.results.storage.redaction import redact
 
-    text, mistake = shorten(redact(str(error)), 2000), isinstance(error, (InputError, StorageError))
+    text, mistake = shorten(str(error), 2000), isinstance(error, (InputError, StorageError))
     foreseen = mistake or isinstance(error, OSError)
     tell(f"Error: {text}" if foreseen else f"Error: {type(error).__name__}: {text} (see --debug)")
     return MISTAKE if mistake and not isinstance(error.__cause__, OSError) else FAILED

@@ -119,6 +119,15 @@ def test_exit_codes_tell_some_failures_from_all():
     assert "every model failed" in run(SWEEP.partition('  "=own"')[0] + BAD, code=1).stderr
 
 
+@pytest.mark.filterwarnings("always")
+def test_a_secret_in_a_models_error_or_warning_is_not_shown_or_written():
+    said = 'said = "https://me:hunter2@host"; __import__("warnings").warn(said); raise ValueError(said)'
+    Path("own_trees.py").write_text(MODULE.replace("return super().fit(X, y)", said))
+    output = run(SWEEP + MORE).output
+    assert "Warning: https://<hidden>@host" in output
+    assert "hunter2" not in output + Path("out/leaderboard.csv").read_text()
+
+
 def test_a_dry_run_counts_the_fits_and_writes_nothing(folder):
     before = set(folder.iterdir())
     said = call("run sweep.yaml --out out --dry-run").stdout
@@ -270,6 +279,6 @@ def test_rows_of_one_time_stay_on_one_side_of_folds_and_hold_out():
     run(SWEEP.replace("kind}", "kind, time: day}") + "holdout: 0.2\nnested: 2\n")
     folds = FileSweep(load_sweep("sweep.yaml"), None, None, True).sweep.contests[0].folds
     days = (table.index % 13).sort_values()
-    for split in (folds.holdout, *folds.splits, *folds.outer, *folds.inner[0], *folds.inner[1]):
+    for split in (*folds.holdout, *folds.splits, *folds.outer, *folds.inner[0], *folds.inner[1]):
         assert days[split.train].max() < days[split.test].min()
     assert "14 different times" in run(SWEEP.replace("kind}", "kind, time: day, cv: 13}"), code=2).output

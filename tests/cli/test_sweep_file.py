@@ -15,6 +15,7 @@ from orchestrator.advice.spaces import default_space
 from orchestrator.cli import main
 from orchestrator.cli.building.sweep import build
 from orchestrator.cli.errors import InputError
+from orchestrator.cli.runs.sweeping import FileSweep
 from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
 from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.evaluation.early_stopping import EarlyStopping
@@ -97,22 +98,25 @@ def test_yaml_numbers_and_words(load):
             "data: {path: t.csv, target: y, time: day}\ncv: {splitter: sklearn.model_selection.KFold}",
             "future",
         ),
-        (SVC + "searcher: tep", "models.m.searcher: 'tep' is unknown. Did you mean 'tpe'"),
+        (SVC + "searcher: tep", "models.m.searcher: .*'tep'.* Did you mean 'tpe'"),
         (SVC + "race: no", "models.m.race: expected true or false"),
-        (SVC + "early_stopping: true", "only HistGradientBoosting"),
+        (SVC + "early_stopping: true", "Model 'm': early_stopping needs"),
         (SVC + "params: {gama: 1}", "models.m.params: .*Did you mean 'gamma'"),
         (SVC + "params: {shrinking: no}", "Write true or false"),
         (SVC + "space: {class_weight: [None]}", "Write null"),
         (SVC + "space: {c: [1]}", "models.m.space: .*Did you mean 'C'"),
         (SVC + "space: {C: 1}", "models.m.space.C: .*under `params`"),
-        (SVC + "space: {C: {low: 0, high: 1, log: true}}", "models.m.space.C: a `log` range"),
+        (SVC + "space: {C: {low: 0, high: 1, log: true}}", "models.m.space.C: .*needs low > 0"),
         (SVC + "space: {C: {low: a, high: 1}}", "models.m.space.C.low: 'a' is not a number"),
-        (SVC + "space: {kernel: [rbf, poly], degree: {values: [2], when: {kernel: pol}}}", "mean 'poly'"),
+        (
+            SVC + "space: {kernel: [rbf, poly], degree: {values: [2], when: {kernel: pol}}}",
+            "models.m.space: 'degree' .*'poly'",
+        ),
     ],
 )
 def test_a_mistake_is_one_line_with_the_key_and_a_fix(load, text, message):
     with pytest.raises(InputError, match=message) as caught:
-        build(load(text))
+        FileSweep(load(text), None, None, True)
     assert "\n" not in str(caught.value)
 
 
@@ -121,17 +125,18 @@ def test_a_space_is_written_for_the_bare_estimator(load):
     space += (
         "degree: {low: 2, high: 4, when: {kernel: poly}}, coef0: {values: [0, 1], when: {kernel: [poly]}}}"
     )
-    (data,) = build(load(SVC + f"space: {space}\n    n_trials: 7\n    race: false\nfit_timeout: 9"))
+    (data,) = build(load(SVC + f"space: {space}\n    n_trials: 7\n    race: false\n    fit_timeout: 9"))
     model = data.searches["m"]
     when = {"model__kernel": ["poly"]}
-    assert model.space == {
+    (space,) = model.space
+    assert space == {
         "model__C": Float(1, 1000, log=True),
         "model__kernel": ["rbf", "poly"],
         "model__degree": Int(2, 4, when=when),
         "model__coef0": Choice([0, 1], when=when),
     }
     assert (model.n_trials, model.race, model.fit_timeout) == (7, False, 9)
-    assert set(model.space) <= set(model.estimator.get_params())
+    assert set(space) <= set(model.estimator.get_params())
 
 
 def test_pipelines_nested_estimators_and_alternatives(load):

@@ -238,3 +238,8 @@ def test_a_file_that_is_not_what_its_name_says(save, name, message):
 def test_a_missing_file_suggests_a_neighbour(save):
     with pytest.raises(InputError, match=re.escape("Did you mean 'churn.csv'")):
         read_table(save(CLEAN, name="churn.csv").with_name("chrun.csv"), "y")
+
+
+def test_a_date_that_means_never_is_read(save):
+    days = (datetime.date.max - datetime.date(1970, 1, 1)).days
+    assert read_table(save("d,y\n9999-12-31,p\n1970-01-02,q\n"), "y").X["d (days)"].tolist() == [days, 1]

@@ -163,7 +163,8 @@ def test_a_folder_has_one_writer(tmp_path):
 
 def test_the_missing_extra_is_named(sweep_file, address, monkeypatch):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
-    for name in ("client", "submitting"):
+    for name in ("client", "following", "submitting"):
+        monkeypatch.delattr(f"orchestrator.cli.jobs.{name}", raising=False)
         monkeypatch.delitem(sys.modules, f"orchestrator.cli.jobs.{name}", raising=False)
     line = refusal("submit", sweep_file, "--address", address, "--out", "out")
     assert "pip install 'tuning-orchestrator[cluster]'" in line

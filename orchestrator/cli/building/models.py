@@ -7,16 +7,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from orchestrator.advice.scoring import Task
+from orchestrator.advice.spaces import has_built_in_space
 from orchestrator.cli.building.datasets import Dataset
 from orchestrator.cli.building.objects import instance
 from orchestrator.cli.building.preprocessing import needs_preprocessing
-from orchestrator.cli.building.spaces import build_space, refuse_near_miss, takes_any_name
-from orchestrator.cli.errors import InputError, quoted
+from orchestrator.cli.building.spaces import build_space
+from orchestrator.cli.errors import InputError, quoted, under
 from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, Step, SweepSpec
 from orchestrator.drop_in import GridSearchCV
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
+from orchestrator.preparation.checks import check_names
 from orchestrator.search import SearchCV
-from orchestrator.sweeps.searches import has_built_in_space
 
 PREPARE, MODEL = "prepare", "model"
 
@@ -36,14 +37,13 @@ def build_search(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) ->
     if wrapped is None:
         wrapped = not isinstance(bare, Pipeline) and needs_preprocessing(data.X)
     estimator = Pipeline([(PREPARE, clone(data.prepare)), (MODEL, bare)]) if wrapped else bare
-    settings, prefix = _settings(model, last, spec, key), f"{MODEL}__" if wrapped else ""
+    settings, prefix = _settings(model), f"{MODEL}__" if wrapped else ""
     if model.space is None:
         if not spec.models or has_built_in_space(estimator, data.X, data.y):
             return SearchCV(estimator, **settings)
         data.notes.append(f"{quoted(name)} has no built-in space, so it is not tuned. Give it a `space`.")
     elif model.space != [{}]:
-        spaces = [build_space(part, bare, prefix, f"{key}.space") for part in model.space]
-        return SearchCV(estimator, spaces if spaces[1:] else spaces[0], **settings)
+        return SearchCV(estimator, build_space(model.space, bare, prefix, f"{key}.space"), **settings)
     # A space needs a parameter, so a model with nothing to tune is a grid of one empty candidate.
     search = GridSearchCV(estimator, {})
     for setting in settings.keys() & {"fit_timeout", "early_stopping"}:
@@ -51,20 +51,11 @@ def build_search(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) ->
     return search
 
 
-def _settings(model: ModelSpec, last: Any, spec: SweepSpec, key: str) -> dict[str, Any]:
-    stopping = model.early_stopping or None
-    if stopping and not booster_family(last):
-        raise InputError(
-            f"{key}.early_stopping: only HistGradientBoosting, LightGBM and XGBoost have it. Remove it."
-        )
-    settings = {
-        "searcher": model.searcher,
-        "n_trials": model.n_trials,
-        "race": model.race,
-        "early_stopping": stopping and (EarlyStopping() if stopping is True else EarlyStopping(stopping)),
-        "fit_timeout": model.fit_timeout or spec.fit_timeout,
-    }
-    return {name: value for name, value in settings.items() if value is not None}
+def _settings(model: ModelSpec) -> dict[str, Any]:
+    settings = model.model_dump(include={"searcher", "n_trials", "race", "fit_timeout"}, exclude_none=True)
+    if rounds := model.early_stopping:
+        settings["early_stopping"] = EarlyStopping() if rounds is True else EarlyStopping(rounds)
+    return settings
 
 
 def _last_step(name: str, model: ModelSpec) -> Any:
@@ -90,10 +81,9 @@ def _estimator(step: Step, key: str) -> Any:
         raise InputError(
             f"{key}: {step.estimator} needs `fit` and `get_params`. Derive it from BaseEstimator."
         )
-    if takes_any_name(estimator):
-        known = set(estimator.get_params()) - set(getattr(estimator, "kwargs", None) or ())
-        for name in step.params:
-            refuse_near_miss(name, known, key)
+    if type(estimator).__module__.startswith(("lightgbm.", "xgboost.")):  # They take any keyword.
+        with under(f"{key}.params"):
+            check_names(type(estimator)(), step.params)
     return estimator
 
 

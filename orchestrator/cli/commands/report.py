@@ -19,7 +19,7 @@ def report(folder: Path, out: Path | None, overwrite: bool) -> None:
     needs no data and runs no code from the folder, and the sweep may still be running.
     """
     check_out(out, overwrite, ".html", ".htm")
-    from orchestrator.cli.runs.outputs import open_sweep, write_outputs
+    from orchestrator.cli.runs.folder import open_sweep, write_outputs
 
     result = open_sweep(folder)
     path = write_outputs(result, folder) if out is None else result.report(out)

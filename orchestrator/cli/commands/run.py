@@ -69,7 +69,7 @@ def run(
 
 def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, progress: bool) -> int:
     from orchestrator.cli.runs.counting import count_fits
-    from orchestrator.cli.runs.outputs import write_outputs
+    from orchestrator.cli.runs.folder import open_sweep, write_outputs
     from orchestrator.cli.runs.sweeping import FileSweep
 
     sweep = FileSweep(spec, out, jobs, inline)
@@ -77,7 +77,8 @@ def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, pr
         say("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)]))
         return 0
     tell("\n".join([*sweep.notes(), ""]))
-    result = sweep.run(progress)
+    sweep.run(progress)
+    result = open_sweep(out)  # What is stored has had secrets taken out.
     say(f"{result}\n")
     say(f"Report: {write_outputs(result, out)}")
     if lost := [standing.name for standing in result.standings if standing.best is None]:

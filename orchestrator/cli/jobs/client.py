@@ -22,6 +22,8 @@ except ImportError as error:
         f"Cluster jobs need {error.name}, which is missing. Run: pip install 'tuning-orchestrator[cluster]'"
     ) from None
 
+__all__ = ["JobDetails", "Jobs"]
+
 #: Seconds that the cluster may stay silent in a request, and that a transfer may take in all.
 _SILENCE, _TRANSFER = 30, 3600
 #: A stopped run is interrupted as by Ctrl-C, and has this long to store what it has.
@@ -83,12 +85,11 @@ class Jobs(JobSubmissionClient):
             self._raise_error(response)
         return JobDetails(**response.json())
 
-    def stop(self, job: str) -> JobDetails | None:
+    def stop(self, job: str) -> None:
         """Stop a job, and wait until it has ended."""
         while (found := self.find(job)) and not found.status.is_terminal():
             self.stop_job(job)
             time.sleep(0.5)
-        return found
 
     def download(self, job: JobDetails, name: str, target: Path) -> bool:
         """Copy a file from the job's outbox. False if there is none yet, or its node was lost."""

@@ -3,23 +3,47 @@
 import shlex
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from orchestrator.cli.jobs import on_head
+from orchestrator.cli.jobs.client import JobDetails, Jobs
 from orchestrator.cli.jobs.parcels import unpack
-from orchestrator.cli.jobs.ticket import Ticket
+from orchestrator.cli.jobs.ticket import FolderBusyError, Ticket, read_ticket, writing_to
 from orchestrator.cli.program import FAILED, say, tell
-
-if TYPE_CHECKING:
-    from ray.job_submission import JobDetails
-
-    from orchestrator.cli.jobs.client import Jobs
 
 _POLL = 1.0
 
 
-def collect(jobs: "Jobs", ticket: Ticket, folder: Path) -> "JobDetails | None":
+def fetch(folder: Path, address: str | None, patience: float | None) -> int:
+    """Bring back what is new or, with `patience`, all until the job ends. Gives an exit code."""
+    jobs = Jobs(address or read_ticket(folder).address)
+    with writing_to(folder):
+        ticket = read_ticket(folder)  # Again, now that nothing else can be writing it.
+        if patience is not None:
+            return follow(jobs, ticket, folder, patience)
+        say(state(ticket, collect(jobs, ticket, folder)))
+    return 0
+
+
+def status(folder: Path, address: str | None) -> None:
+    ticket = read_ticket(folder)
+    if ticket.exit_code is None:
+        say(state(ticket, Jobs(address or ticket.address).find(ticket.job)))
+    else:
+        say(f"Job {ticket.job}: ended with exit code {ticket.exit_code}. All its results are here.")
+
+
+def stop(folder: Path, address: str | None) -> None:
+    ticket = read_ticket(folder)
+    Jobs(address or ticket.address).stop(ticket.job)
+    with suppress(FolderBusyError):
+        fetch(folder, address, None)
+        return
+    say(f"The job {ticket.job} has ended. The command that follows it brings its results back.")
+
+
+def collect(jobs: Jobs, ticket: Ticket, folder: Path) -> JobDetails | None:
     """Unpack the parcels that are waiting, and give the job as it was before that; None if it is unknown."""
     job = jobs.find(ticket.job)
     with tempfile.TemporaryDirectory() as scratch:
@@ -36,37 +60,39 @@ def collect(jobs: "Jobs", ticket: Ticket, folder: Path) -> "JobDetails | None":
     return job
 
 
-def follow(jobs: "Jobs", ticket: Ticket, folder: Path, patience: float) -> int:
-    """Collect until the run ends, and give its exit code. A cluster may be away for `patience` seconds."""
-    away_since = None
-    while True:
+def follow(jobs: Jobs, ticket: Ticket, folder: Path, patience: float) -> int:
+    """Collect until the run ends, and give its exit code."""
+    try:
+        job = _collect_patiently(jobs, ticket, folder, patience)
+        while ticket.exit_code is None and job is not None and not job.status.is_terminal():
+            time.sleep(_POLL)
+            job = _collect_patiently(jobs, ticket, folder, patience)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(how_to_go_on(folder)) from None
+    if (code := ticket.exit_code) is not None and code >= 0:
+        return code
+    cause = loss(ticket, job) if code is None else f"The run was ended by signal {-code}."
+    tell(f"Error: {cause} Repeat submit to resume from {folder}.")
+    return FAILED if code is None else 128 - code
+
+
+def _collect_patiently(jobs: Jobs, ticket: Ticket, folder: Path, patience: float) -> JobDetails | None:
+    deadline = None
+    while deadline is None or time.monotonic() < deadline:
         try:
-            job = collect(jobs, ticket, folder)
-            if ticket.exit_code is not None:
-                return _ending(ticket.exit_code, folder)
-            if job is None or job.status.is_terminal():
-                tell(f"Error: {loss(ticket, job)} Repeat submit to resume from {folder}.")
-                return FAILED
-            away_since = None
+            return collect(jobs, ticket, folder)
         except ConnectionError as error:
-            if away_since is None:
-                away_since = time.monotonic()
+            if deadline is None:
+                deadline = time.monotonic() + patience
                 tell(f"{error} Trying again for {patience:g} s.")
-            if time.monotonic() - away_since >= patience:
-                raise ConnectionError(
-                    f"Lost touch with {jobs.address}. What came back is in {folder}. Repeat submit: it "
-                    "attaches to the job if that still runs, and otherwise resumes."
-                ) from None
         time.sleep(_POLL)
+    raise ConnectionError(
+        f"Lost touch with {jobs.address}. What came back is in {folder}. Repeat submit: it attaches to the "
+        "job if that still runs, and otherwise resumes."
+    )
 
 
-def _ending(code: int, folder: Path) -> int:
-    if code < 0:
-        tell(f"The run was ended by signal {-code}. Repeat submit to resume from {folder}.")
-    return code if code >= 0 else 128 - code
-
-
-def loss(ticket: Ticket, job: "JobDetails | None") -> str:
+def loss(ticket: Ticket, job: JobDetails | None) -> str:
     """Why the last of a job's results will not come."""
     if job is None:
         return f"The cluster does not know the job {ticket.job}, which was sent to {ticket.address}."
@@ -74,7 +100,7 @@ def loss(ticket: Ticket, job: "JobDetails | None") -> str:
     return f"The job {ticket.job} {job.status.value.lower()} before all its results came: {cause}."
 
 
-def state(ticket: Ticket, job: "JobDetails | None") -> str:
+def state(ticket: Ticket, job: JobDetails | None) -> str:
     """Where a job stands, in a line."""
     back = "All its results are here." if ticket.exit_code is not None else "`fetch` brings back what is new."
     if job is None:

@@ -6,13 +6,24 @@ from pathlib import Path
 
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs.client import Jobs
-from orchestrator.cli.jobs.following import collect, loss
-from orchestrator.cli.jobs.ticket import Ticket, find_ticket, is_finished
+from orchestrator.cli.jobs.following import collect, follow, how_to_go_on, loss
+from orchestrator.cli.jobs.ticket import Ticket, find_ticket, is_finished, writing_to
 from orchestrator.cli.jobs.upload import Upload
 from orchestrator.cli.program import say
 
 
-def attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
+def submit(upload: Upload, address: str, folder: Path, patience: float | None) -> int:
+    """See that the job runs and, with `patience`, follow it. Gives an exit code."""
+    jobs = Jobs(address)
+    with writing_to(folder):
+        ticket = _attach_or_start(jobs, upload, folder)
+        if patience is not None:
+            return follow(jobs, ticket, folder, patience)
+    say(how_to_go_on(folder))
+    return 0
+
+
+def _attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
     """The folder's job if it runs or has just succeeded, and otherwise a new one that resumes from there."""
     ticket = find_ticket(folder)
     if ticket is None or ticket.exit_code is not None:
@@ -37,7 +48,7 @@ def attach_or_start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
 
 def _start(jobs: Jobs, upload: Upload, folder: Path) -> Ticket:
     earlier = upload.earlier_results(folder)
-    say("\n".join([f"Sending to {jobs.address}:", *upload.listing(earlier)]))
+    say(f"Sending to {jobs.address}:\n{upload.listing(earlier)}")
     ticket = Ticket(address=jobs.address, job=f"orchestrator-{secrets.token_hex(6)}", inputs=upload.digest)
     with tempfile.TemporaryDirectory() as scratch:
         upload.write(archive := Path(scratch) / "upload.zip", earlier)

@@ -50,7 +50,7 @@ class Upload:
                 parts += [name, hashlib.file_digest(file, "sha256").hexdigest()]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
-    def listing(self, earlier: dict[str, Path]) -> list[str]:
+    def listing(self, earlier: dict[str, Path]) -> str:
         folder = self.sweep_file.parent
         rows = [
             (str(path.relative_to(folder) if path.is_relative_to(folder) else path), [path])
@@ -58,7 +58,7 @@ class Upload:
         ]
         rows.append(("this package's code", list(_own_code().values())))
         rows += [("the results so far", list(earlier.values()))] if earlier else []
-        return [f"{_shown(sum(map(_size, paths))):>10}  {label}" for label, paths in rows]
+        return "\n".join(f"{_shown(sum(map(_size, paths))):>10}  {label}" for label, paths in rows)
 
     def earlier_results(self, folder: Path) -> dict[str, Path]:
         """What a resume needs. Fitted models go as far as there is room, since the others can be refitted."""

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from orchestrator.cli.errors import InputError, quoted
+from orchestrator.cli.errors import quoted, under
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.planning.plan import Plan
 from orchestrator.planning.search import Search
@@ -46,8 +46,6 @@ def _check_values(name: str, plan: Plan) -> None:
     first = plan.searcher.start(plan.problem).ask() or {}
     estimator = deepcopy(plan.job.estimator).set_params(**deepcopy(first))
     for part in (estimator, *estimator.get_params().values()):
-        if type(part).__module__.startswith("sklearn.") and hasattr(part, "_parameter_constraints"):
-            try:
+        if type(part).__module__.startswith("sklearn."):
+            with under(f"the model {quoted(name)} would fail"):
                 validate_params(part)
-            except ValueError as error:
-                raise InputError(f"the model {quoted(name)} would fail: {error}") from error

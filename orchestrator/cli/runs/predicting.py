@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cli.errors import InputError, listed, quoted, suggestion
+from orchestrator.cli.errors import InputError, listed, quoted, suggestion, under
 from orchestrator.cli.program import tell
-from orchestrator.cli.runs.keepsakes import recall
-from orchestrator.cli.runs.outputs import open_sweep
-from orchestrator.cli.sweep_file.loading import checked
+from orchestrator.cli.runs.folder import open_sweep, recall
 from orchestrator.cli.tables.features import read_like
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.sweeps import SweepResult
@@ -26,7 +24,7 @@ def predictions(
     name, estimator = _estimator(result, model)
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise InputError(f"{quoted(name)} gives no probabilities. Name another with --model, or do without.")
-    table = read_like(path, record, checked(ReadOptions, reading))
+    table = read_like(path, record, ReadOptions(**reading))
     try:
         columns = {"prediction": np.ravel(estimator.predict(table.X))}
     except ValueError as error:
@@ -59,9 +57,8 @@ def _estimator(result: SweepResult, model: str | None) -> tuple[str, Any]:
     if model is not None and model not in result.searches:
         raise InputError(f"--model: there is no model {quoted(model)}. {suggestion(model, result.searches)}")
     try:
-        name = model or result.best_model_
-        return name, result.estimator(name)
+        with under():
+            name = model or result.best_model_
+            return name, result.estimator(name)
     except ModuleNotFoundError as error:
         raise InputError(f"the model needs the module {error.name}, which is missing. Install it.") from error
-    except ValueError as error:
-        raise InputError(str(error)) from error

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from orchestrator.cli.building.datasets import Dataset
 from orchestrator.cli.building.sweep import build
-from orchestrator.cli.errors import InputError
+from orchestrator.cli.errors import InputError, under
 from orchestrator.cli.program import tell
-from orchestrator.cli.runs.keepsakes import keep
+from orchestrator.cli.runs.folder import keep_inputs
+from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.execution.options import Options, Ray
 from orchestrator.results.storage import StorageError
-from orchestrator.sweeps import Data, Sweep, SweepResult
+from orchestrator.sweeps import Data, Sweep
 
 _PROGRESS_SECONDS = 10.0
 
@@ -28,25 +29,24 @@ class FileSweep:
         datasets = {data.name: _data(data) for data in self._datasets}
         notes = {data.name: data.notes for data in self._datasets}
         wanted = spec.resources.model_dump(exclude={"n_jobs"}, exclude_none=True)
-        try:
+        with under():
             backend = "inline" if inline else Ray(**wanted)
             options = Options(backend, jobs or spec.resources.n_jobs, out, spec.fit_timeout)
             self.sweep = Sweep(
                 datasets, options, spec.holdout, spec.nested, spec.time_budget, spec.seed, notes
             )
-        except (ValueError, TypeError) as error:
-            raise InputError(str(error)) from error
 
     def notes(self) -> list[str]:
         """What was read and chosen."""
         several = len(self._datasets) > 1
         return [f"{data.name}: " * several + note for data in self._datasets for note in data.notes]
 
-    def run(self, progress: bool) -> SweepResult:
+    def run(self, progress: bool) -> None:
         records = {data.name: data.record for data in self._datasets}
+        modules = local_files(self._spec).modules
         try:
             with self._telling() if progress else nullcontext():
-                return self.sweep.run(lambda store: keep(store, self._spec, records))
+                self.sweep.run(lambda store: keep_inputs(store, self._spec.folder, modules, records))
         except StorageError as error:
             if "estimator: " not in str(error) and "space" not in str(error):
                 raise

@@ -2,9 +2,9 @@
 
 import warnings
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -14,7 +14,6 @@ from orchestrator.cli.sweep_file.schema import SweepSpec
 
 MAX_FILE_BYTES = 2**20
 MAX_VALUES = 200_000
-_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class _Constructor(SafeConstructor):
@@ -28,7 +27,7 @@ def load_sweep(path: str | Path) -> SweepSpec:
     """Read and check a sweep file, without importing what it names or opening its tables."""
     path = Path(path)
     try:
-        return checked(SweepSpec, parsed(path), path.absolute().parent)
+        return _checked(parsed(path), path.absolute().parent)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
 
@@ -37,13 +36,12 @@ def table_sweep(path: str | Path, target: str, **settings: Any) -> SweepSpec:
     """The sweep for a table and a target alone. `settings` are any keys of a file or of its `data`."""
     given = {key: value for key, value in settings.items() if value not in (None, (), [])}
     top = {key: given.pop(key) for key in list(given) if key in SweepSpec.model_fields}
-    return checked(SweepSpec, {"data": {"path": str(path), "target": target, **given}, **top})
+    return _checked({"data": {"path": str(path), "target": target, **given}, **top}, Path.cwd())
 
 
-def checked(model: type[_Model], content: dict[Any, Any], folder: Path | None = None) -> _Model:
-    """Validate settings, whose relative paths start in `folder`."""
+def _checked(content: dict[Any, Any], folder: Path) -> SweepSpec:
     try:
-        return model.model_validate(content, context=folder)
+        return SweepSpec.model_validate(content, context=folder)
     except ValidationError as error:
         first, *others = error.errors()
         more = f" ({len(others)} more to mend after this.)" if others else ""

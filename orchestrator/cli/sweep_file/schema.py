@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+import searchers
 from orchestrator.cli.errors import quoted, suggestion
 from orchestrator.cli.tables.files import file_name, is_uri
 from orchestrator.cli.tables.options import ReadOptions, Word, Words, as_list
@@ -36,6 +37,12 @@ def _folder_name(text: str) -> str:
     if not text.strip(". ") or len(text) > 100 or not text.isprintable() or set(text) & set("/\\"):
         raise ValueError(f"{quoted(text)} cannot be a name. Use up to 100 characters, and no slashes.")
     return text
+
+
+def _searcher(name: str) -> str:
+    if name != "auto":
+        searchers.resolve(name)
+    return name
 
 
 def _seconds(value: Any) -> Any:
@@ -132,10 +139,6 @@ class Dimension(Section):
                 raise ValueError("give either `values`, or a range with `low` and `high`.")
         elif self.low is None or self.high is None:
             raise ValueError("a range needs both `low` and `high`.")
-        elif not self.low < self.high:
-            raise ValueError(f"`low` ({self.low}) must be below `high` ({self.high}).")
-        elif self.log and self.low <= 0:
-            raise ValueError("a `log` range must start above 0. Raise `low`, to 1e-6 for example.")
         return self
 
 
@@ -175,7 +178,7 @@ class ModelSpec(Section):
     pipeline: list[Annotated[Step, BeforeValidator(_as_estimator)]] | None = Field(default=None, min_length=1)
     preprocess: StrictBool | None = None
     space: Annotated[list[Alternative], BeforeValidator(as_list), Field(min_length=1)] | None = None
-    searcher: Literal["auto", "grid", "random", "gp", "tpe"] | None = None
+    searcher: Annotated[str, AfterValidator(_searcher)] | None = None
     n_trials: Count | None = None
     race: StrictBool | None = None
     early_stopping: Any = None
@@ -203,13 +206,6 @@ class Resources(Section):
     gpus_per_trial: float | None = Field(default=None, ge=0)
     memory_per_trial: ByteSize | None = Field(default=None, ge=2**20)
 
-    @field_validator("n_jobs")
-    @classmethod
-    def _not_zero(cls, value: int | None) -> int | None:
-        if value == 0:
-            raise ValueError("0 would run nothing. Leave it out to use every core.")
-        return value
-
 
 class SweepSpec(Section):
     """A whole sweep. Without `models`, they are chosen for each table."""
@@ -227,12 +223,11 @@ class SweepSpec(Section):
     fit_timeout: Seconds | None = None
     resources: Resources = Resources()
 
-    _folder: Path = PrivateAttr(default_factory=Path.cwd)
+    _folder: Path = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         """Take the file's folder from the validation context."""
-        if context is not None:
-            self._folder = context
+        self._folder = context
 
     @property
     def folder(self) -> Path:

@@ -19,7 +19,7 @@ from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.cli.tables.spelling import name_key, tidied
 
 _DATE_PARTS = {
-    "days": lambda times: (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1),
+    "days": lambda times: (times - pd.Timestamp("1970-01-01", tz="UTC")).dt.total_seconds() / 86_400,
     "month": lambda times: times.dt.month,
     "weekday": lambda times: times.dt.day_of_week,
     "hour": lambda times: times.dt.hour,

@@ -107,7 +107,7 @@ def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
     lines = list(islice(text, options.header or 1)) + text.readlines(2**19)[:_HEAD]
     if lines and "\0" in lines[0]:
         raise InputError("the text has NUL characters, as UTF-16 has. Set `encoding`, or save it as UTF-8.")
-    separator = options.separator or max(",\t;|", key=lambda mark: _regular_rows(lines, mark))
+    separator = _separator(options.separator, lines)
     try:
         head = dict(_filled(csv.reader(lines, delimiter=separator, skipinitialspace=True), options.header))
     except csv.Error as error:
@@ -133,6 +133,14 @@ def _as_utf8(stream: Any, encoding: str) -> bytes:
             f"the text is not in the encoding {encoding.removesuffix('-sig')}. Set `encoding` (cp1252 for "
             "Western Windows, cp932 for Shift-JIS, utf-16 for Unicode text), or save it as CSV UTF-8."
         ) from None
+
+
+def _separator(given: str | None, lines: list[str]) -> str:
+    if given is None:
+        return max(",\t;|", key=lambda mark: _regular_rows(lines, mark))
+    if not re.fullmatch(r"tab|\\t|[\t !#-~]", given):
+        raise InputError(f"`separator` must be one ASCII character, or tab, not {quoted(given)}.")
+    return "\t" if given[1:] else given
 
 
 def _regular_rows(lines: list[str], separator: str) -> tuple[int, bool]:

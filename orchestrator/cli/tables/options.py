@@ -1,9 +1,8 @@
 """What a user can say about a table when the file alone is ambiguous."""
 
-import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def as_list(value: Any) -> Any:
@@ -32,11 +31,3 @@ class ReadOptions(BaseModel):
     date_format: str | None = None
     na_values: Words = []
     categorical: Words = []
-
-    @field_validator("separator")
-    @classmethod
-    def _one_character(cls, value: str | None) -> str | None:
-        value = "\t" if value in ("tab", "\\t") else value
-        if value is not None and not re.fullmatch(r"[\t !#-~]", value):
-            raise ValueError("expected one ASCII character other than a quote, or `tab`.")
-        return value

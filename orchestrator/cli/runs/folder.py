@@ -1,4 +1,4 @@
-"""What `run` leaves in a folder so that `predict` works without the sweep file, and on another machine."""
+"""What the commands add to a sweep's folder: the leaderboard, the report, and what `predict` needs."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,19 +6,35 @@ from typing import Any
 
 from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.sweep_file.local_files import local_files
-from orchestrator.cli.sweep_file.schema import SweepSpec
+from orchestrator.cli.tables.writing import write_table
 from orchestrator.results.storage import Store, Stored, files, layout
+from orchestrator.sweeps import SweepResult
+from orchestrator.sweeps.stored import KIND, read
 
 _INPUTS, _MODULES = "inputs", "modules"
 
 
-def keep(store: Store, spec: SweepSpec, records: Mapping[str, Any]) -> None:
-    """Store each table's columns, and a copy of the user's modules, which a pickle only names."""
-    names = [module.relative_to(spec.folder).as_posix() for module in local_files(spec).modules]
+def open_sweep(folder: Path) -> SweepResult:
+    stored = Stored(folder)
+    if stored.kind != KIND:
+        raise InputError(f"{folder} holds a run of the kind {stored.kind!r}. Open it with orchestrator.load.")
+    return read(stored)
+
+
+def write_outputs(result: SweepResult, folder: Path) -> Path:
+    """Write the leaderboard and the report, and return the report's path."""
+    folder = folder.expanduser()
+    write_table(result.leaderboard, folder / "leaderboard.parquet")
+    write_table(result.leaderboard, folder / "leaderboard.csv")
+    return result.report(folder / "report.html")
+
+
+def keep_inputs(store: Store, home: Path, modules: list[Path], records: Mapping[str, Any]) -> None:
+    """Store what `predict` needs: each table's columns, and the user's modules, which a pickle only names."""
+    names = [module.relative_to(home).as_posix() for module in modules]
     for name in names:
-        files.replace(store.folder / _MODULES / name, (spec.folder / name).read_bytes())
-    store.save_json(_INPUTS, {"tables": records, "modules": names, "folder": str(spec.folder)})
+        files.replace(store.folder / _MODULES / name, (home / name).read_bytes())
+    store.save_json(_INPUTS, {"tables": records, "modules": names, "folder": str(home)})
 
 
 def recall(folder: Path, dataset: str) -> dict[str, Any]:
