@@ -25,6 +25,7 @@ _SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 _lock = threading.RLock()
 _head: "Head | None" = None  # Our own Ray, from its start until it is stopped.
 _joined = False  # Whether the present connection was made here, and is therefore ours to close.
+_forked = False  # Whether this process is a fork of one that was using Ray.
 
 
 def ensure_ray(address: str | None = None) -> None:
@@ -34,6 +35,11 @@ def ensure_ray(address: str | None = None) -> None:
     else starts a private local Ray, which is kept until the process ends or calls `ray.shutdown` or
     `ray.init`. In a daemon thread, a start that is under way when the process exits ends in `SystemExit`.
     """
+    if _forked:
+        raise RuntimeError(
+            "This process was forked from one that uses Ray, and cannot use Ray itself. Start it with "
+            "multiprocessing's 'spawn' method, or pass backend='inline'."
+        )
     with _lock:
         _leave_if_exiting()
         if _is_client():
@@ -62,7 +68,7 @@ def ray_status() -> Literal["none", "own", "theirs"]:
 
 def ray_is_alive() -> bool:
     """Whether the connected Ray still runs. Poll this while waiting: Tune waits on a dead one for ever."""
-    if not _is_connected() or _is_client():
+    if _forked or not _is_connected() or _is_client():
         return False
     if head := _head:
         return head.is_running()
@@ -204,6 +210,17 @@ def _leave_if_exiting() -> None:
     """End a daemon thread, silently, once the main thread is done."""
     if threading.current_thread().daemon and not threading.main_thread().is_alive():
         raise SystemExit
+
+
+def _after_fork() -> None:
+    """A fork has none of the threads behind a connection, so using it or closing it would wait for ever."""
+    global _forked, _joined, _lock
+    if _joined:
+        atexit.unregister(sys.modules["ray"].shutdown)
+    _forked, _joined, _lock = _head is not None or _is_connected(), False, threading.RLock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 @atexit.register

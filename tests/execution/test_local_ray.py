@@ -285,7 +285,7 @@ def test_own_ray_restarts_and_gives_way(cluster):
             import ray
             return ray.get(ray.remote(lambda: "works").remote()) == "works"
 
-        import tempfile
+        import signal, tempfile
         os.environ["PYTHONSAFEPATH"] = "1"  # Neither of these may keep it from starting.
         tempfile.tempdir = tempfile.mkdtemp(prefix="é", dir=os.environ["HOME"])
         ensure_ray()
@@ -296,6 +296,10 @@ def test_own_ray_restarts_and_gives_way(cluster):
             time.sleep(0.05)
         assert ray_status() == "none"
         ensure_ray()
+        if not os.fork():
+            signal.alarm(20)
+            os._exit("forked" not in error_of(ensure_ray))
+        assert os.wait()[1] == 0
         assert works()
         with quiet_tune():
             assert "running search" in error_of(ensure_ray, {cluster.address!r})
