@@ -6,7 +6,7 @@ from searchers.base import Problem, Searcher, Study
 from searchers.dimensions import Choice, Dimension, Float, Int
 from searchers.gp import GP
 from searchers.grid import Grid
-from searchers.names import recommend, resolve
+from searchers.names import resolve
 from searchers.random import Random
 from searchers.space import Params, Space
 from searchers.tpe import TPE
@@ -28,7 +28,6 @@ __all__ = [
     "Searcher",
     "Space",
     "Study",
-    "recommend",
     "resolve",
 ]
 

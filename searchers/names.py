@@ -1,4 +1,4 @@
-"""Searchers by name, and the one to use when the caller has no preference."""
+"""Searchers by name."""
 
 from collections.abc import Callable
 from difflib import get_close_matches
@@ -7,7 +7,6 @@ from searchers.base import Searcher
 from searchers.gp import GP
 from searchers.grid import Grid
 from searchers.random import Random
-from searchers.space import Space
 from searchers.tpe import TPE
 
 BY_NAME: dict[str, Callable[[], Searcher]] = {"grid": Grid, "random": Random, "gp": GP, "tpe": TPE}
@@ -26,12 +25,3 @@ def resolve(searcher: str | Searcher) -> Searcher:
         guess = f" Did you mean {close[0]!r}?" if close else ""
         raise ValueError(f"Unknown searcher {searcher!r}; choose from {list(BY_NAME)}.{guess}")
     return BY_NAME[searcher]()
-
-
-def recommend(space: Space) -> Searcher:
-    """Return the model-based searcher to use on a space when the caller names none.
-
-    The GP needed fewer trials than TPE on every shape of space measured: 2 to 100 numbers,
-    categories only, and alternatives. So the answer is the same for all.
-    """
-    return GP()
