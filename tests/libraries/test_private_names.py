@@ -3,12 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import clone, config_context
 from sklearn.linear_model import Ridge
 from sklearn.metrics import check_scoring, get_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import StandardScaler
 
 from orchestrator.evaluation import sklearn_private as private
 from orchestrator.results import pickles
+from orchestrator.results.fingerprint import estimators
 
 
 def test_rows_are_taken_by_position():
@@ -36,6 +39,16 @@ def test_scorers_show_what_they_need():
 def test_arguments_are_validated():
     with pytest.raises(ValueError, match="'refit' parameter of GridSearchCV"):
         private.validate_params(GridSearchCV(Ridge(), {}, refit=3.5))
+
+
+def test_fingerprints_know_all_that_a_clone_carries_beside_its_parameters():
+    with config_context(enable_metadata_routing=True):
+        scaler = clone(StandardScaler().set_output(transform="pandas").set_fit_request(sample_weight=True))
+    carried = estimators.state(scaler, fitted=True)
+    assert carried["fitted state"] == {}
+    assert carried["set_output"] == {"transform": "pandas"}
+    assert estimators.is_request(carried["metadata requests"])
+    assert estimators.requests(carried["metadata requests"])["fit"] == {"sample_weight": True}
 
 
 def test_a_class_that_comes_home_keeps_its_own_methods():
