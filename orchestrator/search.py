@@ -33,7 +33,7 @@ class SearchCV(SearchEstimator):
     estimator : a scikit-learn-style estimator or pipeline.
     space : a dict of ranges and lists, or a list of such dicts. None takes the estimator's built-in space.
     searcher : "grid", "random", "gp", "tpe" or a `searchers.Searcher`. "auto" is a grid when every value
-        is a list and `n_trials` is not given, and otherwise a model-based searcher.
+        is a list and `n_trials` is not given, and otherwise "gp".
     n_trials : how many candidates. 50 when ranges have no other budget.
     time_budget : seconds after which no further fit is begun, once one candidate is complete.
     patience : stop after this many candidates in a row that do not beat the best.

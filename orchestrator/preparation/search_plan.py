@@ -20,7 +20,7 @@ from orchestrator.preparation.case import Case
 from orchestrator.preparation.checks import check_names, check_space, kinds_of_model
 from orchestrator.results.parameters import axes_of
 from orchestrator.results.records import Rows, Split
-from searchers import Grid, Problem, Searcher, Space
+from searchers import GP, Grid, Problem, Searcher, Space
 
 _DEFAULT_TRIALS = 50
 _CHOICES = {
@@ -102,7 +102,7 @@ def _problem(case: Case, splits: Sequence[Split], rows: Rows | None) -> Problem:
 def _searcher(search: Any, space: Space) -> Searcher:
     if search.searcher != "auto":
         return searchers.resolve(search.searcher)
-    return Grid() if space.all_lists and search.n_trials is None else searchers.recommend(space)
+    return Grid() if space.all_lists and search.n_trials is None else GP()
 
 
 def _races(search: Any, searcher: Searcher, job: Job) -> bool:

@@ -91,6 +91,7 @@ def test_every_space_fits_at_its_corners(estimator, shape):
             warnings.simplefilter("ignore")  # Remarks on convergence and on so few rows.
             warnings.simplefilter("error", FutureWarning)
             warnings.simplefilter("error", DeprecationWarning)
+            warnings.filterwarnings("ignore", r"numpy\.isfortran|`XGBRF\w+` is deprecated")  # For any space.
             model = clone(estimator).set_params(**clone(params | short, safe=False))
             assert np.isfinite(model.fit(X, y).predict(X)).all(), params
 

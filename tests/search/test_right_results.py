@@ -106,8 +106,8 @@ def test_only_a_candidate_scored_on_every_fold_can_win():
 def test_without_a_complete_candidate_the_first_cause_is_raised():
     with pytest.raises(ValueError, match="a is too large"):
         SearchCV(Bowl(fail_above=0), {"a": [1, 2]}).fit(X_TINY, Y_TINY)
-    with pytest.raises(ValueError, match=r"No candidate.*predict_proba"):
-        SearchCV(SVC(), {"C": [1]}, scoring="neg_log_loss").fit(X_IRIS, Y_IRIS)
+    with pytest.raises(ValueError, match=r"No candidate.*division by zero"):
+        SearchCV(SVC(), {"C": [1]}, scoring=lambda model, X, y: 1 / 0).fit(X_IRIS, Y_IRIS)
 
 
 def test_a_callable_refit_cannot_crown_a_failure():
