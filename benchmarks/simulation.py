@@ -18,18 +18,16 @@ from orchestrator.evaluation.worker import Report
 from orchestrator.planning.planner import Planner, longest_stretch
 from orchestrator.planning.search import Search
 from orchestrator.preparation import intake
-from orchestrator.preparation.metrics import resolve_scorer
-from orchestrator.preparation.splitting import make_splits
+from orchestrator.preparation.case import Case
 from orchestrator.results.records import Record
 
 IDLE_NAP = 0.25
 
 
 def planner_for(search):
-    data = intake.dataset(np.zeros((20, 1)), np.arange(20.0))
-    splits = make_splits(search.cv, data.X, data.y, {}, classifier=False)
-    scorer = resolve_scorer(search.estimator, None)
-    return Planner([Search(search._plan(data, splits, scorer, intake.Metadata({}, {}, {}), 0))])
+    case = Case(search, intake.dataset(np.zeros((20, 1)), np.arange(20.0)), {})
+    case.seed = 0
+    return Planner([Search(case.searched("", case.splits(case.cv)))])
 
 
 def reports(lease, seconds_of, stretch):

@@ -7,7 +7,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import GroupShuffleSplit
 
 from orchestrator.results.records import Rows
@@ -76,6 +75,8 @@ class Watch:
 
 def booster_family(model: Any) -> str | None:
     """Which library's way of early stopping a model has, if any."""
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
     if isinstance(model, (HistGradientBoostingClassifier, HistGradientBoostingRegressor)):
         return "sklearn"
     packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
