@@ -114,6 +114,7 @@ def test_parquet_keeps_declared_categories_and_refuses_lists_only_if_used(tmp_pa
         ("a,y\n2024-01-02,p\n2024-02-30,q\n", "row 3: '2024-02-30' is not a date"),
         ('a,y\n1,p\n2,"q\n3,p\n', "row 3: a quote is never closed"),
         ("a,y\n1,p\n2,5,q\n", "row 3 has 3 cells"),
+        ("id,a,y\n1,7,5,p\n2,8,25,q\n", "row 2 has 4 cells.*decimal commas"),
         ("a,b,y\n1,2,p\n2\n", "row 3 has 1 cell"),
         ("a,a,y\n1,2,p\n", "repeats 'a'"),
         ("a,yy\n1,p\n", "no column 'y'. Did you mean 'yy'"),

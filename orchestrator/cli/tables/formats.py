@@ -113,7 +113,7 @@ def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
     except csv.Error as error:
         raise InputError(f"{error}. Check `separator`, and the quotes in the first rows.") from None
     header = _header(head, options, keys)
-    names = _aligned(head[header], [row for number, row in head.items() if number > header])
+    names = _aligned(head[header], [row for number, row in head.items() if number > header], separator)
     files.check_shape(data.count(lines[0][-1].encode()) - header, len(names))
     if re.search(f'{re.escape(separator)} "\\w', "".join(lines)):  # Arrow takes such a quote for text
         data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
@@ -153,13 +153,15 @@ def _regular_rows(lines: list[str], separator: str) -> tuple[int, bool]:
     return most, most > 0 and separator != ","
 
 
-def _aligned(names: list[str], rows: list[list[str]]) -> list[str]:
+def _aligned(names: list[str], rows: list[list[str]], separator: str) -> list[str]:
     """A name for each cell of a row, despite separators at the ends of lines, or R's unnamed row names."""
     width = Counter(map(len, rows or [names])).most_common(1)[0][0]
     if not any("".join(row[min(width, len(names)) :]).strip() for row in (names, *rows)):
         return (names + [""] * width)[:width]
     row_names = {row[0] for row in rows if len(row) == len(names) + 1}
-    return ["", *names] if len(row_names) == len(rows) else names
+    # An unquoted decimal comma adds a cell to each row too.
+    split_numbers = all(re.search(r"(^|,)-?\d+,\d+(,|$)", separator.join(row)) for row in rows)
+    return ["", *names] if len(row_names) == len(rows) and not (separator == "," and split_numbers) else names
 
 
 def _parsed(data: bytes, separator: str, header: int, width: int) -> tuple[list[Any], Any]:
@@ -191,10 +193,12 @@ def _parsed(data: bytes, separator: str, header: int, width: int) -> tuple[list[
         table = arrow_csv.read_csv(pa.BufferReader(data), reading, parsing, as_text)
     except pa.ArrowInvalid as error:
         if not odd or skip_if_blank(row := odd[-1]) == "skip":
-            raise InputError(f"{error}. Check for a quote that is never closed.") from None
+            raise InputError(
+                "a row runs on for over 1 MiB. Check for a quote that is never closed."
+            ) from error
         raise InputError(
             f"row {row.number} has {counted(row.actual_columns, 'cell')}, but the header on row {header} has "
-            f"{width}: {quoted(row.text)}. Mend that row and its quotes, or set `header` or `separator`."
+            f"{width}: {quoted(row.text)}. Check quotes and decimal commas, or set `separator` or `header`."
         ) from None
     skipped = [row.number - header - 1 for row in odd]
     rows = np.delete(np.arange(len(table) + len(odd)), skipped) + header + 1
