@@ -13,12 +13,10 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
 from orchestrator.execution.process_state import ignored_warnings_of, kept_environment, replaced, silenced
-from orchestrator.execution.quiet_tune import quiet_tune, tune_is_running
+from orchestrator.execution.quiet_tune import tune_is_running
 
 if TYPE_CHECKING:
     from orchestrator.execution.local_head.head import Head
-
-__all__ = ["ensure_ray", "quiet_tune", "ray_is_alive", "ray_status"]
 
 _SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 
