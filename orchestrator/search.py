@@ -122,11 +122,6 @@ class SearchCV(SearchEstimator):
     def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
         return replace(search_plan(case, splits, rows), choose=self._choose, refit=bool(self.refit))
 
-    def _plan(self, data: Any, splits: Sequence[Split], scorer: Any, metadata: Any, seed: int) -> Plan:
-        case = Case(self, data, {})
-        case.seed = seed
-        return case.searched("", splits)
-
     def _choose(self, result: Result) -> int:
         index = super()._choose(result)
         if np.isnan(result.scores[index]):
