@@ -69,16 +69,21 @@ class Comparison:
         return draw(untuned, tuned, metric=about.metric_label, direction=about.direction)
 
     def __repr__(self) -> str:
-        held = "" if self.test is None else f", {self.test.score:.4g} on held-out rows"
+        label, test = self.result.about.metric_label, self.test
         scores = f"{self.untuned_score:.4g} untuned, {self.tuned_score:.4g} tuned"
-        return f"{self.result.about.metric_label}: {scores}{held}"
+        if test is None:
+            return f"{label}: {scores}"
+        held = f"{test.score:.4g} on held-out rows"
+        if test.weighted == self.out_of_fold.weighted:
+            return f"{label}: {scores}, {held}"
+        return f"{self.out_of_fold.weighting} {label}: {scores}; {test.weighting} {label}: {held}"
 
 
 def before_after(search: Any, X: Any, y: Any = None, *, test: Any = None, **settings: Any) -> Comparison:
     """A fitted search's winner against its untuned estimator, on the search's own folds.
 
-    `X` and `y` are what the search was fitted on. `test` is `(X_test, y_test)`, with the rows' weights as a
-    third item if the search had weights. `settings` are `backend`, `n_jobs` and `storage`, and the `groups`,
+    `X` and `y` are what the search was fitted on. `test` is `(X_test, y_test)`, which is scored unweighted,
+    or `(X_test, y_test, weights)`. `settings` are `backend`, `n_jobs` and `storage`, and the `groups`,
     `sample_weight` and fit parameters that the search was fitted with.
     """
     case = Subject(search, X, y, settings, PLACE)
@@ -123,13 +128,13 @@ def hold_out(search: Any, test: Any) -> Assessment | None:
         return None
     if not isinstance(test, (tuple, list)) or len(test) not in (2, 3):
         raise ValueError("test must be (X_test, y_test) or (X_test, y_test, weights).")
+    if isinstance(search, Result):
+        raise ValueError(
+            "A hold-out score needs the final model, which a stored result does not hold. Repeat the "
+            "search's fit with the same storage, which fits nothing again, and pass the search."
+        )
     if not hasattr(search, "best_estimator_"):
         raise ValueError("A hold-out score needs the final model: pass a search fitted with refit=True.")
-    if search._weighted and len(test) == 2:
-        raise ValueError(
-            "The search's scores are weighted, so its hold-out score needs weights too: pass "
-            "test=(X_test, y_test, weights), or None in their place for an unweighted score."
-        )
     X, y, weights = (*test, None)[:3]
     case = Case(lent_by(search, {"cv": None}), intake.dataset(X, y), {"sample_weight": weights})
     return assess_apart(case, search.best_estimator_)

@@ -21,6 +21,7 @@ from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.intake import router
 from orchestrator.preparation.metrics import resolve_scorer, routed_to, routing_enabled
+from orchestrator.preparation.splitting import is_bare
 from orchestrator.results.records import SINGLE, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.sitting import Sitting
@@ -69,6 +70,8 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     fit_timeout: float | None = None
     storage: str | PathLike[str] | None = None
     _as_sklearn = False
+    #: Whether the last fit was given groups.
+    _grouped = False
 
     predict = _delegated("predict")
     predict_proba = _delegated("predict_proba")
@@ -144,6 +147,14 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
+    def _check_groups(self, cv: Any, groups: Any) -> None:
+        """For a verb that makes new folds from `cv` for this search: forgotten groups would leak."""
+        if self._grouped and groups is None and is_bare(cv):
+            raise ValueError(
+                "The search was fitted with groups, and new folds without them would put a group on both "
+                "sides. Pass groups=, or a splitter as cv if these rows have none."
+            )
+
     def _check_refit(self, metrics: Any) -> None:
         """With several metrics, `refit` has to say which one decides."""
         named = isinstance(self.refit, str) and self.refit in metrics
@@ -196,7 +207,8 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         self.result_ = result = outcome.result
         self.cv_results_ = result.cv_results
         self.splits_, self.n_splits_, scorer = plan.job.splits, len(plan.job.splits), case.scorer
-        self._seen, self._weighted = case.seen, case.weights is not None
+        self._seen, self._grouped = case.seen, case.groups is not None
+        self._weighted = case.weights is not None
         self.scorer_ = named_scorers(scorer) or scorer
         self.multimetric_ = named_scorers(scorer) is not None or result.about.metrics != (SINGLE,)
         if result.best_index is not None and (self.refit or not self.multimetric_):

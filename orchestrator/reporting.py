@@ -1,7 +1,6 @@
 """`findings` and `report`: everything worth knowing about a fitted model, from one experiment."""
 
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,15 +9,25 @@ from orchestrator.comparison import Comparison, compared, comparing, hold_out
 from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
 from orchestrator.curves.scores import landmarks, matrix
 from orchestrator.curves.validation import POINTS, ValidationCurves, lines_of
+from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.steps import Step, build
+from orchestrator.nested.result import Nested
 from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.result import Result
+from orchestrator.results.summary import describe
 from orchestrator.sitting import Sitting
 from orchestrator.subject import PLACE, Subject
 
 _TITLE = "Tuning report"
 #: The two sizes of a whole learning curve that the finding on more data compares.
 _JUDGED = SHARES[2], SHARES[-1]
+#: By whether the hold-out is weighted, where the search is the opposite.
+_UNLIKE = {
+    False: "These scores are unweighted and the cross-validated ones are weighted, so they do not compare. "
+    "test=(X_test, y_test, weights) gives ones that do.",
+    True: "These scores are weighted and the cross-validated ones are not, so they do not compare. "
+    "test=(X_test, y_test) gives ones that do.",
+}
 
 
 class _Study(NamedTuple):
@@ -48,13 +57,14 @@ def report(
     test: Any = None,
     **settings: Any,
 ) -> Path:
-    """Write one HTML file about a fitted search or a loaded `Result`, and return its path.
+    """Write one HTML file about a fitted search, a loaded `Result` or a nested CV, and return its path.
 
     With the training data it also has curves, predictions and more findings; with `test`, the hold-out
     score. The other arguments are those of `before_after`.
     """
     from orchestrator.plots import report as page
 
+    nested, search = (search, search.search) if isinstance(search, Nested) else (None, search)
     result, held = _result_of(search), hold_out(search, test)
     with_data = [
         name for name, value in {"y": y, **settings}.items() if value is not None and name not in PLACE
@@ -70,9 +80,13 @@ def report(
         evidence, sections = study.evidence, _sections(study)
         if study.comparison:
             facts["Untuned"] = f"{study.comparison.untuned_score:.5g}".replace("nan", "failed")
+    if nested:
+        facts["Nested"] = f"{nested.score:.5g}"
+        sections["Nested cross-validation"] = _outer_folds(nested)
     if held:
-        facts["On held-out rows"] = f"{held.score:.5g}"
-        sections["Held-out rows"] = [page.Facts(_rounded(held.metrics)), *held.plot.all()]
+        alike = held.weighted == search._weighted
+        facts["On held-out rows" + ("" if alike else f", {held.weighting}")] = f"{held.score:.5g}"
+        sections["Held-out rows"] = [*([] if alike else [_UNLIKE[held.weighted]]), *held.blocks()]
     blocks = page.search_sections(
         result,
         facts=facts,
@@ -85,9 +99,8 @@ def report(
 def _result_of(search: Any) -> Result:
     result = getattr(search, "result_", search)
     if not isinstance(result, Result):
-        raise TypeError(
-            f"Expected a fitted search or its Result; got {type(search).__name__}. Call fit first."
-        )
+        fix = " Call fit first." if isinstance(search, SearchEstimator) else ""
+        raise TypeError(f"Expected a fitted search or its Result; got {type(search).__name__}.{fix}")
     return result
 
 
@@ -127,20 +140,31 @@ def _study(case: Subject, pictures: bool) -> _Study:
 
 def _sections(study: _Study) -> dict[str, list[Any]]:
     from orchestrator.plots import feature_scales
-    from orchestrator.plots.report import Facts
 
     evidence, learning, comparison, curves = study
     assert comparison is not None
     assert curves is not None
-    folds = comparison.out_of_fold
     caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."
     return {
         "Before and after": [comparison.plot()],
         "Curves": [curves.plot(), *curves.verdict.splitlines(), learning.plot()],
-        "Out-of-fold predictions": [caution, Facts(_rounded(folds.metrics)), *folds.plot.all()],
+        "Out-of-fold predictions": [caution, *comparison.out_of_fold.blocks()],
         "The data": [] if evidence.table is None else [feature_scales(evidence.table)],
     }
 
 
-def _rounded(metrics: Mapping[str, float]) -> dict[str, str]:
-    return {name: f"{value:.4g}" for name, value in metrics.items()}
+def _outer_folds(nested: Nested) -> list[Any]:
+    from orchestrator.plots.report import Table
+
+    folds = {
+        "outer fold": range(len(nested.splits)),
+        nested.assessment.metric: nested.scores,
+        "its search's own score": nested.folds["inner_score"].to_pylist(),
+        "chosen": list(map(describe, nested.best_params)),
+    }
+    return [
+        "The search was repeated in each outer fold, and its winner tested on rows that it never saw.",
+        Table(folds),
+        "Over all of those predictions together:",
+        *nested.assessment.blocks(),
+    ]

@@ -37,6 +37,7 @@ class Subject(Case):
         else:
             search = lent_by(model, given)
             if "cv" in given:
+                model._check_groups(given["cv"], params.get("groups"))
                 search.cv = like_the_search(
                     given["cv"], model.cv, lambda: model.splits_, params.get("groups")
                 )
@@ -59,7 +60,7 @@ class Subject(Case):
         if other := [name for name, seen in self.source._seen.items() if self.seen[name] != seen]:
             raise ValueError(
                 f"The search was fitted on other {' and '.join(other)}. Pass its training data in the same "
-                "order and with the same weights, or pass search.best_estimator_ in its place."
+                "order, with the same weights and groups, or pass search.best_estimator_ in its place."
             )
 
     def folds(self, store: Store | None) -> list[Split]:

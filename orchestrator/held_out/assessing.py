@@ -10,12 +10,14 @@ from scipy import sparse
 from sklearn.base import is_regressor
 from sklearn.utils import get_tags
 
+from orchestrator.advice.scoring import imbalance
 from orchestrator.evaluation.folds import FoldRows, own, slice_features
 from orchestrator.evaluation.pooling import widen
 from orchestrator.evaluation.sklearn_private import response_methods, take_rows
 from orchestrator.held_out.assessment import Assessment
 from orchestrator.held_out.measures import Answers, Measure, measures_of, score_all
 from orchestrator.preparation.case import Case
+from orchestrator.preparation.metrics import positive_label
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
 
@@ -55,7 +57,10 @@ def _summarise(
     classes: Any,
 ) -> Assessment:
     pooled = _pool(tested, case.data.y)
-    scores = score_all(measures, pooled, case.data.X, like)
+    if len(rows) == 1:  # One model answered for all, so metrics that need the model have a value too.
+        scores = {name.removeprefix("test_"): s for name, s in rows[0].items() if name.startswith("test_")}
+    else:
+        scores = score_all(measures, pooled, case.data.X, like)
     if is_regressor(case.estimator) and "r2" in scores:
         scores["q2"] = scores["r2"] if measures["r2"].wanted else scores.pop("r2")
     folds = np.repeat(np.arange(len(tested)), [len(fold.rows) for fold in tested])
@@ -68,6 +73,8 @@ def _summarise(
         folds=pa.table({name: [row.get(name, nan) for row in rows] for name in names}),
         metric=case.label if f"test_{case.label}" in names else first,
         classes=[] if classes is None else classes.tolist(),
+        positive=_positive(case, classes),
+        weighted=case.weights is not None,
     )
 
 
@@ -76,6 +83,16 @@ def _classes(case: Case, models: Sequence[Any]) -> Any:
     if not case.classifier or sparse.issparse(case.data.y) or _flat(case.data.y).ndim != 1:
         return None
     return np.unique(np.concatenate([np.unique(_flat(case.data.y)), *(model.classes_ for model in models)]))
+
+
+def _positive(case: Case, classes: Any) -> Any:
+    """Of two classes, the one that the deciding metric is about; or else a rare one; or else the second."""
+    if classes is None or len(labels := classes.tolist()) != 2:
+        return None
+    if (named := positive_label(case.deciding_scorer)) in labels:
+        return labels[labels.index(named)]
+    skewed = imbalance(_flat(case.data.y))
+    return skewed.rare if skewed else labels[1]
 
 
 def _methods(models: Sequence[Any], classes: Any, measures: Mapping[str, Measure]) -> list[str]:

@@ -1,5 +1,6 @@
 """Held-out predictions with their scores, and the pictures of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +11,8 @@ from orchestrator.results.storage import Store, Stored
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+_WEIGHTED = "These scores are weighted. The pictures, and the figures in them, count each row once."
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class Assessment:
     metric: str
     #: Empty unless the model is a classifier of one target.
     classes: list[Any]
+    #: The one of two classes that the curves are drawn for; otherwise None.
+    positive: Any
+    #: Whether the metrics weight the rows.
+    weighted: bool
+
+    @property
+    def weighting(self) -> str:
+        return "weighted" if self.weighted else "unweighted"
 
     @property
     def scores(self) -> np.ndarray:
@@ -44,18 +55,28 @@ class Assessment:
     def plot(self) -> "AssessmentPlots":
         return AssessmentPlots(self)
 
+    def blocks(self) -> list[Any]:
+        """The metrics and every picture, for a report."""
+        from orchestrator.plots.report import Facts
+        from orchestrator.plots.text import number
+
+        facts = Facts({name: number(score, 4) for name, score in self.metrics.items()})
+        return [facts, *[_WEIGHTED] * self.weighted, *self.plot.all()]
+
     def save(self, store: Store, name: str) -> None:
         store.save_table(f"{name} predictions", self.predictions)
         store.save_table(f"{name} folds", self.folds)
-        row = {"metrics": list(self.metrics.values()), "names": list(self.metrics), "classes": self.classes}
-        store.save_table(f"{name} metrics", pa.Table.from_pylist([row | {"metric": self.metric}]))
+        row: dict[str, Any] = {"metrics": list(self.metrics.values()), "names": list(self.metrics)}
+        row |= {key: getattr(self, key) for key in ("metric", "classes", "positive", "weighted")}
+        store.save_table(f"{name} metrics", pa.Table.from_pylist([row]))
 
     @classmethod
     def read(cls, stored: Stored, name: str) -> Self:
         (row,) = stored.table(f"{name} metrics").to_pylist()
         metrics = dict(zip(row["names"], row["metrics"], strict=True))
         predictions, folds = stored.table(f"{name} predictions"), stored.table(f"{name} folds")
-        return cls(predictions, metrics, folds, row["metric"], row["classes"])
+        judged = row["metric"], row["classes"], row.get("positive"), row.get("weighted", False)
+        return cls(predictions, metrics, folds, *judged)
 
     def __repr__(self) -> str:
         pooled = ", ".join(f"{name} {value:.4g}" for name, value in self.metrics.items())
@@ -67,6 +88,7 @@ class AssessmentPlots:
 
     def __init__(self, assessment: Assessment) -> None:
         self._table, self._classes = assessment.predictions, assessment.classes
+        self._positive = assessment.positive
 
     def __call__(self) -> "Figure":
         return self.predictions()
@@ -86,11 +108,15 @@ class AssessmentPlots:
     def roc(self, positive: Any = None) -> "Figure":
         from orchestrator.plots import roc_curves
 
-        return roc_curves(self._column("observed"), self._certainty(), self._classes, positive=positive)
+        return self._curves(roc_curves, positive)
 
     def precision_recall(self, positive: Any = None) -> "Figure":
-        from orchestrator.plots import precision_recall_curves as draw
+        from orchestrator.plots import precision_recall_curves
 
+        return self._curves(precision_recall_curves, positive)
+
+    def _curves(self, draw: Callable[..., "Figure"], positive: Any) -> "Figure":
+        positive = self._positive if positive is None else positive
         return draw(self._column("observed"), self._certainty(), self._classes, positive=positive)
 
     def all(self) -> list["Figure"]:

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import clone
 
 from orchestrator.drop_in import own_copy
+from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.job import Dataset
 from orchestrator.evaluation.surroundings import counting_warnings
 from orchestrator.execution.options import Options, Ray
@@ -48,6 +49,8 @@ def nested_cv(
     backend, n_jobs, storage : as for `SearchCV`; by default the search's own.
     params : `groups`, `sample_weight` and fit parameters, for all rows. They reach both levels.
     """
+    if isinstance(search, SearchEstimator):
+        search._check_groups(cv, params.get("groups"))
     storage = getattr(search, "storage", None) if storage is None else storage
     case = Case(_repeated(search, stored=storage is not None), intake.dataset(X, y), params)
     case.search.cv = case.cv

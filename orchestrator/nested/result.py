@@ -22,13 +22,19 @@ if TYPE_CHECKING:
 ALL_ROWS, fold_name = "all rows", "outer {}".format
 
 
-class _Nested:
+class Nested:
+    """What a fresh and a stored result have in common."""
+
     #: Each outer fold's search as a `Result`, and the outer folds themselves.
     results: list[Result]
     splits: Sequence[Split]
 
     @property
     def assessment(self) -> Assessment:
+        raise NotImplementedError
+
+    @property
+    def search(self) -> Any:
         raise NotImplementedError
 
     @property
@@ -92,7 +98,7 @@ class _Nested:
         )
 
 
-class NestedResult(_Nested):
+class NestedResult(Nested):
     """`searches` holds each outer fold's fitted search, and `search` the one on all rows."""
 
     def __init__(
@@ -130,7 +136,7 @@ class NestedResult(_Nested):
         self.assessment.save(store, "nested")
 
 
-class StoredNested(_Nested):
+class StoredNested(Nested):
     """It holds no fitted model: `searches` are `Result`s."""
 
     def __init__(self, stored: Stored) -> None:
@@ -152,7 +158,7 @@ class StoredNested(_Nested):
 
 
 class NestedPlots(AssessmentPlots):
-    def __init__(self, nested: _Nested) -> None:
+    def __init__(self, nested: Nested) -> None:
         super().__init__(nested.assessment)
         self._nested = nested
 

@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
-from orchestrator.plots.text import lines, plain, readable, width
+from orchestrator.plots.text import lines, plain, width
+from orchestrator.results.parameters import readable
 
 _MAX_CLASSES, _ANNOTATED = 40, 15
 

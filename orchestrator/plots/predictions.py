@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
 from orchestrator.plots.style import Floats
-from orchestrator.plots.text import lines, number, plain, readable, shorten
+from orchestrator.plots.text import lines, number, plain, shorten
+from orchestrator.results.parameters import readable
 from orchestrator.results.records import Rows
 
 TITLE = "Observed against predicted"

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
 from orchestrator.plots.style import Floats
-from orchestrator.plots.text import lines, plain, readable
+from orchestrator.plots.text import lines, plain
+from orchestrator.results.parameters import readable
 from orchestrator.results.records import Rows
 
 _MAX_FOLDS, _MAX_ROWS, _CELLS = 9, 600, 120

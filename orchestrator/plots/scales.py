@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from orchestrator.plots.style import SHADES, Floats
-from orchestrator.plots.text import number, plain, readable, width
-from orchestrator.results.parameters import label
+from orchestrator.plots.text import number, plain, width
+from orchestrator.results.parameters import label, readable
 from orchestrator.results.records import Direction, sign_of
 from orchestrator.results.storage.redaction import hide
 

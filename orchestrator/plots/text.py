@@ -8,24 +8,12 @@ from unicodedata import east_asian_width
 
 import numpy as np
 
-from orchestrator.results.parameters import label
-
 
 def number(value: float, digits: int = 4) -> str:
     """A number for reading; a dash for NaN."""
     if np.isnan(value):
         return "\N{EN DASH}"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
-
-
-def readable(value: Any) -> str:
-    """Raw text for any value. Floats are rounded, unless they are short like 0.99999.
-
-    A whole float keeps its point: to scikit-learn, 1 is a count and 1.0 a share.
-    """
-    if not isinstance(value, float | np.floating) or (abs(float(value)) < 1e6 and value % 1 == 0):
-        return label(value)
-    return short if float(short := f"{value:.6g}") == value else f"{value:.4g}"
 
 
 def column_format(values: Any, digits: int) -> str:

@@ -10,7 +10,8 @@ from sklearn import metrics
 
 from orchestrator.plots import inputs, style
 from orchestrator.plots.style import Floats
-from orchestrator.plots.text import lines, number, plain, readable, shorten
+from orchestrator.plots.text import lines, number, plain, shorten
+from orchestrator.results.parameters import readable
 
 _MAX_VERTICES = 300
 

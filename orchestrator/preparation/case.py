@@ -70,7 +70,9 @@ class Case:
     @cached_property
     def seen(self) -> dict[str, Any]:
         """What a later call must be given again for this one's folds and scores to apply."""
-        return intake.marks(self.data) | {"fit parameters": intake.mark_params(self.metadata.fit)}
+        seen = {**self.data.fingerprints, "fit parameters": intake.mark_params(self.metadata.fit)}
+        # The folds hold the groups already; only early stopping cuts them anew.
+        return seen | intake.mark_groups(self.groups if self.search.early_stopping else None)
 
     def splitter(self, cv: Any) -> Any:
         return splitting.grouped(cv, self.groups, self.data.y, self.classifier)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -11,15 +10,13 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from orchestrator.evaluation.job import Dataset
-from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
 from orchestrator.evaluation.steps import can_take_apart, is_passthrough
 from orchestrator.preparation.metrics import routed_to, routing_enabled, weights_for
 from orchestrator.results.fingerprint import fingerprint
 
 #: A frame of up to this many cells is copied. In a larger one, the cost of each column no longer shows.
 _MOST_COPIED = 5_000_000
-_MARKED_ROWS = 64
-_marks = WeakKeyDictionary[Dataset, dict[str, str]]()
 
 
 @dataclass(frozen=True)
@@ -39,15 +36,6 @@ def dataset(X: Any, y: Any) -> Dataset:
     return Dataset(*indexable(X, y))
 
 
-def marks(data: Dataset) -> dict[str, str]:
-    """Enough to tell other or reordered data, without reading all of X: some rows from all over it, and y."""
-    if data not in _marks:
-        count = count_rows(data.X)
-        rows = np.linspace(0, count - 1, min(count, _MARKED_ROWS), dtype=np.intp)
-        _marks[data] = {"X": fingerprint(take_rows(data.X, rows)), "y": fingerprint(data.y)}
-    return _marks[data]
-
-
 def mark_params(params: Mapping[str, Any]) -> dict[str, str | None]:
     """The names of fit parameters, with the values of those that are weights."""
     return {
@@ -55,6 +43,10 @@ def mark_params(params: Mapping[str, Any]) -> dict[str, str | None]:
         for name, value in params.items()
         if value is not None
     }
+
+
+def mark_groups(groups: Any) -> dict[str, str | None]:
+    return {"groups": None if groups is None else fingerprint(np.asarray(groups))}
 
 
 def _is_weight(name: str) -> bool:

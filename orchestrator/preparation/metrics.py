@@ -48,6 +48,14 @@ def members(scorer: Any) -> dict[str, Any]:
     return sklearn_private.named_scorers(scorer) or {SINGLE: scorer}
 
 
+def positive_label(scorer: Any) -> Any:
+    """The class that one of scikit-learn's scorers counts as positive, if it has such a setting."""
+    if (function := sklearn_private.metric_function(scorer)) is None:
+        return None
+    parameter = signature(function).parameters.get("pos_label")
+    return sklearn_private.settings(scorer)[0].get("pos_label", parameter and parameter.default)
+
+
 def metric_label(estimator: Any, scoring: Any) -> str:
     """What to call a single metric in prose."""
     if isinstance(scoring, Recommendation):

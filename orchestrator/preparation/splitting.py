@@ -22,7 +22,8 @@ def is_given(cv: Any) -> bool:
     return isinstance(cv, Iterable) and not hasattr(cv, "split")
 
 
-def _is_bare(cv: Any) -> bool:
+def is_bare(cv: Any) -> bool:
+    """Whether cv is only a number of folds, and leaves their kind to us."""
     return cv is None or isinstance(cv, Integral)
 
 
@@ -37,7 +38,7 @@ def has_classes(y: Any, classifier: bool) -> bool:
 
 def grouped(cv: Any, groups: Any, y: Any, classifier: bool) -> Any:
     """With groups, a bare number of folds means folds that keep each group together."""
-    if groups is None or not _is_bare(cv):
+    if groups is None or not is_bare(cv):
         return cv
     return (StratifiedGroupKFold if has_classes(y, classifier) else GroupKFold)(5 if cv is None else cv)
 
@@ -47,7 +48,7 @@ def like_the_search(cv: Any, searched: Any, splits: Callable[[], Sequence[Split]
 
     `searched` is the search's `cv`, and `splits` gives its folds.
     """
-    if not _is_bare(cv) or not hasattr(searched, "split"):
+    if not is_bare(cv) or not hasattr(searched, "split"):
         return cv
     if len(own := splits()) < 2 or not in_time_order(own):
         return cv

@@ -29,6 +29,16 @@ def label(value: Any) -> str:
     return re.sub(r" at 0x[0-9a-f]+", "", re.sub(r"\n\s*", " ", repr(value)))
 
 
+def readable(value: Any) -> str:
+    """Raw text for any value. Floats are rounded, unless they are short like 0.99999.
+
+    A whole float keeps its point: to scikit-learn, 1 is a count and 1.0 a share.
+    """
+    if not isinstance(value, float | np.floating) or (abs(float(value)) < 1e6 and value % 1 == 0):
+        return label(value)
+    return short if float(short := f"{value:.6g}") == value else f"{value:.4g}"
+
+
 def axes_of(space: "Space") -> dict[str, dict[str, Any]]:
     """What each parameter could take, over all the space's branches.
 

@@ -5,7 +5,7 @@ from html import escape
 from textwrap import shorten
 from typing import TYPE_CHECKING, Any
 
-from orchestrator.results.parameters import label
+from orchestrator.results.parameters import readable
 
 if TYPE_CHECKING:
     from orchestrator.results.result import Result
@@ -24,7 +24,7 @@ _STOPS = {
 
 def describe(params: Mapping[str, Any]) -> str:
     """A candidate on one line, with floats rounded for reading."""
-    pairs = (f"{k}={v:.4g}" if isinstance(v, float) else f"{k}={label(v)}" for k, v in params.items())
+    pairs = (f"{name}={readable(value)}" for name, value in params.items())
     return ", ".join(pairs) or "the estimator's own settings"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from orchestrator.execution.options import Options, Ray
+from orchestrator.results.records import Direction
 from orchestrator.sweeps.data import Data, named_data
 from orchestrator.sweeps.result import SweepResult
 from orchestrator.sweeps.running import Sweep
@@ -19,6 +20,7 @@ def sweep(
     *,
     cv: Any = None,
     scoring: Any = None,
+    direction: Direction = "maximize",
     groups: Any = None,
     sample_weight: Any = None,
     holdout: float | None = None,
@@ -37,6 +39,7 @@ def sweep(
     models : by name, a search, or an estimator, which gets its built-in space.
     X, y : the data. Or, in place of both, `{name: (X, y)}` or `{name: Data(...)}`.
     cv, scoring : as in scikit-learn, for all models. Of several metrics, the first ranks.
+    direction : "minimize" for a callable scorer that returns a loss.
     groups, sample_weight : for all rows. With groups, a number of folds means folds of whole groups.
     holdout : the share of rows to set aside. Each tuned model is scored on them once, after the ranking.
     nested : outer folds, or their number, in each of which every search is repeated for an unbiased score.
@@ -46,7 +49,8 @@ def sweep(
 
     A model that fails has the status "failed" in the leaderboard. Only if all do, an error is raised.
     """
-    datasets = named_data(Data(X, y, groups=groups, sample_weight=sample_weight), models, cv, scoring)
+    given = Data(X, y, groups=groups, sample_weight=sample_weight)
+    datasets = named_data(given, models, cv, scoring, direction)
     options = Options(backend, n_jobs, storage, fit_timeout)
     result = Sweep(datasets, options, holdout, nested, time_budget, random_state).run()
     result.tell_failures()

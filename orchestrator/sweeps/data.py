@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from orchestrator.preparation.splitting import repeatable
+from orchestrator.results.records import Direction
 
 #: The name of a data set that was given without one.
 UNNAMED = "data"
@@ -21,11 +22,13 @@ class Data:
     sample_weight: Any = None
     cv: Any = None
     scoring: Any = None
+    #: The sweep's holds only together with the sweep's metric.
+    direction: Direction = "maximize"
     #: The names of the sweep's models that are tried on it, or a dict of models of its own.
     models: Sequence[str] | Mapping[str, Any] | None = None
 
 
-def named_data(given: Data, models: Any, cv: Any, scoring: Any) -> dict[str, Data]:
+def named_data(given: Data, models: Any, cv: Any, scoring: Any, direction: Direction) -> dict[str, Data]:
     """Every data set with all its fields filled in. `given.X` may hold named data sets."""
     _check_names("models", models)
     datasets = given.X if isinstance(given.X, Mapping) else {UNNAMED: given}
@@ -36,10 +39,12 @@ def named_data(given: Data, models: Any, cv: Any, scoring: Any) -> dict[str, Dat
             "{name: Data(X, y, groups=..., sample_weight=...)}."
         )
     cv = repeatable(cv)
-    return {name: _filled(name, each, models, cv, scoring) for name, each in datasets.items()}
+    return {name: _filled(name, each, models, cv, scoring, direction) for name, each in datasets.items()}
 
 
-def _filled(name: str, given: Any, models: Mapping[str, Any], cv: Any, scoring: Any) -> Data:
+def _filled(
+    name: str, given: Any, models: Mapping[str, Any], cv: Any, scoring: Any, direction: Direction
+) -> Data:
     if not isinstance(given, Data) and not (isinstance(given, tuple) and len(given) == 2):
         raise TypeError(
             f"The data set {name!r} must be a pair (X, y) or Data(X, y, ...); got {type(given).__name__}."
@@ -55,7 +60,12 @@ def _filled(name: str, given: Any, models: Mapping[str, Any], cv: Any, scoring: 
     if not own:
         raise ValueError(f"There is no model to try on {name!r}. Give some, such as {{'svm': SVC()}}.")
     cv = cv if data.cv is None else repeatable(data.cv)
-    return replace(data, models=own, cv=cv, scoring=scoring if data.scoring is None else data.scoring)
+    if data.scoring is None:
+        direction = direction if data.direction == "maximize" else data.direction
+        data = replace(data, scoring=scoring, direction=direction)
+    if data.direction not in get_args(Direction):
+        raise ValueError(f"direction must be 'maximize' or 'minimize'; got {data.direction!r}.")
+    return replace(data, models=own, cv=cv)
 
 
 def _check_names(what: str, named: Any) -> None:

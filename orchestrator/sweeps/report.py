@@ -11,6 +11,7 @@ from orchestrator import plots
 from orchestrator.plots.report import Code, Facts, Section, Table, write_report
 from orchestrator.plots.report.blocks import Block
 from orchestrator.plots.text import number, shorten
+from orchestrator.results.parameters import readable
 from orchestrator.results.summary import describe
 from orchestrator.sweeps import summary
 from orchestrator.sweeps.data import UNNAMED
@@ -89,7 +90,7 @@ def _winner(standing: Standing) -> list[Block]:
     known = {name: number(score, 5) for name, score in scores.items() if not summary.is_blank(score)}
     params = standing.entrants[standing.best].result.best_params
     blocks: list[Block] = [Facts({"Model": standing.best, **known}, headline=True)]
-    blocks += [Facts({name: "None" if v is None else v for name, v in params.items()})] if params else []
+    blocks += [Facts({name: readable(value) for name, value in params.items()})] if params else []
     if not standing.roll["n_holdout"] and not standing.roll["n_outer"]:
         said.append(
             "Tuned scores are the best of many tries on the same folds, and so a little high: "
@@ -132,8 +133,7 @@ def _unseen(standing: Standing) -> list[Block]:
     source = "the hold-out" if kind == HOLDOUT else "the outer folds"
     return [
         f"{found[kind].predictions.num_rows:,} predictions on {source}, which had no part in choosing them.",
-        Facts({name: number(score, 4) for name, score in found[kind].metrics.items()}),
-        *found[kind].plot.all(),
+        *found[kind].blocks(),
     ]
 
 

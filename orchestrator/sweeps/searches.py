@@ -45,6 +45,7 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
 
 def _as_search(model: Any, data: Data) -> Any:
     if (search := own_copy(model)) is not None:
+        search._check_groups(search.cv if data.cv is None else data.cv, data.groups)
         return search
     (search := SearchCV(model))._check()
     return search if has_built_in_space(model, data.X, data.y) else GridSearchCV(model, {})

@@ -1,14 +1,17 @@
 """Settings under which a verb could answer wrongly without a word."""
 
+import re
 import shutil
 import signal
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes, load_iris
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
@@ -149,14 +152,106 @@ def test_findings_and_the_learning_curve_agree_on_more_data():
     assert str(finding) in tune.learning_curve(Ridge(), *data, **INLINE).verdict
 
 
-def test_a_weighted_search_has_a_weighted_hold_out_score(tmp_path):
+def test_a_hold_out_score_says_when_it_is_not_weighted_like_the_search(tmp_path):
     weights = np.arange(40.0)
     search = ridge().fit(X, y, sample_weight=weights)
-    with pytest.raises(ValueError, match="needs weights too"):
-        search.report(tmp_path / "report.html", test=(X, y))
-    for given in (weights[::-1], None):
-        found = tune.before_after(search, X, y, sample_weight=weights, test=(X, y, given))
-        assert found.test_score == pytest.approx(search.best_estimator_.score(X, y, sample_weight=given))
+    alike = tune.before_after(search, X, y, sample_weight=weights, test=(X, y, weights[::-1]))
+    assert alike.test_score == pytest.approx(search.best_estimator_.score(X, y, sample_weight=weights[::-1]))
+    assert "weighted" not in repr(alike)
+    bare = tune.before_after(search, X, y, sample_weight=weights, test=(X, y), storage=tmp_path / "run")
+    assert bare.test_score == pytest.approx(search.score(X, y))
+    assert re.fullmatch("weighted r2: .* tuned; unweighted r2: .*", repr(tune.load(tmp_path / "run")))
+    page = search.report(tmp_path / "report.html", test=(X, y)).read_text()
+    assert "On held-out rows, unweighted" in page
+    assert "so they do not compare" in page
+    page = search.report(tmp_path / "report.html", test=(X, y, weights)).read_text()
+    assert "so they do not compare" not in page
+    assert "count each row once" in page
+
+
+def test_a_hold_out_has_a_metric_that_needs_the_model():
+    def worst(model, X, y):
+        return -np.abs(model.predict(X) - y).max()
+
+    search = ridge(scoring=worst).fit(X, y)
+    found = tune.before_after(search, X, y, test=(X[:9], y[:9]))
+    assert found.test.metrics["worst"] == search.score(X[:9], y[:9])
+
+
+def test_a_stored_result_says_how_to_get_a_hold_out_score(tmp_path):
+    ridge(storage=tmp_path / "run").fit(X, y)
+    with pytest.raises(ValueError, match="same storage"):
+        tune.report(tune.load(tmp_path / "run"), tmp_path / "report.html", test=(X, y))
+
+
+@pytest.mark.parametrize(
+    ("names", "scoring", "shown"),
+    [
+        (("rare", "usual"), "accuracy", "rare"),
+        (("rare", "usual"), make_scorer(f1_score, pos_label="usual"), "usual"),
+        ((0, 1), "average_precision", "1"),
+    ],
+)
+def test_curves_are_of_the_class_that_the_metric_is_about(tmp_path, names, scoring, shown):
+    labels = np.where(np.arange(40) % 5 == 0, *names)
+    search = tune.SearchCV(LogisticRegression(), {"C": [1]}, scoring=scoring, cv=2, **INLINE)
+    fresh = tune.nested_cv(search, X, labels, cv=2, storage=tmp_path)
+    for figure in (fresh.plot.roc(), tune.load(tmp_path).plot.precision_recall()):
+        assert figure.data[0].name.startswith(f"{shown} (")
+
+
+def test_a_nested_result_has_a_report(tmp_path):
+    nested = tune.nested_cv(ridge(), X, y, cv=2, storage=tmp_path / "run")
+    for source in (nested, tune.load(tmp_path / "run")):
+        page = tune.report(source, tmp_path / "report.html").read_text()
+        assert f"{nested.score:.5g}" in page
+        assert f"{nested.search.best_score_:.5g}" in page
+
+
+def test_a_share_is_not_shown_as_a_count(tmp_path):
+    search = tune.SearchCV(DecisionTreeRegressor(), {"max_features": [1.0]}, cv=2, **INLINE)
+    result = tune.sweep({"tree": search}, X, y, **INLINE)
+    assert result.leaderboard["best_params"].to_pylist() == ["max_features=1.0"]
+    assert ">1.0<" in result.report(tmp_path / "report.html").read_text()
+
+
+def test_a_sweep_minimizes_a_loss_and_not_another_data_sets_gain():
+    def loss(model, X, y):
+        return np.abs(model.predict(X) - y).mean()
+
+    models = {f"ridge {alpha}": tune.GridSearchCV(Ridge(alpha), {}) for alpha in (0.1, 100)}
+    datasets = {"loss": (X, y), "gain": tune.Data(X, y, scoring="neg_mean_absolute_error")}
+    result = tune.sweep(models, datasets, cv=3, scoring=loss, direction="minimize", **INLINE)
+    assert result["loss"].best_score_ == pytest.approx(-result["gain"].best_score_)
+    with pytest.raises(ValueError, match="direction must be"):
+        tune.sweep(models, X, y, scoring=loss, direction="min")
+
+
+def test_new_folds_for_a_grouped_search_need_its_groups():
+    search = ridge().fit(X, y, groups=np.arange(40) // 4)
+    for call in (
+        lambda: tune.nested_cv(search, X, y),
+        lambda: tune.learning_curve(search, X, y, cv=3),
+        lambda: tune.sweep({"ridge": search}, X, y, **INLINE),
+    ):
+        with pytest.raises(ValueError, match="fitted with groups"):
+            call()
+    assert len(tune.nested_cv(search, X, y, cv=KFold(2)).scores) == 2
+
+
+def test_early_stopping_is_not_repeated_without_its_groups():
+    booster = HistGradientBoostingRegressor(max_iter=2)
+    search = tune.SearchCV(booster, {"max_depth": [2]}, early_stopping=True, cv=2, **INLINE)
+    with pytest.raises(ValueError, match="other groups"):
+        tune.before_after(search.fit(X, y, groups=np.arange(40) // 2), X, y)
+
+
+def test_one_edited_cell_makes_other_data():
+    features, target = load_diabetes(return_X_y=True)
+    search = ridge().fit(features, target)
+    features[1, 0] = 1000
+    with pytest.raises(ValueError, match="other X"):
+        tune.before_after(search, features, target)
 
 
 def test_a_search_does_not_lend_its_folds_to_other_data():

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, slices, timeline
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.scales import score_title
-from orchestrator.plots.text import number, readable, shorten
+from orchestrator.plots.text import number, shorten
 from orchestrator.plots.trials import NO_SCORES, Trials
-from orchestrator.results.parameters import by_name, label, native_type
+from orchestrator.results.parameters import by_name, label, native_type, readable
 from orchestrator.results.storage.redaction import hide
 from orchestrator.results.summary import sentences
 
