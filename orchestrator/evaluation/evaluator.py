@@ -8,39 +8,33 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.utils import get_tags
 
 from orchestrator.evaluation import folds
 from orchestrator.evaluation.cache import Cache
 from orchestrator.evaluation.examiner import Examiner, Marks, explain
-from orchestrator.evaluation.fitting import fit_final, fit_transformer
+from orchestrator.evaluation.fitting import (
+    fit_final,
+    fit_transformer,
+    generator_state,
+    has_own_randomness,
+    reseed,
+)
 from orchestrator.evaluation.folds import View
-from orchestrator.evaluation.job import Candidate, Job, Unit
-from orchestrator.evaluation.shortcuts import shortcut_for
+from orchestrator.evaluation.job import Begin, Candidate, Event, Job, Prepared, Unit
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
-from orchestrator.evaluation.steps import Step, assemble, build, is_passthrough, limit_jobs, steps_of
+from orchestrator.evaluation.steps import (
+    Step,
+    assemble,
+    build,
+    is_passthrough,
+    limit_jobs,
+    steps_of,
+    usable_shortcut,
+)
 from orchestrator.results.records import Record
 
 _PROTOTYPE_BYTES = 8 * 2**20
-
-
-class Begin(NamedTuple):
-    """A fit is about to start."""
-
-    fold: int
-    trials: tuple[int, ...]
-    #: What these candidates' earlier steps took, which counts against their time limit.
-    spent: float = 0.0
-
-
-class Prepared(NamedTuple):
-    """Something was built for the cache: the planner keeps its users together if that was dear."""
-
-    seconds: float
-
-
-Event = Begin | Prepared | Record
 
 
 class _Member(NamedTuple):
@@ -146,7 +140,7 @@ class _Walk:
             return
         outputs = self._share(shortcut, leaders, view, depth, frozenset())
         while groups:
-            yield self._begin([member for group in groups.values() for member in group], view)
+            yield self._begin([member for group in groups.values() for member in group], view, cached=True)
             start = time.perf_counter()
             index, output = next(outputs, (0, None))
             if not isinstance(output, Transformed):
@@ -162,7 +156,7 @@ class _Walk:
         self, group: list[_Member], view: View, depth: int, key: Hashable
     ) -> Iterator[Event]:
         while group:
-            yield self._begin(group, view)
+            yield self._begin(group, view, cached=True)
             try:
                 onward, reusable = self._fit_step(group[0], view, depth, key)
             except _TransformError:
@@ -180,10 +174,10 @@ class _Walk:
 
     def _fit_step(self, member: _Member, view: View, depth: int, key: Hashable) -> tuple[View, bool]:
         name, model = member.steps[depth].name, deepcopy(self._prototype(member, depth))
-        before = _generator_state() if self._job.independent else None
+        before = generator_state() if self._job.independent else None
         onward = fit_transformer(self._job, name, model, view, self._labels)
         self._fits += 1
-        reusable = before is None or not (before != _generator_state() or _has_own_randomness(model))
+        reusable = before is None or not (before != generator_state() or has_own_randomness(model))
         try:
             queries = () if self._job.scoring.inspects else view.queries
             onward = onward._replace(
@@ -276,8 +270,7 @@ class _Walk:
             ]
             if shortcut.ladder:
                 variants += [variants[0] | {shortcut.ladder: rung} for rung in members[0].candidate.rungs]
-            if self._job.seed is not None:
-                np.random.seed(self._job.seed)
+            reseed(self._job)
             yield from shortcut.share(model, variants, inputs)
         except Exception:
             return
@@ -291,8 +284,9 @@ class _Walk:
     def _marks(self, model: Any, view: View, answers: Predicted | None = None) -> Marks:
         return Examiner(self._job, self._labels, model, view.queries, answers).marks()
 
-    def _begin(self, members: Sequence[_Member], view: View) -> Begin:
-        return Begin(self._unit.fold, tuple([member.candidate.trial for member in members]), view.seconds)
+    def _begin(self, members: Sequence[_Member], view: View, cached: bool = False) -> Begin:
+        trials = tuple([member.candidate.trial for member in members])
+        return Begin(self._unit.fold, trials, view.seconds, cached and not self._job.independent)
 
     def _failure(self, member: _Member, error: Exception) -> Record:
         if self._job.raises:
@@ -321,20 +315,3 @@ class _Walk:
             saved=saved,
             extra=marks.extra,
         )
-
-
-def usable_shortcut(job: Job, step: Step) -> Shortcut | None:
-    """The shortcut for a step's class, unless the job needs real fitted models."""
-    if not job.shortcuts or job.scoring.inspects or job.watch:
-        return None
-    return shortcut_for(step.template)
-
-
-def _generator_state() -> tuple[int, int]:
-    state = np.random.get_state(legacy=False)["state"]
-    return int(state["key"][0]), state["pos"]
-
-
-def _has_own_randomness(model: Any) -> bool:
-    """Other libraries' unseeded steps may draw from the system, which no generator's state would show."""
-    return getattr(model, "random_state", 0) is None and not type(model).__module__.startswith("sklearn.")

@@ -17,7 +17,7 @@ from orchestrator.evaluation.steps import Step, build, is_passthrough, limit_job
 def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels) -> View:
     """Fit a step before the last, and give the training rows as the next step sees them."""
     start = time.perf_counter()
-    _seed(job)
+    reseed(job)
     X, y, params = view.training_rows(), own(labels.y), own(labels.fit_params[name])
     if hasattr(model, "fit_transform"):
         X = model.fit_transform(X, y, **params)
@@ -33,7 +33,7 @@ def fit_final(job: Job, name: str, model: Any, view: View, labels: Labels) -> No
     params = own(labels.fit_params[name])
     if job.watch:
         params |= job.watch.prepare(model, own(view.watched), labels.watched_y, labels.watched_params[name])
-    _seed(job)
+    reseed(job)
     if labels.y is None and not name:
         model.fit(view.training_rows(), **params)
     else:
@@ -52,8 +52,8 @@ def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:
         fit_final(job, last_name, last, view, labels)
     else:
         fit_final(job, "", model, view, labels)
-    for part, n_jobs in limited:
-        part.set_params(n_jobs=n_jobs)
+    for part, former in limited:
+        part.set_params(**former)
     return model
 
 
@@ -68,6 +68,17 @@ def _final_rows(job: Job, model: Any) -> tuple[View, Labels]:
     )
 
 
-def _seed(job: Job) -> None:
+def reseed(job: Job) -> None:
     if job.seed is not None:
         np.random.seed(job.seed)
+
+
+def generator_state() -> tuple[int, int]:
+    """Changes with every draw from numpy's global generator."""
+    state = np.random.get_state(legacy=False)["state"]
+    return int(state["key"][0]), state["pos"]
+
+
+def has_own_randomness(model: Any) -> bool:
+    """Other libraries' unseeded steps may draw from the system, which no generator's state would show."""
+    return getattr(model, "random_state", 0) is None and not type(model).__module__.startswith("sklearn.")

@@ -1,4 +1,4 @@
-"""What a worker is given: a job once, and then units of it."""
+"""What a worker is given: a job once, and then units of it. And what happens as it runs them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from orchestrator.evaluation.early_stopping import Watch
 from orchestrator.evaluation.scoring import Scoring
 from orchestrator.results.fingerprint import fingerprint
-from orchestrator.results.records import Rows, Split
+from orchestrator.results.records import Record, Rows, Split
 
 #: The fold number of the final fit.
 REFIT = -1
@@ -78,4 +78,26 @@ class Bundle(NamedTuple):
     #: No further unit is begun after this long; the rest go back to the planner.
     seconds: float
     #: Whether to report before every fit, so that a crash or a timeout can be pinned on one.
-    careful: bool = False
+    careful: bool
+    #: The job's seed, or for an unseeded job a draw from the caller's global generator.
+    seed: int
+
+
+class Begin(NamedTuple):
+    """A fit is about to start."""
+
+    fold: int
+    trials: tuple[int, ...]
+    #: What these candidates' earlier steps took, which counts against their time limit.
+    spent: float = 0.0
+    #: Whether what it makes is kept for later candidates too.
+    lasting: bool = False
+
+
+class Prepared(NamedTuple):
+    """Something was built for the cache: the planner keeps its users together if that was dear."""
+
+    seconds: float
+
+
+Event = Begin | Prepared | Record

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import copy, deepcopy
+from numbers import Integral
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -10,8 +11,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from orchestrator.evaluation.job import Job
+from orchestrator.evaluation.shortcuts import shortcut_for
+from orchestrator.evaluation.shortcuts.base import Shortcut
 
 _ALL_CORES_BY_DEFAULT = ("lightgbm", "xgboost")
+#: LightGBM's and XGBoost's own names for `n_jobs` overrule it.
+_JOBS = ("n_jobs", "num_threads", "nthread")
 
 
 class Step(NamedTuple):
@@ -50,6 +55,13 @@ def steps_of(job: Job, params: Mapping[str, Any]) -> list[Step]:
     return steps if ordinary else whole
 
 
+def usable_shortcut(job: Job, step: Step) -> Shortcut | None:
+    """The shortcut for a step's class, unless the job needs real fitted models."""
+    if not job.shortcuts or job.scoring.inspects or job.watch:
+        return None
+    return shortcut_for(step.template)
+
+
 def last_step(estimator: Any) -> Any:
     return estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
 
@@ -79,21 +91,20 @@ def fresh(value: Any) -> Any:
         return deepcopy(value)
 
 
-def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, Any]]:
-    """Keep every `n_jobs` within `cpus`. Returns each part that was changed, with its former value."""
+def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, dict[str, Any]]]:
+    """Keep every `n_jobs` within `cpus`. Returns each part that was changed, with its former settings."""
     changed = []
     for part, settings, _ in _parts(model):
-        if "n_jobs" not in settings:
-            continue
-        jobs = settings["n_jobs"]
-        if jobs is None:
-            greedy = any(base.__module__.startswith(_ALL_CORES_BY_DEFAULT) for base in type(part).__mro__)
-        else:
-            greedy = isinstance(jobs, int) and not 0 <= jobs <= cpus
-        if greedy:
-            part.set_params(n_jobs=cpus)
-            changed.append((part, jobs))
+        if former := {n: settings[n] for n in _JOBS if n in settings and _exceeds(part, settings[n], cpus)}:
+            part.set_params(**dict.fromkeys(former, cpus))
+            changed.append((part, former))
     return changed
+
+
+def _exceeds(part: Any, jobs: Any, cpus: int) -> bool:
+    if jobs is None:
+        return any(base.__module__.startswith(_ALL_CORES_BY_DEFAULT) for base in type(part).__mro__)
+    return isinstance(jobs, Integral) and not 0 <= int(jobs) <= cpus
 
 
 def _parts(model: Any, place: str = "") -> Iterator[tuple[Any, dict[str, Any], str]]:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from orchestrator.evaluation.evaluator import Begin, Evaluator, Event, Prepared
+import numpy as np
+
+from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.fitting import refit
-from orchestrator.evaluation.job import REFIT, Bundle, Job
+from orchestrator.evaluation.job import REFIT, Begin, Bundle, Event, Job, Prepared
 from orchestrator.evaluation.surroundings import Surroundings, Warned
 from orchestrator.results.records import Record
 
@@ -48,7 +50,7 @@ class Worker:
         self._alarm_output = None if fit_timeout is None else os.open(os.devnull, os.O_WRONLY)
 
     def accept(self, job: Job, bundle: Bundle) -> None:
-        self._job, self._bundle = job, bundle
+        self._bundle = bundle
         self._events = self._run(job, bundle)
         self._next_fit: Begin | None = None
 
@@ -59,7 +61,7 @@ class Worker:
         """
         final = self._bundle.units[0].fold == REFIT
         threads = self._refit_cpus if final else self._evaluator.cpus
-        with self._surroundings.applied(threads, self._job.seed, self._warned):
+        with self._surroundings.applied(threads, self._bundle.seed, self._warned):
             try:
                 self._arm()
                 done = self._work(time.perf_counter() + seconds, pass_on)
@@ -112,6 +114,10 @@ class Worker:
                 model = refit(job, unit.members[0].params, self._refit_cpus)
                 yield Fitted(model, time.perf_counter() - start)
             else:
-                yield from self._evaluator.run(job, unit)
+                for event in self._evaluator.run(job, unit):
+                    yield event
+                    if job.seed is None and isinstance(event, Begin):
+                        # What a fit draws is not to depend on who runs it, or on who needs it first.
+                        np.random.seed([bundle.seed, event.fold, *(() if event.lasting else event.trials)])
             if time.perf_counter() - start >= bundle.seconds:
                 return

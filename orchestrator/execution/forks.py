@@ -19,10 +19,10 @@ from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
-import numpy as np
 import psutil
-from joblib import cpu_count
+from joblib import cpu_count, parallel_config
 
+from orchestrator.evaluation.cache import weigh
 from orchestrator.evaluation.job import Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings, thread_limit
 from orchestrator.evaluation.worker import Report, Worker
@@ -44,6 +44,8 @@ _STRETCH = 0.25
 _BRIEF = 2.0
 #: A fork that has work and uses no CPU for this long is waiting for a thread that it did not inherit.
 _STALL = 2.0
+#: A fork holds about this many copies of the data: its fold, the fit's own, and what the fit makes of that.
+_COPIES = 3
 
 
 class Forks:
@@ -53,7 +55,7 @@ class Forks:
         self._ended: list[_Fork] = []
         self._one_thread, self._started = ExitStack(), time.monotonic()
         self._vetted: set[int] = set()
-        self._cores = _cores_to_fork_for(options)
+        self._cores = min(_cores_to_fork_for(options), _room_for_forks(planner.jobs))
         self._price: float = _PRICE + _PRICE_PER_BYTE * psutil.Process().memory_info().rss
         self._large = any(len(job.splits[0].train) >= _MANY_ROWS for job in planner.jobs if job.splits)
         #: Whether one has died or stalled. There are none after that.
@@ -91,8 +93,10 @@ class Forks:
 
     def _hand_over(self, lease: Lease, fork: "_Fork | None") -> bool:
         number = lease.bundle.job
-        code = [member.params for unit in lease.bundle.units for member in unit.members]
-        if not is_stock(code if number in self._vetted else [code, _code_of(self._planner.jobs[number])]):
+        code: list[object] = [member.params for unit in lease.bundle.units for member in unit.members]
+        if number not in self._vetted:
+            code += [_code_of(self._planner.jobs[number]), self._surroundings.config]
+        if not is_stock(code):
             return False
         self._vetted.add(number)
         try:
@@ -149,18 +153,31 @@ class Forks:
         fork.process.kill()
         fork.connection.close()
         self._forks.remove(fork)
-        self._ended.append(fork)
+        # Each holds two file descriptors, and a run of many searches ends hundreds.
+        self._ended = [each for each in (*self._ended, fork) if each.process.is_alive()]
         if fork.lease:
             self._planner.deliver(fork.lease, Report(done=True))
 
 
 def _cores_to_fork_for(options: Options) -> int:
     """macOS's libraries do not survive a fork, and a BLAS call on another of the user's threads may not."""
-    alone = all(thread.daemon or thread is threading.current_thread() for thread in threading.enumerate())
+    alone = all(map(_is_harmless, threading.enumerate()))
     ours = options.mode() == "handover" and options.backend == "auto" and ray_status() != "theirs"
     if sys.platform != "linux" or not alone or not ours or multiprocessing.current_process().daemon:
         return 1
     return min(int(cpu_count()), options.most_workers or sys.maxsize)
+
+
+def _is_harmless(thread: threading.Thread) -> bool:
+    """joblib's pool keeps a thread from its first use on, which only passes messages."""
+    ours = thread is threading.current_thread()
+    return ours or thread.daemon or type(thread).__module__.startswith("joblib.")
+
+
+def _room_for_forks(jobs: Sequence[Job]) -> int:
+    """Ray watches its workers' memory. Nothing watches that of forks, and the kernel may end the caller."""
+    largest = max((weigh(data.X) for data in {job.data for job in jobs}), default=0)
+    return int(psutil.virtual_memory().available // max(_COPIES * largest, 1))
 
 
 def _code_of(job: Job) -> object:
@@ -198,9 +215,11 @@ class _Fork:
 
 def _serve(connection: Connection, jobs: Sequence[Job], surroundings: Surroundings) -> NoReturn:
     gc.freeze()  # The caller's garbage is not for this process to finalise.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in signal.valid_signals():  # Nor are its handlers to run here when a group is signalled.
+        if callable(signal.getsignal(number)):
+            signal.signal(number, signal.SIG_IGN)
     threading.Thread(target=_end_with_caller, daemon=True).start()
-    np.random.seed()  # Or every fork would draw the same numbers.
+    parallel_config("sequential")  # The caller's pool or cluster is not this process's to use.
     worker = Worker(surroundings, cpus=1, refit_cpus=1)
     try:
         while True:
@@ -209,7 +228,7 @@ def _serve(connection: Connection, jobs: Sequence[Job], surroundings: Surroundin
             report = Report()
             while not report.done:
                 report = worker.advance(_STRETCH)
-                sys.stdout.flush()
+                print(end="", flush=True)
                 connection.send_bytes(pack_report(report, pickles.dumps))
     finally:
         os._exit(1)

@@ -20,8 +20,8 @@ _STOCK = (
     *("builtins.", "collections.", "copyreg.", "functools."),
     *("orchestrator.advice.", "orchestrator.evaluation.", "orchestrator.preparation."),
 )
-#: How boosters name the devices that cannot be used again after a fork.
-_DEVICES = ("cuda", "gpu", "sycl")
+#: Settings that name what cannot be used again after a fork: a booster's device, or polars as the output.
+_UNFORKABLE = ("cuda", "gpu", "sycl", "polars")
 _ADVICE = "Install the same there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
 
 #: By module: its version, "" if it has none, or None if it cannot be imported.
@@ -78,7 +78,7 @@ def needs_of(values: Iterable[Any], home: str) -> Needs:
 
 class _Vetter(_Recorder):
     def persistent_id(self, value: Any) -> None:
-        if isinstance(value, str) and value.lower().startswith(_DEVICES):
+        if isinstance(value, str) and value.lower().partition(":")[0] in _UNFORKABLE:
             raise ValueError(value)
 
 

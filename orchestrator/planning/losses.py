@@ -6,7 +6,7 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from orchestrator.evaluation.evaluator import Begin
+from orchestrator.evaluation.job import Begin
 from orchestrator.planning.backlog import Work
 from orchestrator.planning.schedule import Schedule
 from orchestrator.results.records import Record, Status

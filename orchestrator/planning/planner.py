@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from math import inf
 from typing import NamedTuple, TypeVar
 
-from orchestrator.evaluation.evaluator import Begin
-from orchestrator.evaluation.job import REFIT, Bundle, Candidate, Unit
+import numpy as np
+
+from orchestrator.evaluation.job import REFIT, Begin, Bundle, Candidate, Unit
 from orchestrator.evaluation.worker import Report
 from orchestrator.planning.backlog import Work
 from orchestrator.planning.ending import Ending
@@ -68,6 +69,7 @@ class Planner:
         self.plans = [search.plan for search in searches]
         self.jobs = [search.plan.job for search in searches]
         self.fit_timeout = fit_timeout
+        self._drawn = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
         self._fair, self._listener = fair, listener
         self._schedules = [Schedule(search, sharing) for search in searches]
         self._endings = [Ending(search) for search in searches]
@@ -134,7 +136,8 @@ class Planner:
         schedule = self._schedules[job]
         seconds = min(max(2 * self._stretch(slots), schedule.lane_seconds), schedule.search.seconds_left)
         careful = self.fit_timeout is not None or any(work.suspect for work in works)
-        bundle = Bundle(job, tuple([work.unit for work in works]), seconds, careful)
+        units, seed = tuple([work.unit for work in works]), self.jobs[job].seed
+        bundle = Bundle(job, units, seconds, careful, self._drawn if seed is None else seed)
         lease = Lease(bundle, works, sum(len(unit.members) for unit in bundle.units), time.time())
         schedule.running += lease.fits
         self._leases.add(lease)

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 
-from orchestrator.evaluation.evaluator import usable_shortcut
 from orchestrator.evaluation.job import Candidate, Job
-from orchestrator.evaluation.steps import Step, is_passthrough, steps_of
+from orchestrator.evaluation.steps import Step, is_passthrough, steps_of, usable_shortcut
 from searchers import Space
 
 _PLAIN = (str, int, float, bool, type(None), np.generic)

@@ -10,19 +10,24 @@ import warnings
 import numpy as np
 import psutil
 import pytest
-from joblib import cpu_count
+from joblib import Parallel, cpu_count, delayed, parallel_config
+from lightgbm import LGBMClassifier
+from sklearn import config_context
 from sklearn.datasets import make_classification
+from sklearn.ensemble import BaggingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 from xgboost import XGBClassifier
 
+import orchestrator
 from orchestrator import Int, SearchCV, nested_cv
-from orchestrator.execution import crew
+from orchestrator.execution import crew, forks
 from orchestrator.execution.libraries import is_stock
 from tests.faults.support import expect, outcome, play, playing, say, wait_until
 
@@ -76,6 +81,70 @@ def test_forks_give_the_same_results_warnings_and_errors_and_leave_nothing_behin
     play(same_results)
 
 
+def lived_in_process():
+    crew._PAYS["none"] = 1000
+
+    def forked(search):
+        assert search.fit(X, y).result_.about.backend == "forks"
+        return search
+
+    LGBMClassifier(n_estimators=2, n_jobs=2, verbose=-1).fit(X, y)
+    for threads in ({"num_threads": 2}, {"n_jobs": np.int64(2)}):
+        forked(SearchCV(LGBMClassifier(n_estimators=2, verbose=-1, **threads), {"max_depth": [2, 3]}))
+
+    def scores(**settings):
+        search = orchestrator.GridSearchCV(DecisionTreeClassifier(), {"max_features": [1, 1]}, **settings)
+        search = search.fit(X, y) if settings else forked(search)
+        return [*search.cv_results_["mean_test_score"], search.best_estimator_.get_n_leaves()]
+
+    np.random.seed(0)
+    first, second = scores(), scores()
+    np.random.seed(0)
+    assert scores(n_jobs=1) == first != second
+    assert first[0] != first[1]
+
+    def projected(n_jobs):
+        np.random.seed(0)
+        model = make_pipeline(GaussianRandomProjection(2), TREE)
+        search = SearchCV(model, {"decisiontreeclassifier__max_depth": [1, 2, 3]}, cv=3, n_jobs=n_jobs)
+        return list(search.fit(X, y).cv_results_["mean_test_score"])
+
+    assert projected(None) == projected(1)
+
+    with parallel_config("loky", n_jobs=2), warnings.catch_warnings(action="error"):
+        Parallel()(delayed(abs)(n) for n in range(2))
+        forked(SearchCV(BaggingClassifier(TREE, 2), {"max_samples": [9, 99]}, refit=False))
+
+
+def many_forks_and_a_signal():
+    crew._PAYS["none"], forks._PRICE = 1000, 0
+    heard, tell = os.pipe()
+    signal.signal(signal.SIGUSR1, lambda *_: os.write(tell, b"!"))
+    report, descriptors = forks._Fork.report, []
+
+    def report_and_look(fork):
+        made = report(fork)
+        os.kill(fork.process.pid, signal.SIGUSR1)
+        descriptors.append(psutil.Process().num_fds())
+        return made
+
+    forks._Fork.report = report_and_look
+    inner = SearchCV(TREE, {"max_depth": [1, 2, 3], "max_features": [1, 2, 3]}, cv=2, target_score=0.1)
+    nested_cv(inner, X, y, cv=20)
+    assert max(descriptors) - min(descriptors) < 10 + 5 * cpu_count()
+    os.close(tell)
+    assert os.read(heard, 1) == b""
+
+
+def used_caller():
+    lived_in_process()
+    many_forks_and_a_signal()
+
+
+def test_forks_bear_the_callers_openmp_threads_global_seed_joblib_pool_and_handlers():
+    play(used_caller, env={**os.environ, "OMP_NUM_THREADS": "2"})
+
+
 def no_forks():
     crew._PAYS["none"] = 1000
     step = make_pipeline(FunctionTransformer(), TREE)
@@ -86,6 +155,13 @@ def no_forks():
         SearchCV(TREE, GRID, backend="inline", cv=3),
     ):
         assert pids(search.fit(X, y)) == {os.getpid()}
+    scaled, depths = make_pipeline(StandardScaler(), TREE), {"decisiontreeclassifier__max_depth": [1, 2]}
+    with config_context(transform_output="polars"):
+        assert SearchCV(scaled, depths).fit(X, y).result_.about.backend == "inline"
+    with pytest.MonkeyPatch.context() as patch:
+        memory = psutil.virtual_memory()._replace(available=4 * X.nbytes)
+        patch.setattr(psutil, "virtual_memory", lambda: memory)
+        assert pids(SearchCV(scaled, depths).fit(X, y)) == {os.getpid()}
     done = threading.Event()
     threading.Thread(target=done.wait).start()
     try:
@@ -94,12 +170,14 @@ def no_forks():
         done.set()
 
 
-def test_a_users_own_code_or_threads_are_never_forked():
+def test_own_code_or_threads_polars_and_data_that_fills_the_memory_are_never_forked():
     play(no_forks)
 
 
 def test_neither_is_a_gpu_or_a_search_inside_the_search():
     assert is_stock([make_pipeline(FunctionTransformer(np.log1p), XGBClassifier()), {"device": "cpu"}])
+    assert is_stock({"columns": ["gpu_temperature"]})
+    assert not is_stock(StandardScaler().set_output(transform="polars"))
     for value in (XGBClassifier(device="cuda:0"), {"model__device_type": "gpu"}, SearchCV(TREE, GRID)):
         assert not is_stock(value)
 
@@ -159,13 +237,13 @@ def test_forks_end_with_their_caller(how):
     with playing(until_stopped) as process:
         caller = psutil.Process(process.pid)
         wait_until(lambda: sum(fork.cpu_times().user for fork in caller.children()) > 1.5)
-        forks = caller.children()
+        forked = caller.children()
         if how == "Ctrl-C":
             os.killpg(process.pid, signal.SIGINT)
             expect(process, "stopped")
         else:
             process.kill()
-        wait_until(lambda: not any(map(is_alive, forks)), 5)
+        wait_until(lambda: not any(map(is_alive, forked)), 5)
 
 
 def is_alive(process):
