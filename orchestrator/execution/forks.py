@@ -175,7 +175,7 @@ def _is_harmless(thread: threading.Thread) -> bool:
 
 
 def _room_for_forks(jobs: Sequence[Job]) -> int:
-    """Ray watches its workers' memory. Nothing watches that of forks, and the kernel may end the caller."""
+    """Short of memory, the kernel might end the caller rather than a fork."""
     largest = max((weigh(data.X) for data in {job.data for job in jobs}), default=0)
     return int(psutil.virtual_memory().available // max(_COPIES * largest, 1))
 
