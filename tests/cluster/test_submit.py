@@ -85,7 +85,7 @@ class Site:
 def ended(command, code):
     output = command.stdout.read()
     assert command.wait() == code, output
-    assert "Traceback" not in output
+    assert "Traceback" not in output, output
     return output
 
 
