@@ -296,6 +296,9 @@ def test_own_ray_restarts_and_gives_way(cluster):
             time.sleep(0.05)
         assert ray_status() == "none"
         ensure_ray()
+        import warnings
+
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")
         if not os.fork():
             signal.alarm(20)
             os._exit("forked" not in error_of(ensure_ray))
