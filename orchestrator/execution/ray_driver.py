@@ -5,6 +5,7 @@ Every private name of Ray's that the driver needs for this is here. Importing th
 
 import faulthandler
 import logging
+import re
 import socket
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +29,9 @@ _driver: Any = worker.global_worker
 _messages: Any = autoscaler_pb2
 
 _PATIENCE = 5  # Seconds for a cluster to answer.
+
+# What an idle worker of the user's cluster prints when Ray's signal to exit finds it in a finaliser.
+_LAST_WORDS = re.compile(r"^Exception ignored .*\nTraceback .*\n(?:(?: .*)?\n)+SystemExit: 1\n", re.MULTILINE)
 
 # Ray ends a driver, even a notebook's, once its cluster has been gone for this long.
 _SETTINGS = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(10**8)}
@@ -181,4 +185,5 @@ def _untouched() -> Iterator[None]:
 def _print_worker_output(batch: Mapping[str, Any], **_: Any) -> None:
     """Show what workers print as if it were printed here, and drop what Ray's own processes say."""
     if str(batch["pid"]).isdigit():
-        print(*batch["lines"], sep="\n", file=sys.stderr if batch["is_err"] else sys.stdout)
+        text = _LAST_WORDS.sub("", "".join(f"{line}\n" for line in batch["lines"]))
+        print(text, end="", file=sys.stderr if batch["is_err"] else sys.stdout)

@@ -65,9 +65,6 @@ class Shift(tune.Trainable):
             super().__init__(*args, **kwargs)
 
     def setup(self, config: dict[str, Any]) -> None:
-        # Ray ends a worker by raising SystemExit wherever it happens to be, even in a finaliser.
-        report = sys.unraisablehook
-        sys.unraisablehook = lambda event: None if event.exc_type is SystemExit else report(event)
         self._needs: Needs = pickles.loads(config["needs"])
         self._briefing: bytes | None = None
         self._worker: Worker | None = None

@@ -98,6 +98,9 @@ def _prepare_worker() -> None:
     np.random.seed()  # Or every fork would draw the same numbers.
     with suppress(OSError):  # Short of memory, the kernel should kill a worker, not the user's process.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    # Ray ends a worker by raising SystemExit wherever it happens to be, even in a finaliser.
+    report = sys.unraisablehook
+    sys.unraisablehook = lambda event: None if event.exc_type is SystemExit else report(event)
     faulthandler.enable(os.open(os.devnull, os.O_WRONLY))  # A crash is reported with its candidate instead.
 
 
