@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 _PAYS = {"none": 3.5, "own": 1.0, "theirs": 2.0}
 #: Forks use the cores already, so Ray takes over from them when this many times its price is left to run.
 _PATIENCE = 15
-#: Where forks are possible they get this long, to be made after the first fit and to time some more.
+#: Nor is there any hurry, and the first shared fits overstate what is left: they run for this many prices.
+_WATCHED = 3
+#: Forks are made between fits. A first fit that takes longer than this is not waited for.
 _FORKS_FIRST = 2.0
 #: The first fits are slowed by imports and cold caches. Until this share of that price has been spent
 #: inline, an estimate has to be far above it to be believed.
@@ -84,7 +86,7 @@ class Crew:
         cores = min(self._options.most_workers or 1000, 1000 if status == "theirs" else cpu_count())
         while not self._planner.finished.wait(_POLL):
             forks, waited = self._forks, time.monotonic() - started
-            if forks.possible and waited < _FORKS_FIRST:
+            if forks.possible and waited < (_WATCHED * _PAYS[status] if forks.working else _FORKS_FIRST):
                 continue
             doubt = max(_SETTLING * _PAYS[status] / waited, 1) ** 2
             gain = 1 / cores / _PATIENCE if forks.working else 1 - 1 / cores

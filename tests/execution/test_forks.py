@@ -201,6 +201,7 @@ def test_ray_finishes_the_job_of_a_fork_that_dies_or_stalls(how):
 
 
 def long_job():
+    crew._WATCHED = 0.3
     search = SearchCV(TREE, ENDLESS, refit=False)
 
     def interrupt_once_only_rays_keeper_is_left():
