@@ -17,6 +17,6 @@ cancer = load_breast_cancer(as_frame=True)
 with tempfile.TemporaryDirectory() as scratch:
     table = Path(scratch, "breast_cancer.csv")
     cancer.data.assign(diagnosis=cancer.target_names[cancer.target]).to_csv(table, index=False)
-    arguments = ["run", str(table), "--target", "diagnosis", "--holdout", "0.2", "--out", str(out)]
+    arguments = ["run", str(table), "--target", "diagnosis", "--holdout", "0.2", "--ray", "--out", str(out)]
     print("$ orchestrator", *arguments, flush=True)
     main(arguments, prog_name="orchestrator")

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from orchestrator.drop_in import GridSearchCV as GridSearchCV
     from orchestrator.drop_in import RandomizedSearchCV as RandomizedSearchCV
     from orchestrator.evaluation.early_stopping import EarlyStopping as EarlyStopping
-    from orchestrator.execution.options import Ray as Ray
+    from orchestrator.executors.options import Ray as Ray
     from orchestrator.loading import load as load
     from orchestrator.nested import nested_cv as nested_cv
     from orchestrator.reporting import findings as findings
@@ -36,7 +36,7 @@ _HOMES = {
     "Int": "searchers",
     "OneStandardError": "orchestrator.advice.choosing",
     "RandomizedSearchCV": "orchestrator.drop_in",
-    "Ray": "orchestrator.execution.options",
+    "Ray": "orchestrator.executors.options",
     "SearchCV": "orchestrator.search",
     "default_space": "orchestrator.advice.spaces",
     "load": "orchestrator.loading",

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from orchestrator.advice.choosing import OneStandardError
 from orchestrator.evaluation.scoring import call_scorer
 from orchestrator.evaluation.sklearn_private import named_scorers
-from orchestrator.execution.options import Options
+from orchestrator.executors.options import Options
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.case import Case
 from orchestrator.preparation.intake import router

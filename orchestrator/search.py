@@ -1,6 +1,7 @@
 """`SearchCV`: tune one estimator."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.early_stopping import EarlyStopping
-from orchestrator.execution.options import Ray
+from orchestrator.executors.options import Ray
 from orchestrator.planning.plan import Plan
 from orchestrator.preparation import intake, splitting
 from orchestrator.preparation.case import Case
@@ -35,7 +36,7 @@ class SearchCV(SearchEstimator):
     searcher : "grid", "random", "gp", "tpe" or a `searchers.Searcher`. "auto" is a grid when every value
         is a list and `n_trials` is not given, and otherwise "gp".
     n_trials : how many candidates. 50 when ranges have no other budget.
-    time_budget : seconds after which no further fit is begun, once one candidate is complete.
+    time_budget : seconds for the whole call, refit included. It waits for one complete candidate.
     patience : stop after this many candidates in a row that do not beat the best.
     target_score : stop at the first candidate that is at least this good.
     fit_timeout : seconds after which one fit on one fold is ended.
@@ -49,8 +50,8 @@ class SearchCV(SearchEstimator):
     direction : "minimize" for a callable scorer that returns a loss.
     random_state : seeds the searcher, and whatever is unseeded in the splitter and the fits.
     shortcuts : False fits every candidate's estimator on its own.
-    backend : "auto", "ray", "inline" or `Ray(...)`.
-    n_jobs : the most trials at once. None and -1: all that fit.
+    backend : "auto", "inline", "local", "ray" or `Ray(...)`.
+    n_jobs : the most trials at once. None and -1: all that fit. Above 1, or -1, no fold is fitted here.
     storage : a folder to which results are written as they arrive. The same call resumes.
 
     After `fit` it has scikit-learn's `best_*_` and `cv_results_`, and `result_`, a `Result`.
@@ -97,6 +98,7 @@ class SearchCV(SearchEstimator):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search. `params` are `groups`, `sample_weight` and the estimator's fit parameters."""
+        started = time.monotonic()
         self._check()
         self._forget()
         options, case = self._options(), Case(self, intake.dataset(X, y), params)
@@ -106,7 +108,7 @@ class SearchCV(SearchEstimator):
         if self.storage is not None:
             recipe = case.recipe(case.cv, splits)
             options = replace(options, storage=self._folder(Path(self.storage), plan, recipe))
-        with Sitting("search", options) as sitting:
+        with Sitting("search", options, started=started) as sitting:
             if sitting.store:
                 kept = splitting.keep(sitting.store, "", recipe, splits)
                 plan = plan if splitting.digest(kept) == splitting.digest(splits) else case.searched("", kept)

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from orchestrator.evaluation.surroundings import Warned
-from orchestrator.execution.options import Options
-from orchestrator.execution.run import run
+from orchestrator.executors.options import Options
+from orchestrator.executors.run import run
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.telling import repeat_warnings
 from orchestrator.results.storage import StorageError, Store, Stored
@@ -15,7 +15,11 @@ from orchestrator.results.storage import StorageError, Store, Stored
 class Sitting:
     """One call of a verb. It holds the folder, if there is one, and gives each warning once as it ends."""
 
-    def __init__(self, kind: str, options: Options, opener: type[Store] = Store) -> None:
+    def __init__(
+        self, kind: str, options: Options, opener: type[Store] = Store, started: float | None = None
+    ) -> None:
+        """A time budget counts from `started`, by `time.monotonic`."""
+        self._started = started
         self._options, self._stack, self.warned = options, ExitStack(), Warned()
         folder = options.storage
         self.store = None if folder is None else self._stack.enter_context(opener(folder, kind))
@@ -27,11 +31,9 @@ class Sitting:
         self._stack.__exit__(*error)
         repeat_warnings(self.warned)
 
-    def attempt(
-        self, plans: Sequence[Plan], options: Options | None = None, fair: bool = False
-    ) -> list[Outcome]:
+    def attempt(self, plans: Sequence[Plan], fair: bool = False) -> list[Outcome]:
         """Run the plans as one experiment. What ended any of them early is in its outcome."""
-        outcomes = run(plans, options or self._options, self.store, fair)
+        outcomes = run(plans, self._options, self.store, fair, self._started)
         for outcome in outcomes:
             self.warned.update(outcome.warned)
         return outcomes

@@ -20,7 +20,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from orchestrator.execution.local_head.keeper import kill_session
+from orchestrator.executors.local_head.keeper import kill_session
 
 
 class Cluster:

@@ -16,6 +16,10 @@ from orchestrator.advice.spaces.lineage import known_class
 CostModel = Callable[[Mapping[str, Any]], float]
 _Get = Callable[[str], Any]
 
+_USUAL_ROWS = 3000
+#: Their cost grows with the square of the rows, where other models' grows in step with them.
+_KERNEL_MODELS = ("BaseLibSVM", "KernelRidge", "GaussianProcessRegressor", "GaussianProcessClassifier")
+
 
 def cost_model(estimator: Any) -> CostModel | None:
     """A function from a candidate's parameters to a positive relative cost, or None if nothing is known."""
@@ -23,6 +27,14 @@ def cost_model(estimator: Any) -> CostModel | None:
     if not part.known:
         return None
     return lambda params: max(part.cost(params), 1e-3)
+
+
+def fit_cost(estimator: Any, n_rows: int) -> float:
+    """The cost of one fit with the estimator's own settings, beside other models' on the same rows."""
+    guess = cost_model(estimator)
+    parts = [estimator, *(estimator.get_params().values() if _is_estimator(estimator) else ())]
+    quadratic = any(known_class(part, _KERNEL_MODELS) for part in parts)
+    return (guess({}) if guess else 1.0) * (max(n_rows / _USUAL_ROWS, 1) if quadratic else 1)
 
 
 class _Part:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from orchestrator.advice.spaces import default_space
 from orchestrator.curves.scores import matrix, summary
-from orchestrator.execution.options import check_positive
+from orchestrator.executors.options import check_positive
 from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of

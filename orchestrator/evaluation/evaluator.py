@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import deepcopy
+from numbers import Real
 from typing import Any, NamedTuple
 
 from sklearn.utils import get_tags
@@ -27,6 +28,7 @@ from orchestrator.evaluation.steps import (
     Step,
     assemble,
     build,
+    can_be_copied,
     is_passthrough,
     limit_jobs,
     steps_of,
@@ -42,8 +44,23 @@ class _Member(NamedTuple):
     steps: list[Step]
 
 
+class _Prototype(NamedTuple):
+    """A configured, unfitted step, which is built once for all folds and never fitted itself."""
+
+    model: Any
+    can_be_copied: bool
+
+
 class _TransformError(Exception):
     """A fitted step refuses the scored rows, which the whole pipeline reports as a scoring failure."""
+
+
+def _shares_of_work(shortcut: Shortcut, members: Sequence[_Member], depth: int) -> list[float]:
+    """How much of the shared work each member would have needed on its own."""
+    sizes = [member.steps[depth].params.get(shortcut.ladder or "") for member in members]
+    largest = max((float(size) for size in sizes if isinstance(size, Real)), default=0.0)
+    scales = largest > 0 and not shortcut.lazy
+    return [float(size) / largest if scales and isinstance(size, Real) else 1.0 for size in sizes]
 
 
 class Evaluator:
@@ -89,7 +106,7 @@ class _Walk:
             ("pairwise", member.candidate.keys[0], first.name),
             lambda: (
                 hasattr(first.template, "__sklearn_tags__")
-                and get_tags(self._prototype(member, 0)).input_tags.pairwise
+                and get_tags(self._prototype(member, 0).model).input_tags.pairwise
             ),
         )
         key = (job.data, id(self._split), pairwise, job.train_scores, job.watch, job.scoring.inspects)
@@ -99,15 +116,21 @@ class _Walk:
         self._raw: View = view._replace(expendable=alone)
         return self._raw
 
-    def _prototype(self, member: _Member, depth: int) -> Any:
-        """The configured, unfitted step, which is built once for all folds. Fit only copies of it."""
+    def _build(self, member: _Member, depth: int) -> Any:
+        model = build(member.steps[depth], self._job.seed)
+        limit_jobs(model, self._evaluator.cpus)
+        return model
 
-        def make() -> Any:
-            model = build(member.steps[depth], self._job.seed)
-            limit_jobs(model, self._evaluator.cpus)
-            return model
+    def _prototype(self, member: _Member, depth: int) -> _Prototype:
+        def make() -> _Prototype:
+            model = self._build(member, depth)
+            return _Prototype(model, can_be_copied(model))
 
         return self._evaluator.prototypes.memo((member.candidate.keys[depth], member.steps[depth].name), make)
+
+    def _unfitted(self, member: _Member, depth: int) -> Any:
+        prototype = self._prototype(member, depth)
+        return deepcopy(prototype.model) if prototype.can_be_copied else self._build(member, depth)
 
     def _descend(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
         step = members[0].steps[depth]
@@ -173,7 +196,7 @@ class _Walk:
             yield from self._descend(served, onward, depth + 1)
 
     def _fit_step(self, member: _Member, view: View, depth: int, key: Hashable) -> tuple[View, bool]:
-        name, model = member.steps[depth].name, deepcopy(self._prototype(member, depth))
+        name, model = member.steps[depth].name, self._unfitted(member, depth)
         before = generator_state() if self._job.independent else None
         onward = fit_transformer(self._job, name, model, view, self._labels)
         self._fits += 1
@@ -203,10 +226,11 @@ class _Walk:
     ) -> Iterator[Event]:
         """Serves what it can of `left` through a shortcut, and removes those."""
         members = list(left.values())
-        model = self._prototype(members[0], depth)
+        model = self._prototype(members[0], depth).model
         if (methods := self._job.scoring.methods_for(model)) is None:
             return
         outputs = self._share(shortcut, members, view, depth, methods)
+        shares, shared_seconds = _shares_of_work(shortcut, members, depth), None
         while left:
             yield self._begin(list(left.values()), view)
             start, free = time.perf_counter(), {}
@@ -222,13 +246,20 @@ class _Walk:
             if free:
                 scores = {rungs[i - 1]: self._marks(model, view, each).test for i, each in free.items()}
                 marks = marks._replace(extra=json.dumps(scores))
-            yield self._record(left.pop(index), marks, view.seconds + fitted - start, fitted)
+            # The first output pays for the shared work, and each later one only for its own predictions.
+            own_seconds = 0.0 if shared_seconds is None or shortcut.divisible else fitted - start
+            if shared_seconds is None or shortcut.divisible:
+                shared_seconds = fitted - start
+            share = shared_seconds * shares[index]
+            fit_time, predict_time = (0.0, share) if shortcut.lazy else (share, 0.0)
+            scoring_began = fitted - own_seconds - predict_time
+            yield self._record(left.pop(index), marks, view.seconds + fit_time, scoring_began)
 
     def _finish_plainly(self, member: _Member, view: View, depth: int) -> Iterator[Event]:
         yield self._begin([member], view)
         name, start = member.steps[depth].name, time.perf_counter()
         try:
-            model = deepcopy(self._prototype(member, depth))
+            model = self._unfitted(member, depth)
             self._fits += 1
             fit_final(self._job, name, model, view, self._labels)
         except Exception as error:
@@ -262,7 +293,7 @@ class _Walk:
             independent=self._job.independent,
         )
         try:
-            model = deepcopy(self._prototype(members[0], depth))
+            model = self._unfitted(members[0], depth)
             settings = members[0].steps[depth].template.get_params(deep=False)
             variants = [
                 {axis: member.steps[depth].params.get(axis, settings.get(axis)) for axis in shortcut.axes}

@@ -30,7 +30,7 @@ class Dataset:
 class Job:
     """The part of a search that is the same for every candidate."""
 
-    #: An unfitted clone. Workers deep-copy it, because `clone` refuses some estimators once unpickled.
+    #: An unfitted clone.
     estimator: Any
     data: Dataset
     splits: Sequence[Split]
@@ -77,10 +77,18 @@ class Bundle(NamedTuple):
     units: tuple[Unit, ...]
     #: No further unit is begun after this long; the rest go back to the planner.
     seconds: float
+    #: Finished folds are reported before the first fit that begins after this long.
+    report_every: float
     #: Whether to report before every fit, so that a crash or a timeout can be pinned on one.
     careful: bool
     #: The job's seed, or for an unseeded job a draw from the caller's global generator.
     seed: int
+    #: Whether it is a refit that has the machine to itself.
+    all_threads: bool = False
+
+    @property
+    def is_refit(self) -> bool:
+        return self.units[0].fold == REFIT
 
 
 class Begin(NamedTuple):

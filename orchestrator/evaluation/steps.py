@@ -14,9 +14,11 @@ from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.shortcuts import shortcut_for
 from orchestrator.evaluation.shortcuts.base import Shortcut
 
-_ALL_CORES_BY_DEFAULT = ("lightgbm", "xgboost")
-#: LightGBM's and XGBoost's own names for `n_jobs` overrule it.
-_JOBS = ("n_jobs", "num_threads", "nthread")
+_ALL_CORES_BY_DEFAULT = ("lightgbm", "xgboost", "catboost")
+#: The boosters' own names for `n_jobs` overrule it.
+_JOBS = ("n_jobs", "num_threads", "nthread", "thread_count")
+#: Their constructors only store the arguments, so a copy of an unfitted estimator is as good as a clone.
+_PLAIN_CONSTRUCTORS = ("sklearn.", "lightgbm.", "xgboost.")
 
 
 class Step(NamedTuple):
@@ -24,8 +26,6 @@ class Step(NamedTuple):
     name: str
     template: Any
     params: Mapping[str, Any]
-    #: Whether the template is a value from the space, which may have been fitted before.
-    chosen: bool = False
 
 
 def is_passthrough(step: Any) -> bool:
@@ -47,7 +47,7 @@ def steps_of(job: Job, params: Mapping[str, Any]) -> list[Step]:
             own[name][rest] = value
         else:
             templates[name] = value
-    *before, last = steps = [Step(name, each, own[name], name in params) for name, each in templates.items()]
+    *before, last = steps = [Step(name, each, own[name]) for name, each in templates.items()]
     transformers = (step.template for step in before if not is_passthrough(step.template))
     ordinary = hasattr(last.template, "fit") and all(
         hasattr(each, "fit") and hasattr(each, "transform") for each in transformers
@@ -72,7 +72,7 @@ def can_take_apart(estimator: Any) -> bool:
 
 def build(step: Step, seed: int | None) -> Any:
     """A fresh unfitted estimator for one step."""
-    model = fresh(step.template) if step.chosen else deepcopy(step.template)
+    model = fresh(step.template)
     if step.params:
         model = model.set_params(**{name: fresh(value) for name, value in step.params.items()})
     if seed is not None:
@@ -91,13 +91,24 @@ def fresh(value: Any) -> Any:
         return deepcopy(value)
 
 
+def can_be_copied(model: Any) -> bool:
+    """Whether `deepcopy`, which is several times quicker, gives what building the model again would."""
+    return all(type(part).__module__.startswith(_PLAIN_CONSTRUCTORS) for part, _, _ in _parts(model))
+
+
+def is_catboost(model: Any) -> bool:
+    return any(base.__module__.startswith("catboost") for base in type(model).__mro__)
+
+
 def limit_jobs(model: Any, cpus: int) -> list[tuple[Any, dict[str, Any]]]:
-    """Keep every `n_jobs` within `cpus`. Returns each part that was changed, with its former settings."""
+    """Keep every `n_jobs` within `cpus`. Returns the parts to set back afterwards, with their settings."""
     changed = []
     for part, settings, _ in _parts(model):
-        if former := {n: settings[n] for n in _JOBS if n in settings and _exceeds(part, settings[n], cpus)}:
+        # CatBoost lists only the parameters that were set, and lets none be set back after a fit.
+        given = {"thread_count": None, **settings} if is_catboost(part) else settings
+        if former := {n: given[n] for n in _JOBS if n in given and _exceeds(part, given[n], cpus)}:
             part.set_params(**dict.fromkeys(former, cpus))
-            changed.append((part, former))
+            changed += [] if is_catboost(part) else [(part, former)]
     return changed
 
 

@@ -19,8 +19,8 @@ Warned = Counter[tuple[type[Warning], str]]
 #: Threads whose names start so are the product's own, and their warnings are no fit's.
 THREAD_PREFIX = "orchestrator"
 
-# Warning filters, thread limits and numpy's generator belong to the process, so threads take turns.
-_turn = threading.RLock()
+#: Warning filters, thread limits and numpy's generator belong to the process, so threads take turns.
+TURN = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Surroundings:
             if not threading.current_thread().name.startswith(THREAD_PREFIX):
                 warned[category, str(message)] += 1
 
-        with _turn, ExitStack() as stack:
+        with TURN, ExitStack() as stack:
             stack.enter_context(sklearn.config_context(**self.config))
             stack.enter_context(np.errstate(**self.float_errors))
             stack.enter_context(warnings.catch_warnings())
@@ -63,7 +63,7 @@ def seeded_numpy(seed: int | None) -> Iterator[None]:
     if seed is None:
         yield
         return
-    with _turn:
+    with TURN:
         state = np.random.get_state()
         np.random.seed(seed)
         try:
@@ -74,11 +74,11 @@ def seeded_numpy(seed: int | None) -> Iterator[None]:
 
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
-    """Pools of that size are left alone: after a fork, OpenBLAS answers any setting with spinning threads."""
+    """Pools of that size are left alone: OpenBLAS may answer any setting with spinning threads."""
     if threads is None:
         yield
         return
-    with _turn:
+    with TURN:
         pools = _thread_pools(len(sys.modules))
         others = [pool.filepath for pool in pools.lib_controllers if pool.num_threads != threads]
         with pools.select(filepath=others).limit(limits=threads):

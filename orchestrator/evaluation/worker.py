@@ -1,9 +1,8 @@
-"""Works through a bundle in short stretches, reporting after each. Every backend drives one of these."""
+"""Works through a bundle in short stretches, reporting after each. Every executor drives one of these."""
 
-import faulthandler
-import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.fitting import refit
-from orchestrator.evaluation.job import REFIT, Begin, Bundle, Event, Job, Prepared
+from orchestrator.evaluation.job import Begin, Bundle, Event, Job, Prepared
 from orchestrator.evaluation.surroundings import Surroundings, Warned
 from orchestrator.results.records import Record
 
@@ -39,38 +38,27 @@ class Report:
 
 
 class Worker:
-    def __init__(
-        self, surroundings: Surroundings, cpus: int, refit_cpus: int | None, fit_timeout: float | None = None
-    ) -> None:
-        self._surroundings, self._refit_cpus, self._timeout = surroundings, refit_cpus, fit_timeout
-        self._evaluator = Evaluator(cpus)
+    def __init__(self, surroundings: Surroundings, cpus: int) -> None:
+        self._surroundings, self._evaluator = surroundings, Evaluator(cpus)
         self._report, self._warned = Report(), Warned()
         #: Set at Ctrl-C, after which nothing that a fit returns is believed.
         self.interrupted = False
-        self._alarm_output = None if fit_timeout is None else os.open(os.devnull, os.O_WRONLY)
 
     def accept(self, job: Job, bundle: Bundle) -> None:
         self._bundle = bundle
+        self._threads = None if bundle.all_threads else self._evaluator.cpus
         self._events = self._run(job, bundle)
-        self._next_fit: Begin | None = None
 
-    def advance(self, seconds: float, pass_on: Callable[[Report], bool] | None = None) -> Report:
-        """Work until a fit ends after `seconds` have passed, or until the bundle does.
+    def settings(self) -> AbstractContextManager[None]:
+        """The process-wide settings under which `advance` is to be called."""
+        return self._surroundings.applied(self._threads, self._bundle.seed, self._warned)
 
-        `pass_on` gets what is finished before each further fit, and says whether to go on.
-        """
-        final = self._bundle.units[0].fold == REFIT
-        threads = self._refit_cpus if final else self._evaluator.cpus
-        with self._surroundings.applied(threads, self._bundle.seed, self._warned):
-            try:
-                self._arm()
-                done = self._work(time.perf_counter() + seconds, pass_on)
-                self._report.done = done
-            except Exception as error:
-                self._report.error, self._report.done = error, True
-            finally:
-                if self._timeout is not None:
-                    faulthandler.cancel_dump_traceback_later()
+    def advance(self) -> Report:
+        """Work until it is time to report, or until the bundle ends."""
+        try:
+            self._report.done = self._work(time.perf_counter() + self._bundle.report_every)
+        except Exception as error:
+            self._report.error, self._report.done = error, True
         return self.hand_in()
 
     def hand_in(self) -> Report:
@@ -81,9 +69,9 @@ class Worker:
             self._warned.clear()
         return report
 
-    def _work(self, until: float, pass_on: Callable[[Report], bool] | None) -> bool:
+    def _work(self, until: float) -> bool:
+        report = self._report
         for event in self._events:
-            report = self._report
             if self.interrupted:
                 raise KeyboardInterrupt
             if isinstance(event, Record):
@@ -93,31 +81,23 @@ class Worker:
             elif isinstance(event, Fitted):
                 report.fitted = event
             elif self._bundle.careful:
-                report.next_fit = self._next_fit = event
+                report.next_fit = event
                 return False
-            elif report.records and (
-                time.perf_counter() >= until or (pass_on and not pass_on(self.hand_in()))
-            ):
+            elif report.records and time.perf_counter() >= until:
                 return False
         return True
 
-    def _arm(self) -> None:
-        """Have the process ended when the next fit overruns. The watchdog is a C thread and needs no GIL."""
-        if self._timeout is not None and self._next_fit is not None and self._alarm_output is not None:
-            seconds = max(self._timeout - self._next_fit.spent, 1e-3)
-            faulthandler.dump_traceback_later(seconds, exit=True, file=self._alarm_output)
-
     def _run(self, job: Job, bundle: Bundle) -> Iterator[Event | Fitted]:
         start = time.perf_counter()
+        if bundle.is_refit:
+            model = refit(job, bundle.units[0].members[0].params, self._threads)
+            yield Fitted(model, time.perf_counter() - start)
+            return
         for unit in bundle.units:
-            if unit.fold == REFIT:
-                model = refit(job, unit.members[0].params, self._refit_cpus)
-                yield Fitted(model, time.perf_counter() - start)
-            else:
-                for event in self._evaluator.run(job, unit):
-                    yield event
-                    if job.seed is None and isinstance(event, Begin):
-                        # What a fit draws is not to depend on who runs it, or on who needs it first.
-                        np.random.seed([bundle.seed, event.fold, *(() if event.lasting else event.trials)])
+            for event in self._evaluator.run(job, unit):
+                yield event
+                if job.seed is None and isinstance(event, Begin):
+                    # What a fit draws is not to depend on who runs it, or on who needs it first.
+                    np.random.seed([bundle.seed, event.fold, *(() if event.lasting else event.trials)])
             if time.perf_counter() - start >= bundle.seconds:
                 return

@@ -22,15 +22,21 @@ from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
 
 
-def assess(case: Case, splits: Sequence[Split], models: Sequence[Any], extra: Any = None) -> Assessment:
-    """Each model was fitted on its split's training rows. `extra` is a `scoring` of further metrics."""
+def assess(
+    case: Case, splits: Sequence[Split], models: Sequence[Any], extra: Any = None, train: bool = True
+) -> Assessment:
+    """Each model was fitted on its split's training rows, and with `train` is scored on those too.
+
+    `extra` is a `scoring` of further metrics.
+    """
     X, classes = case.data.X, _classes(case, models)
     measures = measures_of(case, extra, classes)
     methods = _methods(models, classes, measures)
     tested, rows = [], []
     for fold, (split, model) in enumerate(zip(splits, models, strict=True)):
         row: dict[str, float] = {"fold": fold, "n_train": split.n_train, "n_test": len(split.test)}
-        for part, answers in zip(("test", "train"), _ask(case, split, model, methods, classes), strict=True):
+        parts = ("test", "train") if train else ("test",)
+        for part, answers in zip(parts, _ask(case, split, model, methods, classes), strict=False):
             row |= {f"{part}_{name}": s for name, s in score_all(measures, answers, X, model).items()}
             tested += [answers._replace(model=None, X=None)] if part == "test" else []
         rows.append(row)

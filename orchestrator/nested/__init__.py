@@ -12,7 +12,8 @@ from orchestrator.drop_in import own_copy
 from orchestrator.estimator import SearchEstimator
 from orchestrator.evaluation.job import Dataset
 from orchestrator.evaluation.surroundings import counting_warnings
-from orchestrator.execution.options import Options, Ray
+from orchestrator.executors.options import Options, Ray
+from orchestrator.executors.route import wants_tune
 from orchestrator.held_out import assess
 from orchestrator.nested.result import ALL_ROWS, NestedResult, fold_name
 from orchestrator.planning.plan import Outcome, Plan
@@ -65,7 +66,7 @@ def nested_cv(
             outer = case.splits(cv, store=store)
             plans = [_plan(case, fold_name(fold), split.train, store) for fold, split in enumerate(outer)]
             # Where a later run would have to start workers again, the search on all rows joins this one.
-            if store or options.mode() == "ray":
+            if store or wants_tune(options):
                 plans.append(_plan(case, ALL_ROWS, None, store))
         outcomes = sitting.run(plans)
         with counting_warnings(sitting.warned):

@@ -16,42 +16,64 @@ class Work:
     divisible: bool = False
     #: Whether a worker was lost while holding it, so that it has to be run carefully.
     suspect: bool = False
+    #: Whether it goes before its turn, because a time budget is waiting for its candidate.
+    urgent: bool = False
+
+    @property
+    def trial(self) -> int:
+        """Its first candidate, which stands for the family."""
+        return self.unit.members[0].trial
 
 
 @dataclass(slots=True, order=True)
 class _Entry:
-    rank: tuple[int, int]
+    rank: tuple[bool, int, int]
     work: Work | None = field(compare=False)
 
 
 class Backlog:
-    """Earliest candidate first, so that candidates end in order; a lane can be followed out of turn."""
+    """Earliest candidate first, so that candidates end in order.
+
+    A lane, or one candidate's folds, can be followed out of turn.
+    """
 
     def __init__(self) -> None:
         self._heap: list[_Entry] = []
         self._lanes: dict[Hashable, deque[_Entry]] = {}
+        self._trials: dict[int, list[_Entry]] = {}
         self._arrivals = count()
         self.units = 0
         self.fits = 0
 
     def push(self, work: Work) -> None:
-        entry = _Entry((work.unit.members[0].trial, next(self._arrivals)), work)
+        entry = _Entry((not work.urgent, work.trial, next(self._arrivals)), work)
         heappush(self._heap, entry)
+        self._trials.setdefault(work.trial, []).append(entry)
         if work.lane is not None:
             self._lanes.setdefault((work.lane, work.unit.fold), deque()).append(entry)
         self.units += 1
         self.fits += len(work.unit.members)
 
-    def pop(self, beside: Work | None = None) -> Work | None:
-        """The next work in turn, or the next that uses the same cached step as `beside`."""
-        if beside is None:
-            while self._heap:
-                if work := self._take(heappop(self._heap)):
-                    return work
-            return None
+    def pop(self) -> Work | None:
+        """The next work in turn."""
+        while self._heap:
+            if work := self._take(heappop(self._heap)):
+                return work
+        return None
+
+    def pop_in_lane(self, beside: Work) -> Work | None:
+        """The next work that uses the same cached step on the same fold."""
         lane = self._lanes.get((beside.lane, beside.unit.fold))
         while lane:
             if work := self._take(lane.popleft()):
+                return work
+        return None
+
+    def pop_of(self, trial: int) -> Work | None:
+        """The next fold of one candidate, or of its family."""
+        entries = self._trials.get(trial, [])
+        while entries:
+            if work := self._take(entries.pop(0)):
                 return work
         return None
 

@@ -54,7 +54,13 @@ class Ending:
         self.wants_refit = fitted is None and error is None
         self._fitted, self._error, self.over = fitted, error, not self.wants_refit
         if fitted and (journal := self._search.journal):
-            journal.save_model(self._result.best_trial, pickles.dumps(fitted.model), fitted.seconds)
+            try:
+                pickled = pickles.dumps(fitted.model)
+            except Exception as cause:
+                text = f"The refitted model cannot be pickled, so it is not stored with its results: {cause}"
+                self._search.warned[UserWarning, text] += 1
+            else:
+                journal.save_model(self._result.best_trial, pickled, fitted.seconds)
 
     def lose_refit(self, reason: str) -> None:
         self.wants_refit = self._tries < _REFIT_TRIES

@@ -15,6 +15,7 @@ from orchestrator.results.records import Record, Status
 _GUILTY = 20
 #: Work is given up after this many losses that could not be pinned on any fit.
 _UNEXPLAINED = 6
+ABRUPT_END = "its process ended abruptly: a segmentation fault, a call to exit, or the out-of-memory killer."
 
 
 class Blame(IntEnum):
@@ -40,12 +41,7 @@ class WorkerLostError(RuntimeError):
 
 
 def assign_blame(
-    schedule: Schedule,
-    works: Sequence[Work],
-    fit: Begin | None,
-    loss: Loss,
-    since: float,
-    fit_timeout: float | None,
+    schedule: Schedule, works: Sequence[Work], fit: Begin | None, loss: Loss, since: float
 ) -> list[Work]:
     """Fails the guilty candidate, if that is known by now, and returns the work to run again.
 
@@ -55,7 +51,7 @@ def assign_blame(
     left = list(filter(None, map(schedule.needed, works)))
     if fit is None:
         for work in left[:1]:
-            key = (work.unit.members[0].trial, -1 - work.unit.fold)
+            key = (work.trial, -1 - work.unit.fold)
             schedule.losses[key] += 1
             if schedule.losses[key] >= _UNEXPLAINED:
                 raise WorkerLostError(f"Workers keep dying before they can begin a fit: {loss.reason}")
@@ -66,16 +62,16 @@ def assign_blame(
     if len(fit.trials) > 1 or held.unit.shares or held.unit.members[0].rungs:
         units = [held.unit._replace(members=(m._replace(rungs=()),), shares=False) for m in held.unit.members]
         return [w for w in left if w is not held] + [replace(held, unit=u, suspect=True) for u in units]
-    _charge(schedule, fit, loss, since, fit_timeout)
-    return left
+    _charge(schedule, fit, loss, since)
+    return [replace(work, suspect=True) if work is held else work for work in left]
 
 
 def _trials(work: Work) -> set[int]:
     return {member.trial for member in work.unit.members}
 
 
-def _charge(schedule: Schedule, fit: Begin, loss: Loss, since: float, fit_timeout: float | None) -> None:
-    now, key = time.time(), (fit.trials[0], fit.fold)
+def _charge(schedule: Schedule, fit: Begin, loss: Loss, since: float) -> None:
+    now, key, fit_timeout = time.time(), (fit.trials[0], fit.fold), schedule.search.plan.fit_timeout
     overdue = fit_timeout is not None and now - since + fit.spent >= fit_timeout
     schedule.losses[key] += _GUILTY if overdue and loss.blame is Blame.CRASH else loss.blame
     if schedule.losses[key] < _GUILTY:

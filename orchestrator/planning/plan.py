@@ -36,6 +36,13 @@ class Plan:
     #: Picks the row to refit; None takes the best score.
     choose: Callable[[Result], int] | None = None
     refit: bool = False
+    #: Seconds after which one fit on one fold is ended.
+    fit_timeout: float | None = None
+    #: For a sweep's time budget: whether its winner can be the call's, a guess of one fit's cost beside
+    #: other searches', and on how many held-out rows the refitted model will be scored.
+    deciding: bool = True
+    cost: float = 0.0
+    held_out: int = 0
     #: Where the search is stored within a run, and what must be equal for it to resume there.
     name: str = ""
     identity: Callable[[], Mapping[str, str]] = dict

@@ -1,9 +1,8 @@
 """Hands out bundles for all the searches of a run, and takes in the workers' reports.
 
-It knows nothing of how workers are run, so the backends and the simulation in `benchmarks/` share it.
+It knows nothing of how workers are run, so the executors and the simulation in `benchmarks/` share it.
 """
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +14,12 @@ import numpy as np
 from orchestrator.evaluation.job import REFIT, Begin, Bundle, Candidate, Unit
 from orchestrator.evaluation.worker import Report
 from orchestrator.planning.backlog import Work
+from orchestrator.planning.deadline import Deadline
 from orchestrator.planning.ending import Ending
 from orchestrator.planning.losses import Loss, assign_blame
+from orchestrator.planning.packing import Draw, lane_seconds
 from orchestrator.planning.plan import Outcome
+from orchestrator.planning.request import Costs, Packing, Request
 from orchestrator.planning.schedule import Schedule
 from orchestrator.planning.search import Search
 from orchestrator.planning.sharing import Sharing
@@ -25,7 +27,11 @@ from orchestrator.results.records import Record, sign_of
 
 #: Bundles are long enough to hide a round trip, and short enough that the driver hears often.
 _SHORTEST, _LONGEST = 0.05, 1.0
-_SECONDS_PER_WORKER = 0.01
+#: The driver spends at most this share of its time on bundles, and as much on reports.
+_DRIVERS_SHARE = 0.3
+#: With storage or a time budget, no finished fold waits behind the next fit. Past a search's first fits,
+#: that holds only for work that took this many times as long as reporting it does.
+_FIRST_FITS, _WORTH_A_REPORT = 200, 50
 
 T = TypeVar("T")
 
@@ -37,6 +43,7 @@ class Lease:
     bundle: Bundle
     works: list[Work]
     fits: int
+    request: Request
     #: When the worker last reported, and the fit that it said would come next.
     heard: float
     next_fit: Begin | None = None
@@ -49,150 +56,236 @@ class Status(NamedTuple):
     seconds_left: float | None
 
 
-def longest_stretch(slots: int) -> float:
-    """How long a worker may go without reporting. More workers must each report less often."""
-    return max(_LONGEST, _SECONDS_PER_WORKER * slots)
-
-
 class Planner:
-    """Safe to call from the backend's thread and the caller's at once."""
+    """Takes one thread at a time."""
 
     def __init__(
         self,
         searches: Sequence[Search],
-        fit_timeout: float | None = None,
         fair: bool = False,
         listener: Callable[[Search, Record], None] | None = None,
+        started: float | None = None,
     ) -> None:
-        """With `fair`, the searches share the workers' time equally instead of running in turn."""
+        """With `fair`, the searches share the workers' time and one deadline, instead of running in turn.
+
+        `started` is the moment, by `time.monotonic`, from which a time budget counts.
+        """
         sharing = Sharing()
-        self.plans = [search.plan for search in searches]
+        self.searches = list(searches)
         self.jobs = [search.plan.job for search in searches]
-        self.fit_timeout = fit_timeout
         self._drawn = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
         self._fair, self._listener = fair, listener
         self._schedules = [Schedule(search, sharing) for search in searches]
         self._endings = [Ending(search) for search in searches]
+        if fair:
+            self._deadlines = [Deadline(self._schedules)] * len(searches)
+        else:
+            self._deadlines = [Deadline([schedule]) for schedule in self._schedules]
         self._active = dict(enumerate(self._schedules))
         self._leases: set[Lease] = set()
-        self._lock = threading.RLock()
-        self.finished = threading.Event()
+        self._last_request = Request(Costs(0.0, 0.0))
+        self._only_refit = sum(search.plan.refit for search in searches) == 1
+        #: Whether a refit needs what only a cluster's workers have.
+        self.refits_on_workers = False
         for search in searches if fair else searches[:1]:
-            search.start_clock()
+            search.start_clock(started)
+
+    @property
+    def finished(self) -> bool:
+        return not self._active
+
+    @property
+    def searching(self) -> bool:
+        """Whether anything but refits is left."""
+        return any(not schedule.search.stop_reason for schedule in self._active.values())
 
     def catch_up(self) -> None:
         """Replay what was stored, so that a finished run needs no worker at all."""
-        with self._lock:
-            for job, schedule in enumerate(self._schedules):
-                if schedule.search.replaying:
-                    self._guarded(job, self._replay, job)
+        for job, schedule in enumerate(self._schedules):
+            if schedule.search.replaying:
+                self._guarded(job, schedule.propose)
+        self.watch_clock()
+        for job in list(self._active):
+            self._guarded(job, self._review, job)
 
-    def _replay(self, job: int) -> None:
-        self._schedules[job].propose()
-        self._review(job)
-
-    def take(self, slots: int = 1) -> Lease | None:
-        """The next bundle for one of `slots` workers, or None if there is nothing to do just now."""
-        with self._lock:
-            for speculate in (False, True):
-                for job in self._in_turn():
-                    if works := self._guarded(job, self._draw, job, slots, speculate):
-                        return self._lease(job, works, slots)
-            return None
+    def take(self, request: Request, last: Bundle | None = None) -> Lease | None:
+        """A worker's next bundle, or None if there is nothing for it just now. `last` is its previous one."""
+        if not request.last_resort:
+            self._last_request = request
+        if last and (works := self._guarded(last.job, self._draw_more, last, request)):
+            return self._lease(last.job, works, request)
+        for speculate in (False, True):
+            for job in self._in_turn():
+                if works := self._guarded(job, self._draw, job, request, speculate):
+                    return self._lease(job, works, request)
+        if not self._leases and any(self._deadlines[job].take_up_postponed() for job in self._active):
+            return self.take(request)
+        return None
 
     def _in_turn(self) -> list[int]:
-        def spent(job: int) -> tuple[bool, float]:
+        """Under a shared budget each search first gets one candidate, the cheapest search first."""
+
+        def turn(job: int) -> tuple[int, float]:
             schedule = self._schedules[job]
-            running = schedule.running * (schedule.fit_seconds or 1.0)
-            return not self._endings[job].wants_refit, schedule.seconds + running
+            search = schedule.search
+            if self._endings[job].wants_refit or self._deadlines[job].awaits(schedule):
+                return 0, -schedule.seconds
+            untried = not search.ended and not schedule.unshared
+            if untried and schedule.fits + schedule.running < search.about.n_splits:
+                return (1 if search.plan.deciding or not search.plan.cost else 2), search.plan.cost
+            return 3, schedule.seconds + schedule.running * (schedule.fit_seconds or 1.0)
 
-        return sorted(self._active, key=spent) if self._fair else list(self._active)
+        return sorted(self._active, key=turn) if self._fair else list(self._active)
 
-    def _draw(self, job: int, slots: int, speculate: bool) -> list[Work]:
+    def _draw_more(self, last: Bundle, request: Request) -> list[Work]:
+        """Where a candidate's folds stay together, a worker goes on with the candidates that it has."""
+        if request.packing is Packing.FOLDS or last.job not in self._active or self._review(last.job):
+            return []
+        trials = list(dict.fromkeys(unit.members[0].trial for unit in last.units))
+        return self._drawing(last.job, request).more_of(trials)
+
+    def _draw(self, job: int, request: Request, speculate: bool) -> list[Work]:
         schedule, ending = self._schedules[job], self._endings[job]
         search, works = schedule.search, list[Work]()
-        if not search.stop_reason:
+        may_search = request.is_caller if schedule.caller_only else not request.last_resort
+        if may_search and not search.stop_reason:
             search.start_clock()
-        while not works and not self._review(job):
+        while may_search and not works and not self._review(job):
             if not schedule.backlog.units and search.can_propose:
                 schedule.propose()
                 continue
-            if not schedule.backlog.units and speculate:
+            if not schedule.backlog.units and speculate and request.packing is not Packing.ONE_CANDIDATE:
                 schedule.run_ahead()
             if not schedule.backlog.units:
                 return []
-            works = schedule.draw(self._stretch(slots), slots, max(slots - len(self._leases), 1))
-        if not works and ending.wants_refit:
+            works = self._drawing(job, request).next_in_turn()
+        if not works and ending.wants_refit and self._may_refit(job, request):
             return [Work(Unit(REFIT, (Candidate(-1, ending.begin_refit(), ()),)))]
         return works
 
-    def _stretch(self, slots: int) -> float:
-        """How long a bundle should take. They shrink towards the end, so that all workers stop together."""
-        longest = longest_stretch(slots)
-        left = self._seconds_of_work(enough=2 * slots * longest)
-        return min(max(left / (2 * slots), _SHORTEST), longest) if left else _SHORTEST * 5
+    def _drawing(self, job: int, request: Request) -> Draw:
+        idle = max(request.slots - len(self._leases), 1)
+        return Draw(self._schedules[job], request, self._stretch(request), idle)
 
-    def _lease(self, job: int, works: list[Work], slots: int) -> Lease:
-        schedule = self._schedules[job]
-        seconds = min(max(2 * self._stretch(slots), schedule.lane_seconds), schedule.search.seconds_left)
-        careful = self.fit_timeout is not None or any(work.suspect for work in works)
-        units, seed = tuple([work.unit for work in works]), self.jobs[job].seed
-        bundle = Bundle(job, units, seconds, careful, self._drawn if seed is None else seed)
-        lease = Lease(bundle, works, sum(len(unit.members) for unit in bundle.units), time.time())
+    def _refits_in_caller(self, job: int) -> bool:
+        """A call's only refit gets all of the caller's threads. Several are spread over the workers."""
+        return self._schedules[job].caller_only or (self._only_refit and not self.refits_on_workers)
+
+    def _may_refit(self, job: int, request: Request) -> bool:
+        if self._refits_in_caller(job):
+            return request.is_caller
+        return not request.last_resort or not (self.refits_on_workers or self.searching)
+
+    def _stretch(self, request: Request) -> float:
+        """How long a bundle should take. They shrink towards the end, so that all workers stop together."""
+        slots = request.slots
+        overhead = slots * request.costs.bundle / _DRIVERS_SHARE
+        longest = max(_LONGEST, overhead)
+        left = self._seconds_of_work(enough=2 * slots * longest)
+        return min(max(left / (2 * slots), _SHORTEST, overhead * _DRIVERS_SHARE), longest) if left else 0.25
+
+    def _lease(self, job: int, works: list[Work], request: Request) -> Lease:
+        schedule, plan = self._schedules[job], self.searches[job].plan
+        seconds = max(2 * self._stretch(request), lane_seconds(schedule))
+        report_every = max(_LONGEST, request.slots * request.costs.report / _DRIVERS_SHARE)
+        careful = plan.fit_timeout is not None or any(work.suspect for work in works)
+        if schedule.search.journal or plan.budget.seconds is not None:
+            report_every = request.costs.report * max(_WORTH_A_REPORT, request.slots / _DRIVERS_SHARE)
+            careful = careful or schedule.fits < _FIRST_FITS or (schedule.fit_seconds or 0) > report_every
+        bundle = Bundle(
+            job=job,
+            units=tuple([work.unit for work in works]),
+            seconds=min(seconds, request.longest, self._deadlines[job].seconds_left(schedule)),
+            report_every=min(report_every, request.longest),
+            careful=careful,
+            seed=self._drawn if plan.job.seed is None else plan.job.seed,
+            all_threads=works[0].unit.fold == REFIT and request.is_caller and self._only_refit,
+        )
+        lease = Lease(bundle, works, sum(len(unit.members) for unit in bundle.units), request, time.time())
         schedule.running += lease.fits
         self._leases.add(lease)
         return lease
 
     def look_ahead(self) -> None:
         """Propose one candidate before it is asked for, so that a searcher thinks while workers fit."""
-        with self._lock:
-            for job in self._in_turn()[:1]:
-                schedule = self._schedules[job]
-                if schedule.search.sequential and schedule.search.can_propose:
-                    self._guarded(job, schedule.propose)
+        for job in self._in_turn()[:1]:
+            schedule = self._schedules[job]
+            if schedule.search.sequential and schedule.search.can_propose:
+                self._guarded(job, schedule.propose)
 
     def deliver(self, lease: Lease, report: Report) -> None:
-        with self._lock:
-            job = lease.bundle.job
-            lease.heard, lease.next_fit = time.time(), report.next_fit
-            if job in self._active:
-                self._guarded(job, self._absorb, lease, report)
-            if report.done:
-                self._release(lease, lease.works)
+        job = lease.bundle.job
+        lease.heard, lease.next_fit = time.time(), report.next_fit
+        if job in self._active:
+            self._guarded(job, self._absorb, lease, report)
+        if report.done:
+            self._release(lease, lease.works)
 
     def _absorb(self, lease: Lease, report: Report) -> None:
         job = lease.bundle.job
-        schedule, ending = self._schedules[job], self._endings[job]
+        schedule, ending, deadline = self._schedules[job], self._endings[job], self._deadlines[job]
         search = schedule.search
-        if lease.bundle.units[0].fold == REFIT:
+        if lease.bundle.is_refit:
             search.warned.update(report.warned)
             ending.end_refit(report.fitted, report.error)
         elif not search.stop_reason:
             search.warned.update(report.warned)
-            schedule.prepared(report.prepared)
+            schedule.slowest_step = max([schedule.slowest_step, *report.prepared])
             lease.fits -= len(report.records)
             schedule.running -= len(report.records)
+            limited, best = search.plan.budget.seconds is not None, search.best
             for record in report.records:
+                if limited and not deadline.has_room_for(schedule, record):
+                    schedule.cut_short(record.trial)
                 schedule.record(record)
                 if self._listener:
                     self._listener(search, record)
+            if limited and (search.best is not best or best is None):
+                deadline.update(self._last_request)
             if report.error is not None:
                 ending.abort("error", report.error)
         self._review(job)
 
+    def keep_in_caller(self, lease: Lease) -> None:
+        """The bundle's job, or its fitted model, cannot be sent between processes."""
+        self._schedules[lease.bundle.job].caller_only = True
+        self.deliver(lease, Report(done=True))
+
     def lose(self, lease: Lease, loss: Loss) -> None:
         """The worker that held this bundle is gone."""
-        with self._lock:
-            job, works = lease.bundle.job, list[Work]()
-            if job in self._active and lease.bundle.units[0].fold == REFIT:
-                self._endings[job].lose_refit(loss.reason)
-            elif job in self._active and not self._schedules[job].search.stop_reason:
-                schedule, since = self._schedules[job], lease.heard
-                blame = (schedule, lease.works, lease.next_fit, loss, since, self.fit_timeout)
-                works = self._guarded(job, assign_blame, *blame) or []
-            self._release(lease, works)
-            if job in self._active:
-                self._guarded(job, self._review, job)
+        job, works = lease.bundle.job, list[Work]()
+        if job in self._active and lease.bundle.is_refit:
+            self._endings[job].lose_refit(loss.reason)
+        elif job in self._active and not self.searches[job].stop_reason:
+            blame = (self._schedules[job], lease.works, lease.next_fit, loss, lease.heard)
+            works = self._guarded(job, assign_blame, *blame) or []
+        self._release(lease, works)
+        if job in self._active:
+            self._guarded(job, self._review, job)
+
+    def is_overdue(self, lease: Lease) -> bool:
+        """Whether the fit in hand has outlasted `fit_timeout`."""
+        limit, fit = self.searches[lease.bundle.job].plan.fit_timeout, lease.next_fit
+        return limit is not None and fit is not None and time.time() - lease.heard + fit.spent >= limit
+
+    def give_up_if_too_slow(self, lease: Lease) -> bool:
+        """Take the bundle back if its fit cannot end within the budget. Its worker must then be killed."""
+        job, seconds = lease.bundle.job, time.time() - lease.heard
+        schedule, deadline = self._schedules[job], self._deadlines[job]
+        loading = lease.bundle.careful and lease.next_fit is None
+        if seconds < lease.request.costs.restart or loading or lease.bundle.is_refit:
+            return False
+        if schedule.search.plan.budget.seconds is None or not self.is_wanted(lease):
+            return False
+        fit = lease.next_fit or Begin(lease.works[-1].unit.fold, (lease.works[-1].trial,))
+        if not deadline.cannot_finish(schedule, fit, seconds + fit.spent, lease.request.slots):
+            return False
+        schedule.seconds += seconds
+        if lease.next_fit is not None:  # Otherwise the rest is run carefully, to learn which fit it was.
+            self._guarded(job, deadline.give_up, schedule, fit)
+        self._release(lease, [replace(work, suspect=True) for work in lease.works])
+        self._guarded(job, self._review, job)
+        return True
 
     def _release(self, lease: Lease, works: Sequence[Work]) -> None:
         schedule = self._schedules[lease.bundle.job]
@@ -204,15 +297,14 @@ class Planner:
 
     def _review(self, job: int) -> bool:
         """Whether a search has stopped; if so, its ending is seen to."""
-        search, ending = self._schedules[job].search, self._endings[job]
-        if not search.stop_reason and search.seconds_left <= 0:
+        search, ending = self.searches[job], self._endings[job]
+        if not search.stop_reason and self._deadlines[job].seconds_left(self._schedules[job]) <= 0:
             search.run_out_of_time()
         if search.stop_reason:
             ending.conclude()
             if ending.over:
+                self._schedules[job].over = True
                 self._active.pop(job, None)
-                if not self._active:
-                    self.finished.set()
         return search.stop_reason is not None
 
     def _guarded(self, job: int, action: Callable[..., T], *arguments: object) -> T | None:
@@ -226,52 +318,66 @@ class Planner:
 
     def watch_clock(self) -> None:
         """End the searches whose time is up, also while every worker is in a long fit."""
-        with self._lock:
-            for job, schedule in list(self._active.items()):
-                if schedule.search.seconds_left <= 0:
-                    self._guarded(job, self._review, job)
+        limited = [job for job in self._active if self.searches[job].plan.budget.seconds is not None]
+        for deadline, job in {self._deadlines[job]: job for job in limited}.items():
+            self._guarded(job, deadline.update, self._last_request)
+        for job in limited:
+            self._guarded(job, self._review, job)
+
+    def pause_clocks(self, seconds: float) -> None:
+        """Do not charge the time that has just passed to any budget."""
+        for schedule in self._active.values():
+            schedule.search.refund(seconds)
 
     def abort(self, reason: str, error: BaseException) -> None:
         """End every search that is still going, keeping what it has."""
-        with self._lock:
-            for job in list(self._active):
-                self._endings[job].abort(reason, error, ends_all=True)
-                self._review(job)
+        for job in list(self._active):
+            self._endings[job].abort(reason, error, ends_all=True)
+            self._review(job)
 
     def outcomes(self) -> list[Outcome]:
         return [ending.outcome() for ending in self._endings]
 
-    def ran_on(self, backend: str) -> None:
-        with self._lock:
-            for schedule in self._active.values():
-                schedule.search.about = replace(schedule.search.about, backend=backend)
-
     def is_wanted(self, lease: Lease) -> bool:
         """False once nothing that the bundle could still bring would be used."""
-        search = self._schedules[lease.bundle.job].search
-        return not search.stop_reason or (lease.bundle.units[0].fold == REFIT and not self.finished.is_set())
+        job = lease.bundle.job
+        if lease.bundle.is_refit or job not in self._active:
+            return job in self._active
+        schedule = self._schedules[job]
+        return not schedule.search.stop_reason and any(map(schedule.needed, reversed(lease.works)))
 
-    def demand(self) -> int:
-        """How many workers could be kept busy."""
-        with self._lock:
-            return sum(1 if s.search.stop_reason else s.width for s in self._active.values())
+    def demand(self, packing: Packing = Packing.FOLDS) -> int:
+        """How many workers, other than the caller, could be kept busy."""
+        total = 0
+        for job, schedule in self._active.items():
+            if schedule.search.stop_reason or schedule.caller_only:
+                total += not self._refits_in_caller(job)
+            else:
+                total += schedule.open_candidates if packing is Packing.ONE_CANDIDATE else schedule.width
+        return total
 
-    def seconds_of_work(self, untimed: float = 0.0) -> float:
-        """How long one worker would need for what is left.
+    def seconds_left(self, slots: int) -> float:
+        """How long that many workers would need for what is left.
 
-        Until a fit has been timed, one takes `untimed` seconds, or as long as one has been running.
+        Until a fit has been timed, one takes as long as one has been running.
         """
-        with self._lock:
-            now = time.time()
-            waiting = [(now - lease.heard) / len(lease.bundle.units[0].members) for lease in self._leases]
-            return self._seconds_of_work(max([untimed, *waiting]))
+        now = time.time()
+        waiting = [(now - lease.heard) / len(lease.bundle.units[0].members) for lease in self._leases]
+        return min(self._seconds_of_work(max(waiting, default=0.0), slots=slots) / slots, self._budget_left())
 
-    def _seconds_of_work(self, first_fit: float = 0.0, enough: float = inf) -> float:
+    def _budget_left(self) -> float:
+        clocks = [max(schedule.search.seconds_left, 0) for schedule in self._active.values()]
+        return max(clocks, default=0) if self._fair else sum(clocks)
+
+    def _seconds_of_work(self, first_fit: float = 0.0, enough: float = inf, slots: int = 2) -> float:
         total, usual = 0.0, None
         for schedule in self._active.values():
+            search = schedule.search
             usual = schedule.fit_seconds or usual or self._usual_fit() or first_fit
-            if not schedule.search.stop_reason:
-                total += min(schedule.fits_left * usual, schedule.search.seconds_left * 2)
+            if not search.stop_reason:
+                endless = search.size is None and search.plan.budget.patience is None
+                wanted = inf if endless and search.seconds_left < inf else schedule.fits_left * usual
+                total += min(wanted, max(search.seconds_left, 0) * slots)
             if total >= enough:
                 break
         return total
@@ -280,17 +386,13 @@ class Planner:
         return next((s.fit_seconds for s in reversed(self._schedules) if s.fits), None)
 
     def status(self) -> Status:
-        with self._lock:
-            searches = [schedule.search for schedule in self._schedules]
-            sizes = [search.ended if search.stop_reason else search.size for search in searches]
-            best = max(searches, key=lambda search: search.best_gain)
-            clocks = [max(schedule.search.seconds_left, 0) for schedule in self._active.values()]
-            left = max(clocks, default=0) if self._fair else sum(clocks)
-            if None not in sizes and self._usual_fit():
-                left = min(left, self._seconds_of_work() / max(len(self._leases), 1))
-            return Status(
-                ended=sum(search.ended for search in searches),
-                total=None if None in sizes else sum(filter(None, sizes)),
-                best_score=None if best.best_gain == -inf else sign_of(best.about.direction) * best.best_gain,
-                seconds_left=None if left == inf else left,
-            )
+        sizes = [search.ended if search.stop_reason else search.size for search in self.searches]
+        best = max(self.searches, key=lambda search: search.best_gain)
+        known = None not in sizes and self._usual_fit()
+        left = self.seconds_left(max(len(self._leases), 1)) if known else self._budget_left()
+        return Status(
+            ended=sum(search.ended for search in self.searches),
+            total=None if None in sizes else sum(filter(None, sizes)),
+            best_score=None if best.best_gain == -inf else sign_of(best.about.direction) * best.best_gain,
+            seconds_left=None if left == inf else left,
+        )

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from math import ceil
 
 from orchestrator.evaluation.job import Unit
 from orchestrator.planning.backlog import Backlog, Work
@@ -14,10 +13,8 @@ from orchestrator.results.records import Record
 
 #: How many candidates are proposed at first when a stopping rule may make most of them needless.
 _FIRST_BATCH = 256
-#: A worker stays with a fitted step for this long, and for this many times what fitting it took.
-_LANE_SECONDS = 0.25
-_LANE_FACTOR = 10
-_UNTIMED_UNITS = 256
+#: Under a time budget, a candidate shares no fit with one that is this many times as expensive.
+_COST_RATIO = 10
 
 
 class Schedule:
@@ -26,11 +23,21 @@ class Schedule:
         #: Fits that are with a worker; and the fits done, with the seconds that they took.
         self.running = self.fits = 0
         self.seconds = 0.0
+        #: The longest that it took to fit a step for the cache.
+        self.slowest_step = 0.0
         self.losses: Counter[tuple[int, int]] = Counter()
+        #: Candidates that share no fit from now on.
+        self.unshared: set[int] = set()
+        #: Candidates that were set aside as too slow, with their work.
+        self.postponed: dict[int, list[Work]] = {}
+        #: Whether its job cannot be sent to another process.
+        self.caller_only = False
+        #: Whether the search and its refit have ended.
+        self.over = False
         self._sharing = sharing
         self._n_folds = len(search.plan.job.splits)
         self._open: dict[int, Kinship] = {}
-        self._dearest_step = 0.0
+        self._begun = False
 
     def propose(self) -> None:
         """Queue one more candidate if each waits on others, else a whole batch, grouped into families."""
@@ -51,23 +58,52 @@ class Schedule:
                     return
             else:
                 families.setdefault(kinship.family, []).append(kinship)
-        for family in families.values():
-            self._queue(family, range(self._n_folds))
+        self._queue_families(list(families.values()))
 
-    def _queue(self, family: Sequence[Kinship], folds: Iterable[int]) -> None:
+    def _queue_families(self, families: Sequence[Sequence[Kinship]]) -> None:
+        """Under a time budget the cheapest candidate goes first, alone, so that there is an answer soon."""
+        folds, plan = range(self._n_folds), self.search.plan
+        first = None
+        if plan.budget.seconds is not None and families and not self._begun:
+            first = min((kinship for family in families for kinship in family), key=self._cost)
+        self._begun = True
+        for family in families:
+            shares = len(family) > 1 or None
+            if first is not None and any(kinship is first for kinship in family):
+                self._queue([first], folds, shares, urgent=True)
+            for part in self._by_cost([kinship for kinship in family if kinship is not first]):
+                self._queue(part, folds, shares)
+
+    def _cost(self, kinship: Kinship) -> float:
+        guess = self.search.plan.problem.cost
+        return guess(dict(kinship.candidate.params)) if guess else 1.0
+
+    def _by_cost(self, family: list[Kinship]) -> list[list[Kinship]]:
+        """A shared fit takes as long as its largest member, for which a budget may have no time."""
+        if self.search.plan.budget.seconds is None or len(family) < 2:
+            return [family] if family else []
+        costs = [self._cost(kinship) for kinship in family]
+        limit = max(costs) / _COST_RATIO
+        cheap = [kinship for kinship, cost in zip(family, costs, strict=True) if cost <= limit]
+        rest = [kinship for kinship, cost in zip(family, costs, strict=True) if cost > limit]
+        return [*self._by_cost(cheap), rest]
+
+    def _queue(
+        self, family: Sequence[Kinship], folds: Iterable[int], shares: bool | None, urgent: bool = False
+    ) -> None:
         trials, first = self.search.trials, family[0]
         # Following a lane leaves many candidates half done, which is waste if the search may stop.
         lane = None if self.search.plan.budget.may_stop_early else first.lane
         for fold in folds:
             members = tuple([k.candidate for k in family if fold not in trials[k.candidate.trial].records])
             if members:
-                self.backlog.push(Work(Unit(fold, members, len(family) > 1 or None), lane, first.divisible))
+                self.backlog.push(Work(Unit(fold, members, shares), lane, first.divisible, urgent=urgent))
 
     def _follow(self, trial: Trial, ahead: int = 0) -> None:
         """Queue the folds that a verdict is sure to need, and `ahead` more."""
         sure = self._n_folds if trial.rule is None else max(len(trial.gains) + 1, trial.rule.fewest_folds)
         upto = min(max(sure, trial.issued + ahead), self._n_folds)
-        self._queue([self._open[trial.number]], trial.order[trial.issued : upto])
+        self._queue([self._open[trial.number]], trial.order[trial.issued : upto], None)
         trial.issued = upto
 
     def run_ahead(self) -> None:
@@ -85,11 +121,14 @@ class Schedule:
         elif trial.number in self._open:
             self._follow(trial)
 
-    def prepared(self, seconds: Sequence[float]) -> None:
-        self._dearest_step = max([self._dearest_step, *seconds])
-
     def condemn(self, record: Record) -> None:
         self.record(record._replace(extra=FATAL))
+
+    def cut_short(self, trial: int) -> None:
+        """Give up a candidate for which the time budget has no room."""
+        self._open.pop(trial, None)
+        self.postponed.pop(trial, None)
+        self.search.cut_short(self.search.trials[trial])
 
     def needed(self, work: Work) -> Work | None:
         """The part of some work that is still to do."""
@@ -110,10 +149,6 @@ class Schedule:
         return max(self.seconds / self.fits, 1e-6) if self.fits else None
 
     @property
-    def lane_seconds(self) -> float:
-        return max(_LANE_SECONDS, _LANE_FACTOR * self._dearest_step)
-
-    @property
     def fits_left(self) -> float:
         """An estimate, which allows for what racing has saved so far."""
         search = self.search
@@ -124,36 +159,13 @@ class Schedule:
         return self.backlog.fits + self.running + unproposed * max(each, 1)
 
     @property
-    def width(self) -> int:
-        """How many workers the search could keep busy now."""
+    def open_candidates(self) -> int:
+        """How many candidates could be under way now."""
         search = self.search
         left = (search.size or search.ended + _FIRST_BATCH) - search.ended
-        return (min(left, search.window()) if search.sequential else left) * self._n_folds
+        return min(left, search.window()) if search.sequential else left
 
-    def draw(self, seconds: float, slots: int, idle: int) -> list[Work]:
-        """About `seconds` of work, and no more than one worker's share of what is waiting."""
-        per_fit = self.fit_seconds
-        share = ceil(self.backlog.units / slots)
-        most = min(share, _UNTIMED_UNITS, ceil(share / 2)) if per_fit is None else share
-        drawn: list[Work] = []
-        total = in_lane = 0.0
-        while len(drawn) < most:
-            work = self.backlog.pop(beside=drawn[-1]) if drawn and in_lane < self.lane_seconds else None
-            if work is None:
-                if total >= seconds or (work := self.backlog.pop()) is None:
-                    break
-                in_lane = 0.0
-            if (work := self.needed(work)) is not None:
-                drawn.append(self._divide(work, idle))
-                cost = len(drawn[-1].unit.members) * (per_fit or 0.0)
-                total, in_lane = total + cost, in_lane + cost
-        return drawn
-
-    def _divide(self, work: Work, idle: int) -> Work:
-        """Leave part of a family behind where workers would otherwise stand idle and it costs little."""
-        members = work.unit.members
-        keep = ceil(len(members) / ceil(idle / (self.backlog.units + 1)))
-        if not work.divisible or keep == len(members):
-            return work
-        self.backlog.push(replace(work, unit=work.unit._replace(members=members[keep:])))
-        return replace(work, unit=work.unit._replace(members=members[:keep]))
+    @property
+    def width(self) -> int:
+        """How many workers the search could keep busy now."""
+        return self.open_candidates * self._n_folds

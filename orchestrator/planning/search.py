@@ -5,8 +5,11 @@ what makes a seeded search repeat on any number of workers, and a resumed one en
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf, isnan, nan
+from statistics import fmean
+from typing import Any
 
 from orchestrator.evaluation.pooling import pooled_scores
 from orchestrator.evaluation.surroundings import Warned
@@ -20,6 +23,8 @@ from orchestrator.results.storage import Journal
 
 _FIRST_WINDOW = 4
 _WINDOW_GROWTH = 16
+#: A time budget stops waiting for a first complete candidate once this many have failed.
+FAILURES_WAITED_FOR = 4
 
 
 class Search:
@@ -28,7 +33,9 @@ class Search:
         self.about = replace(plan.about, backend=journal.backend) if journal else plan.about
         self.trials: list[Trial] = []
         self.warned = Warned()
-        self.ended = 0
+        self.ended = self.failures = 0
+        #: The best complete candidate so far.
+        self.best: Trial | None = None
         self.best_gain = -inf
         self.stop_reason: str | None = None
         self.raced = bool(plan.about.race_order)
@@ -41,7 +48,7 @@ class Search:
         self._race = Race(plan.job.splits, plan.searcher.adaptive)
         self._order = plan.about.race_order or range(plan.about.n_splits)
         self._sign = sign_of(plan.about.direction)
-        self._exhausted = False
+        self._exhausted = self._some_cut_short = False
         self._settled = self._told = 0
         self._leader, self._leading_gain = -1, -inf
         self._started: float | None = None
@@ -53,8 +60,12 @@ class Search:
             for record in journal.records:
                 self._stored.setdefault(record.trial, []).append(record)
 
-    def start_clock(self) -> None:
-        self._started = self._started or time.monotonic()
+    def start_clock(self, since: float | None = None) -> None:
+        self._started = self._started or since or time.monotonic()
+
+    def refund(self, seconds: float) -> None:
+        if self._started:
+            self._started += seconds
 
     def stop_clock(self) -> None:
         self._earlier, self._started = self.elapsed, None
@@ -70,11 +81,11 @@ class Search:
 
     @property
     def seconds_left(self) -> float:
-        """The time budget waits for one complete candidate, since without that there is no answer at all."""
-        budget = self.plan.budget.seconds
-        if budget is None or self.replaying or (self.best_gain == -inf and self.ended < _FIRST_WINDOW):
+        budget, spent = self.plan.budget.seconds, self.journal and self.journal.spent_budget
+        if budget is None:
             return inf
-        return budget - self.elapsed
+        # A search stops early enough for its refit, and repeating the call is not to use up the rest.
+        return 0.0 if spent and budget <= spent else budget - self.elapsed
 
     @property
     def can_propose(self) -> bool:
@@ -110,7 +121,17 @@ class Search:
             self._take(trial, record)
         if not self._order:
             self._settle(trial, Verdict(number, "complete", 0), None)
+        self._replay_cuts()
         return trial
+
+    def _replay_cuts(self) -> None:
+        """A candidate that was cut short stays so if later proposals were made without its score."""
+        while self.journal and len(self.trials) < len(self._stored_params) and self.sequential:
+            if self.stop_reason or self._horizon() <= self._settled:
+                return
+            if not self.journal.was_pruned(self._settled):
+                return
+            self.cut_short(self.trials[self._settled])
 
     def _tell(self, trial: Trial) -> None:
         if self.raced and trial.verdict and trial.verdict.status == "complete":
@@ -162,8 +183,9 @@ class Search:
     def _settle(self, trial: Trial, verdict: Verdict, gain: float | None) -> None:
         trial.verdict, trial.gain = verdict, gain
         self.ended += 1
-        if verdict.status == "complete" and gain is not None:
-            self.best_gain = max(self.best_gain, gain)
+        self.failures += verdict.status in ("failed", "timeout")
+        if verdict.status == "complete" and gain is not None and (not self.best or gain > self.best_gain):
+            self.best, self.best_gain = trial, gain
         if self.journal:
             self.journal.settle(verdict)
         while (
@@ -190,13 +212,41 @@ class Search:
             self.stop_reason = "exhausted"
         elif len(self.trials) == self.size:
             self.stop_reason = "n_trials"
+        if self.stop_reason and self._some_cut_short:
+            self.stop_reason = "time_budget"
+
+    def cut_short(self, trial: Trial) -> None:
+        """It counts as pruned. A resume with more time takes it up again."""
+        if trial.verdict is None:
+            self._some_cut_short = True
+            self._settle(trial, Verdict(trial.number, "pruned", len(self._order)), None)
 
     def run_out_of_time(self) -> None:
-        """Candidates that were cut short count as pruned; a resume with more time takes them up again."""
         self.stop_reason = "time_budget"
         for trial in self.trials:
-            if trial.verdict is None and trial.records:
-                self._settle(trial, Verdict(trial.number, "pruned", len(self._order)), None)
+            if trial.records or (self.journal and self.journal.was_pruned(trial.number)):
+                self.cut_short(trial)
+
+    def ran_on(self, backend: str) -> None:
+        if self.about.backend != backend:
+            self.about = replace(self.about, backend=backend)
+
+    def describe(self, numbers: Sequence[int]) -> dict[str, Any]:
+        """How the best of some candidates stands. As in the tables, only a complete one has mean scores."""
+        complete = [n for n in numbers if (end := self.trials[n].verdict) and end.status == "complete"]
+        trial = self.trials[max(complete, key=lambda n: self.trials[n].gain or 0.0, default=numbers[0])]
+        means = dict.fromkeys(self.about.metrics, nan)
+        if complete and trial.verdict:
+            folds = [record.test for record in trial.records.values()]
+            means |= trial.verdict.pooled or {m: fmean(fold.get(m, nan) for fold in folds) for m in means}
+        return {
+            "search": self.plan.name,
+            "candidate": trial.number,
+            "status": trial.verdict.status if trial.verdict else "unfinished",
+            "n_folds": len(trial.records),
+            **{f"mean_test_{metric}": mean for metric, mean in means.items()},
+            "mean_test_score": means[self.about.metric],
+        }
 
     def result(self) -> Result:
         return Result(
@@ -214,4 +264,6 @@ class Search:
         # Which trials ran ahead of the one that met a stopping rule differs from machine to machine.
         kept = self._settled if self.stop_reason in ("patience", "target_score") else len(self.trials)
         reason = self.stop_reason or "unfinished"
-        return replace(self.about, stop_reason=reason, elapsed=self.elapsed, warnings=warnings, n_kept=kept)
+        spent = self.plan.budget.seconds if reason == "time_budget" else None
+        about = replace(self.about, stop_reason=reason, elapsed=self.elapsed, time_budget=spent)
+        return replace(about, warnings=warnings, n_kept=kept)

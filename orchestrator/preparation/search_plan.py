@@ -12,7 +12,7 @@ from orchestrator.advice.cost import cost_model
 from orchestrator.advice.spaces import default_space, own_settings
 from orchestrator.evaluation.early_stopping import EarlyStopping
 from orchestrator.evaluation.job import Job
-from orchestrator.execution.options import check_positive
+from orchestrator.executors.options import check_positive
 from orchestrator.planning.plan import Budget, Plan
 from orchestrator.planning.race import fold_order
 from orchestrator.preparation import plans

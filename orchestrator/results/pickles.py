@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -10,6 +11,38 @@ import cloudpickle
 
 def dumps(value: Any) -> bytes:
     return bytes(cloudpickle.dumps(value))
+
+
+def dumps_unfitted(value: Any) -> bytes:
+    """Also for estimators whose constructor makes what cannot be pickled, such as a lock or a connection."""
+    try:
+        return dumps(value)
+    except Exception:
+        _Rebuilder(file := io.BytesIO()).dump(value)
+        return file.getvalue()
+
+
+class _Rebuilder(cloudpickle.Pickler):  # type: ignore[misc]
+    """Has such an estimator constructed again, as `clone` does."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, type) or not hasattr(type(value), "get_params"):
+            return super().reducer_override(value)
+        params = value.get_params(deep=False)
+        made = {name for name, each in vars(value).items() if name not in params and not _can_pickle(each)}
+        kind: Any = type(value)
+        construct = partial(kind, **params)
+        if not made or not made <= vars(construct()).keys():
+            return super().reducer_override(value)
+        return construct, (), {name: each for name, each in vars(value).items() if name not in made}
+
+
+def _can_pickle(value: Any) -> bool:
+    try:
+        dumps(value)
+    except Exception:
+        return False
+    return True
 
 
 def loads(payload: bytes) -> Any:

@@ -108,6 +108,8 @@ class About:
     n_kept: int | None = None
     #: Seconds spent searching, over all sittings.
     elapsed: float = 0.0
+    #: The budget that ended the search, if one did.
+    time_budget: float | None = None
     backend: str = "inline"
     #: Each distinct warning, and how often it was given.
     warnings: Mapping[str, int] = field(default_factory=dict)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.execution.options import Options, Ray
+from orchestrator.executors.options import Options, Ray
 from orchestrator.results.records import Direction
 from orchestrator.sweeps.data import Data, named_data
 from orchestrator.sweeps.result import SweepResult
@@ -43,7 +43,7 @@ def sweep(
     groups, sample_weight : for all rows. With groups, a number of folds means folds of whole groups.
     holdout : the share of rows to set aside. Each tuned model is scored on them once, after the ranking.
     nested : outer folds, or their number, in each of which every search is repeated for an unbiased score.
-    time_budget : seconds for the whole sweep, which the searches share equally.
+    time_budget : seconds for the whole call. A model that gets no complete candidate in it is "unfinished".
     fit_timeout, random_state : as for `SearchCV`, for each model that has none of its own.
     backend, n_jobs, storage : as for `SearchCV`. The models' own are not used.
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import is_classifier, is_regressor
@@ -96,7 +97,8 @@ class Contest:
         methods = response_methods(case.deciding_scorer)
         if methods and not any(hasattr(dummy, name) for name in methods):
             return []
-        return [dummy_case.listed(baseline_key(self.name), [{}], self.folds.splits, train=False)]
+        plan = dummy_case.listed(baseline_key(self.name), [{}], self.folds.splits, train=False)
+        return [replace(plan, deciding=False)]
 
     def roll(self) -> Roll:
         folds, about = self.folds, next(iter(self.members.values())).plans[0].about

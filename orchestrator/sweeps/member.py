@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 
+from orchestrator.advice.cost import fit_cost
 from orchestrator.held_out import Assessment, assess
 from orchestrator.planning.listed import Listed
 from orchestrator.planning.plan import Outcome
@@ -25,11 +26,15 @@ class Member:
             case.searched(key(*self._path, f"outer {fold}"), inner, outer.train)
             for fold, (outer, inner) in enumerate(zip(folds.outer, folds.inner, strict=True))
         ]
-        self.plans = [self._main, *self._nested]
+        plans = [replace(self._main, held_out=sum(len(split.test) for split in folds.holdout))]
+        for plan, outer in zip(self._nested, folds.outer, strict=True):
+            plans.append(replace(plan, held_out=len(outer.test), deciding=False))
         if self._own is None:
-            self.plans.append(case.listed(key(*self._path, UNTUNED), [{}], folds.splits, train=False))
+            untuned = case.listed(key(*self._path, UNTUNED), [{}], folds.splits, train=False)
+            plans.append(replace(untuned, deciding=False))
+        shared = {"cost": fit_cost(case.estimator, case.count), "fit_timeout": case.search.fit_timeout}
         # The folder checks each identity before the run, and the run asks for it again.
-        self.plans = [replace(plan, identity=cache(plan.identity)) for plan in self.plans]
+        self.plans = [replace(plan, identity=cache(plan.identity), **shared) for plan in plans]
 
     def _own_candidate(self) -> dict[str, str] | None:
         """The untuned estimator, if the search is sure to score it on every fold anyway."""
@@ -57,10 +62,10 @@ class Member:
             result=outcome.result,
             untuned=untuned.result if untuned else None,
             own=self._own,
-            assessments={} if error else self._assess(outcomes),
+            assessments={} if error or outcome.model is None else self._assess(outcomes),
             error=error,
             search=search,
-            model=partial(getattr, search, "best_estimator_"),
+            model=None if outcome.model is None else partial(getattr, search, "best_estimator_"),
         )
 
     def _assess(self, outcomes: Mapping[str, Outcome]) -> dict[str, Assessment]:
@@ -70,9 +75,11 @@ class Member:
         for kind, (splits, plans) in wanted.items():
             ended = [outcomes[plan.name] for plan in plans]
             failure = next(filter(None, map(_failure, ended)), None)
+            if splits and not failure and any(each.model is None for each in ended):
+                failure = "The time budget ran out first."
             try:
                 if splits and not failure:
-                    found[kind] = assess(self.case, splits, [each.model for each in ended])
+                    found[kind] = assess(self.case, splits, [each.model for each in ended], train=False)
             except Exception as error:
                 failure = cause_of(error)
             if failure:

@@ -75,9 +75,7 @@ class SweepResult:
             raise ValueError(f"There is no model {model!r}. There are {list(entrants)}.")
         entrant = entrants[model]
         if entrant.status != "complete" or entrant.model is None:
-            why = (
-                f"failed: {entrant.error}" if entrant.error else "is unfinished. Repeat the sweep to resume."
-            )
+            why = f"failed: {entrant.error}" if entrant.error else "is unfinished. Resume, or give more time."
             raise ValueError(f"The model {model!r} {why}")
         return entrant.model()
 

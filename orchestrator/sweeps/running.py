@@ -1,5 +1,6 @@
 """A whole sweep: checked when it is made, and then counted or run."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -7,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from orchestrator.evaluation.surroundings import Warned, counting_warnings
-from orchestrator.execution.options import Options, check_positive
+from orchestrator.executors.options import Options, check_positive
 from orchestrator.planning.plan import Outcome, Plan
 from orchestrator.preparation.plans import seed_of
 from orchestrator.results.storage import StorageError, Store
@@ -21,7 +22,10 @@ from orchestrator.sweeps.stored import KIND, SweepStore, save
 
 
 class Sweep:
-    """`datasets` have all their fields filled in. `notes` are sentences for the report, by data set."""
+    """`datasets` have all their fields filled in. `notes` are sentences for the report, by data set.
+
+    The time budget counts from `started`, by `time.monotonic`, or else from now.
+    """
 
     def __init__(
         self,
@@ -32,7 +36,9 @@ class Sweep:
         time_budget: float | None = None,
         random_state: Any = None,
         notes: Mapping[str, Sequence[str]] | None = None,
+        started: float | None = None,
     ) -> None:
+        self._started = started or time.monotonic()
         _check(holdout, nested, time_budget)
         self._options, self._seconds = options, time_budget
         self._store: SweepStore | None = None
@@ -44,41 +50,29 @@ class Sweep:
             with place, counting_warnings(self._warned):
                 said = (notes or {}).get(name, ())
                 self.contests.append(Contest(name, data, holdout, nested, time_budget, seed, said))
-        self._stages()
+        for plan in self._plans():
+            replace(options, fit_timeout=plan.fit_timeout)  # Refuses a limit that the backend cannot keep.
 
-    def _stages(self) -> list[tuple[Options, list[Plan]]]:
-        """One run for all plans; but a run has one `fit_timeout`, so models that differ in it take turns."""
-        stages: dict[float | None, list[Plan]] = {}
-        for contest in self.contests:
-            for member in contest.members.values():
-                own = member.case.search.fit_timeout
-                stages.setdefault(self._options.fit_timeout if own is None else own, []).extend(member.plans)
-            next(iter(stages.values())).extend(contest.baseline)
-        total = sum(plan.refit for plans in stages.values() for plan in plans)
-        return [
-            (replace(self._options, fit_timeout=timeout), self._limited(plans, total))
-            for timeout, plans in stages.items()
-        ]
-
-    def _limited(self, plans: list[Plan], total: int) -> list[Plan]:
-        """A stage's part of the time budget follows its number of searches."""
-        if self._seconds is None:
+    def _plans(self) -> list[Plan]:
+        members = [member for contest in self.contests for member in contest.members.values()]
+        plans = [plan for member in members for plan in member.plans]
+        plans += [plan for contest in self.contests for plan in contest.baseline]
+        if (seconds := self._seconds) is None:
             return plans
-        part = self._seconds * sum(plan.refit for plan in plans) / total
         return [
-            replace(plan, budget=replace(plan.budget, seconds=min(plan.budget.seconds or part, part)))
+            replace(plan, budget=replace(plan.budget, seconds=min(plan.budget.seconds or seconds, seconds)))
             for plan in plans
         ]
 
     def run(self, begun: Callable[[Store], None] = lambda store: None) -> SweepResult:
         """`begun` is called once the folder has accepted the call, to store whatever else belongs to it."""
-        with Sitting(KIND, self._options, SweepStore) as sitting:
+        with Sitting(KIND, self._options, SweepStore, self._started) as sitting:
             sitting.warned.update(self._warned)
             if isinstance(store := sitting.store, SweepStore):
                 with counting_warnings(Warned()):  # Planning again has nothing new to say.
                     for contest in self.contests:
                         contest.keep_folds(store)
-                store.admit([plan for _, plans in self._stages() for plan in plans])
+                store.admit(self._plans())
                 begun(store)
                 store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
                 self._store = store
@@ -88,11 +82,10 @@ class Sweep:
         return result
 
     def _run(self, sitting: Sitting) -> SweepResult:
-        outcomes: dict[str, Outcome] = {}
-        for options, plans in self._stages():
-            ended = sitting.attempt(plans, options, fair=self._seconds is not None)
-            outcomes |= {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
-            _raise_what_ended_all(ended)
+        plans = self._plans()
+        ended = sitting.attempt(plans, fair=self._seconds is not None)
+        _raise_what_ended_all(ended)
+        outcomes = {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
         for plan in (plan for contest in self.contests for plan in contest.baseline):
             sitting.warned -= outcomes[plan.name].warned  # The dummy is not the user's model.
         with counting_warnings(sitting.warned):

@@ -46,8 +46,9 @@ def cause_of(error: BaseException) -> str:
 
 
 def why_no_winner(result: Result) -> str | None:
-    """None if some candidate was scored on every fold."""
-    if result.best_index is not None:
+    """None if some candidate was scored on every fold, or if time ran out before all had failed."""
+    all_failed = result.counts.total() > 0 and not result.counts["pruned"]
+    if result.best_index is not None or (result.stop_reason == "time_budget" and not all_failed):
         return None
     return next(iter(result.errors), None) or "No candidate has a score on every fold: its scores were NaN."
 
@@ -131,7 +132,9 @@ class Standing:
             "p_value": p_value,
             "tied_with_best": None if isnan(p_value) else p_value >= LEVEL,
             "n_trials": len(result.params),
-            "seconds": float(sum(result.folds[name].to_numpy().sum() for name in ("fit_time", "score_time"))),
+            "seconds": float(
+                (result.folds["finished"].to_numpy() - result.folds["started"].to_numpy()).sum()
+            ),
             "best_params": _written(result.best_params) if scored else None,
             "error": entrant.error,
             **{f"mean_test_{metric}": entrant.at_best(f"mean_test_{metric}") for metric in others},

@@ -21,7 +21,7 @@ from joblib import Parallel, delayed
 from sklearn.neural_network import MLPRegressor
 
 from orchestrator import Float, SearchCV, load
-from orchestrator.execution.local_ray import ensure_ray
+from orchestrator.executors.local_ray import ensure_ray
 from orchestrator.results.storage import StorageError
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import (

@@ -10,7 +10,7 @@ SCRIPT = """
 import sys
 from fractions import Fraction
 from ray import tune
-from orchestrator.execution.local_ray import ensure_ray
+from orchestrator.executors.local_ray import ensure_ray
 from searchers import TuneSearcher
 
 class Bowl(tune.Trainable):

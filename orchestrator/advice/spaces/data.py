@@ -130,4 +130,4 @@ class Data:
 
 def seeded(step: Any) -> Any:
     """A clone whose unset seeds are fixed, so that the same call always gives the same space."""
-    return build(Step("", step, {}, chosen=True), seed=0)
+    return build(Step("", step, {}), seed=0)

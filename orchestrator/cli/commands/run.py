@@ -1,5 +1,6 @@
 """`orchestrator run`."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,8 @@ _TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".gz")
 @click.option("--progress", is_flag=True, help="Print a plain line of progress every 10 seconds.")
 @click.option("--strict", is_flag=True, help="Exit with 3 if any model failed.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="Most trials at once. [all that fit]")
-@click.option("--inline", is_flag=True, help="Fit in this process, without Ray, as for a debugger.")
+@click.option("--inline", is_flag=True, help="Fit in this process, as for a debugger.")
+@click.option("--ray", is_flag=True, help="Run on Ray Tune from the start, however short the job.")
 @click.option("--target", metavar="COLUMN", help="The column to predict. What follows is for a table.")
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out. Repeatable.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Use what looks like an id. Repeatable.")
@@ -48,6 +50,7 @@ def run(
     strict: bool,
     jobs: int | None,
     inline: bool,
+    ray: bool,
     **settings: Any,
 ) -> None:
     """Tune and rank models, from a sweep file or for a table.
@@ -56,10 +59,14 @@ def run(
     they arrive, and end in leaderboard.parquet, leaderboard.csv and report.html. Repeat the command to
     resume; after adding a model to the file, that runs only the new one.
     """
+    started = time.monotonic()
+    if inline and ray:
+        raise click.UsageError("Give --inline or --ray, not both.")
     if out is None and not dry_run:
         raise click.UsageError("Missing option '--out', the folder for results.")
     try:
-        code = _run(_spec(source, settings), _usable(out, dry_run), jobs, inline, progress)
+        backend = "inline" if inline else "ray" if ray else "auto"
+        code = _run(_spec(source, settings), _usable(out, dry_run), jobs, backend, progress, started)
     except KeyboardInterrupt:
         if dry_run:
             raise
@@ -67,12 +74,14 @@ def run(
     raise click.exceptions.Exit(0 if code == SOME_FAILED and not strict else code)
 
 
-def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, progress: bool) -> int:
+def _run(
+    spec: "SweepSpec", out: Path | None, jobs: int | None, backend: str, progress: bool, started: float
+) -> int:
     from orchestrator.cli.runs.counting import count_fits
     from orchestrator.cli.runs.folder import open_sweep, write_outputs
     from orchestrator.cli.runs.sweeping import FileSweep
 
-    sweep = FileSweep(spec, out, jobs, inline)
+    sweep = FileSweep(spec, out, jobs, backend, started)
     if out is None:
         say("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)]))
         return 0
@@ -81,8 +90,11 @@ def _run(spec: "SweepSpec", out: Path | None, jobs: int | None, inline: bool, pr
     result = open_sweep(out)  # What is stored has had secrets taken out.
     say(f"{result}\n")
     say(f"Report: {write_outputs(result, out)}")
-    if lost := [standing.name for standing in result.standings if standing.best is None]:
-        tell(f"Error: every model failed on {lost[0]!r}. The report has the tracebacks.")
+    if lost := [standing for standing in result.standings if standing.best is None]:
+        if all(entrant.error for entrant in lost[0].entrants.values()):
+            tell(f"Error: every model failed on {lost[0].name!r}. The report has the tracebacks.")
+        else:
+            tell(f"Error: no model was completed on {lost[0].name!r} in time. Repeat with a larger budget.")
         return FAILED
     return SOME_FAILED if "failed" in result.leaderboard["status"].to_pylist() else 0
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.upload import ENTRY_SCRIPT
-from orchestrator.execution.process_state import kept_environment, silenced
+from orchestrator.executors.process_state import kept_environment, silenced
 
 try:
     import aiohttp  # noqa: F401

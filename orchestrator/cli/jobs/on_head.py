@@ -129,7 +129,7 @@ def _new_lines(log: BinaryIO, ended: bool) -> str:
 
 
 def _run(sweep_file: str, results: Path, packer: Packer) -> int:
-    command = [sys.executable, "-m", "orchestrator", "run", "--out", str(results), "--progress"]
+    command = [sys.executable, "-m", "orchestrator", "run", "--out", str(results), "--progress", "--ray"]
     started, log_file = time.monotonic(), results.with_name("output")
     # `orchestrator stop` interrupts both processes. This one stays, to pack what the other leaves.
     signal.signal(signal.SIGINT, lambda *_: None)

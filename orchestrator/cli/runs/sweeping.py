@@ -14,26 +14,38 @@ from orchestrator.cli.program import tell
 from orchestrator.cli.runs.folder import keep_inputs
 from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.cli.sweep_file.schema import SweepSpec
-from orchestrator.execution.options import Options, Ray
+from orchestrator.executors.options import Options, Ray
 from orchestrator.results.storage import StorageError
 from orchestrator.sweeps import Data, Sweep
 
 _PROGRESS_SECONDS = 10.0
+#: Of a time budget, this much is kept for writing the report and for the program's end.
+_REPORT_SECONDS = 1.0
 
 
 class FileSweep:
     """Making one reads the tables and finds every mistake, without Ray and without writing."""
 
-    def __init__(self, spec: SweepSpec, out: Path | None, jobs: int | None, inline: bool) -> None:
+    def __init__(
+        self, spec: SweepSpec, out: Path | None, jobs: int | None, backend: str, started: float
+    ) -> None:
         self._spec, self._datasets = spec, build(spec)
         datasets = {data.name: _data(data) for data in self._datasets}
         notes = {data.name: data.notes for data in self._datasets}
         wanted = spec.resources.model_dump(exclude={"n_jobs"}, exclude_none=True)
         with under():
-            backend = "inline" if inline else Ray(**wanted)
-            options = Options(backend, jobs or spec.resources.n_jobs, out, spec.fit_timeout)
+            ray = Ray(**wanted)
+            where = backend if backend == "inline" or ray == Ray() else ray
+            options = Options(where, jobs or spec.resources.n_jobs, out, spec.fit_timeout)
             self.sweep = Sweep(
-                datasets, options, spec.holdout, spec.nested, spec.time_budget, spec.seed, notes
+                datasets,
+                options,
+                spec.holdout,
+                spec.nested,
+                spec.time_budget,
+                spec.seed,
+                notes,
+                started - _REPORT_SECONDS,
             )
 
     def notes(self) -> list[str]:

@@ -52,6 +52,8 @@ class Shortcut(ABC):
     divisible: ClassVar[bool] = False
     #: Whether a lone candidate gains too, through what `Inputs.memo` keeps between calls.
     alone: ClassVar[bool] = False
+    #: Whether the shared work is that of predicting, as it is for a model that only stores its rows.
+    lazy: ClassVar[bool] = False
     #: Whether it yields `Transformed`, for a step before the last, instead of `Predicted`.
     transforms: ClassVar[bool] = False
 

@@ -41,6 +41,7 @@ class Neighbors(Shortcut):
     classes = ("sklearn.KNeighborsClassifier", "sklearn.KNeighborsRegressor")
     axes = ("n_neighbors", "weights")
     ladder = "n_neighbors"
+    lazy = True
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
         if model.metric not in METRICS or model.metric_params or inputs.fit_params:

@@ -28,6 +28,7 @@ class Journal:
         before = values.decode_about(json.loads(history.about)) if history.about else about
         self.seed, self.backend = seed, before.backend
         self.elapsed = max(elapsed, before.elapsed)
+        self.spent_budget = before.time_budget
         self.warnings = dict(before.warnings)
         self.proposals = _restore(history.proposals, codec, folder)
         self.records = history.records
@@ -60,6 +61,9 @@ class Journal:
             self._verdicts[verdict.trial] = verdict
             self._settled.append(verdict)
             self._wake()
+
+    def was_pruned(self, trial: int) -> bool:
+        return trial in self._verdicts and self._verdicts[trial].status == "pruned"
 
     def describe(self, about: About) -> None:
         """Replace the description. One that ends the search is durable on return, with its Parquet tables."""
@@ -135,7 +139,9 @@ class Journal:
 
     def _export(self) -> None:
         """Write the tables for other tools. Nothing of ours reads them, and a resume makes them again."""
-        tabulated = replace(self._about, chosen=None, stop_reason="", elapsed=0.0, warnings={})
+        tabulated = replace(
+            self._about, chosen=None, stop_reason="", elapsed=0.0, time_budget=None, warnings={}
+        )
         state = len(self._records), len(self._settled), repr(tabulated)
         if state == self._exported:
             return

@@ -27,8 +27,8 @@ from xgboost import XGBClassifier
 
 import orchestrator
 from orchestrator import Int, SearchCV, nested_cv
-from orchestrator.execution import crew, forks
-from orchestrator.execution.libraries import is_stock
+from orchestrator.executors import crew, forks
+from orchestrator.executors.libraries import is_stock
 from tests.faults.support import expect, outcome, play, playing, say, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or cpu_count() < 2, reason="forks need Linux's cores")

@@ -10,18 +10,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from orchestrator.results.fingerprint.code import is_users
-
 #: These decide results whatever the estimator is.
 _ALWAYS = ("orchestrator", "sklearn", "numpy", "scipy", "pandas")
-#: Code whose fits keep no connection or thread pool that a fork would break. A whole search is not such.
-_STOCK = (
-    *("sklearn.", "lightgbm.", "xgboost.", "numpy.", "scipy.", "pandas.", "joblib."),
-    *("builtins.", "collections.", "copyreg.", "functools."),
-    *("orchestrator.advice.", "orchestrator.evaluation.", "orchestrator.preparation."),
-)
-#: Settings that name what cannot be used again after a fork: a booster's device, or polars as the output.
-_UNFORKABLE = ("cuda", "gpu", "sycl", "polars")
 _ADVICE = "Install the same there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
 
 #: By module: its version, "" if it has none, or None if it cannot be imported.
@@ -47,49 +37,27 @@ class _Recorder(cloudpickle.Pickler):  # type: ignore[misc]
 class Needs(NamedTuple):
     """The top-level modules that a worker must be able to import."""
 
-    installed: tuple[str, ...] = ()
-    #: The caller's own. Workers on its node, `home`, are given its import path later, and so skip these.
-    users: tuple[str, ...] = ()
-    home: str = ""
+    modules: tuple[str, ...] = ()
 
-    def versions(self, node_id: str = "") -> Versions:
-        """What this process has, when it is on that node."""
-        return {
-            name: _version(name) for name in self.installed + (() if node_id == self.home else self.users)
-        }
+    def versions(self) -> Versions:
+        return {name: _version(name) for name in self.modules}
 
 
-def needs_of(values: Iterable[Any], home: str) -> Needs:
+def needs_of(values: Iterable[Any]) -> Needs:
     """What it takes to load these values."""
     recorder = _Recorder()
     for value in values:
         with suppress(Exception):  # That is reported when the value is sent.
             recorder.dump(value)
-    # cloudpickle is recorded for its own helpers, and workers are sent Ray's copy of those.
     known = {
         *sys.stdlib_module_names,
         *cloudpickle.list_registry_pickle_by_value(),
         "cloudpickle",
         "__main__",
     }
-    names = sorted(({name.partition(".")[0] for name in recorder.modules} - known) | set(_ALWAYS))
-    return Needs(tuple(name for name in names if not is_users(name)), tuple(filter(is_users, names)), home)
-
-
-class _Vetter(_Recorder):
-    def persistent_id(self, value: Any) -> None:
-        if isinstance(value, str) and value.lower().partition(":")[0] in _UNFORKABLE:
-            raise ValueError(value)
-
-
-def is_stock(value: Any) -> bool:
-    """Whether a value names only well-known code, and no GPU. A script's own code shows as cloudpickle."""
-    vetter = _Vetter()
-    try:
-        vetter.dump(value)
-    except Exception:
-        return False
-    return all(f"{name}.".startswith(_STOCK) for name in vetter.modules)
+    return Needs(
+        tuple(sorted(({name.partition(".")[0] for name in recorder.modules} - known) | set(_ALWAYS)))
+    )
 
 
 def _version(name: str) -> str | None:
@@ -117,9 +85,8 @@ def mismatch(here: Versions, there: Versions, node: str) -> Exception | None:
     return None
 
 
-def start_failure(error: BaseException) -> Exception | None:
+def start_failure(text: str) -> Exception | None:
     """The error to end with, if a worker failed to start for a reason that another try cannot mend."""
-    text = str(error).strip()
     if "Failed to set up runtime environment" in text:
         return RuntimeError(f"Ray cannot set up runtime_env on a worker: {text[-1000:]}")
     if "No module named" in text:

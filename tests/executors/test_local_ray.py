@@ -25,8 +25,8 @@ from tests.clusters import Cluster
 
 PRELUDE = """
 import json, os, sys, threading, time, psutil
-from orchestrator.execution.local_ray import ensure_ray, ray_is_alive, ray_status
-from orchestrator.execution.quiet_tune import quiet_tune
+from orchestrator.executors.local_ray import ensure_ray, ray_is_alive, ray_status
+from orchestrator.executors.quiet_tune import quiet_tune
 
 def error_of(call, *arguments):
     try:

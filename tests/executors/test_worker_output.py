@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from orchestrator.execution.ray_driver import _print_worker_output
+from orchestrator.executors.ray_driver import _print_worker_output
 
 FINALISERS = """
 import sys

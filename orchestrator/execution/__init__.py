@@ -1,1 +1,0 @@
-"""Running a plan: in this process, or on Ray Tune."""

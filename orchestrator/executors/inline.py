@@ -1,0 +1,102 @@
+"""Fitting in the caller's own thread."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from queue import Empty, SimpleQueue
+from types import FrameType
+from typing import Any
+
+from orchestrator.evaluation.job import Bundle, Job
+from orchestrator.evaluation.surroundings import TURN, Surroundings
+from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.executors.base import Executor, Listener, WorkerHandle
+from orchestrator.planning.request import Costs
+
+#: On Windows, Ctrl-C is noticed only between two waits.
+_LONGEST_WAIT = 0.1
+
+
+class Inline(Executor, WorkerHandle):
+    """The executor whose only worker is the thread that calls `serve`."""
+
+    name = "inline"
+    costs = Costs(report=2e-4, bundle=2e-4)
+    room = 1
+
+    def __init__(self, listener: Listener, jobs: Sequence[Job], surroundings: Surroundings) -> None:
+        self.executor, self._listener, self._jobs = self, listener, jobs
+        self._worker = Worker(surroundings, cpus=1)
+        self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
+
+    def scale(self, workers: int) -> None:
+        """The caller is there already."""
+
+    def close(self, hurry: bool) -> None:
+        self.release()
+
+    def submit(self, bundle: Bundle) -> None:
+        self._inbox.put(bundle)
+
+    def release(self) -> None:
+        self._inbox.put(None)
+
+    def kill(self) -> None:
+        """It cannot be killed, and stops when the fit in hand returns."""
+        self.release()
+
+    def serve(self, lock: AbstractContextManager[Any]) -> None:
+        """Run bundles until released. Other threads hold `lock` while they run a searcher or a scorer."""
+        with self._told_of_ctrl_c():
+            self._listener.joined(self)
+            while True:
+                with suppress(Empty):
+                    if (bundle := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
+                        return
+                    self._run(bundle, lock)
+
+    def _run(self, bundle: Bundle, lock: AbstractContextManager[Any]) -> None:
+        self._worker.accept(self._jobs[bundle.job], bundle)
+        report = Report()
+        while not report.done:
+            try:
+                report = self._advance(lock)
+            except BaseException:
+                self._listener.reported(self, self._worker.hand_in())
+                raise
+            if not self._listener.reported(self, report) and not report.done:
+                self._listener.reported(self, report := Report(done=True))
+
+    def _advance(self, lock: AbstractContextManager[Any]) -> Report:
+        # A searcher on another thread saves and restores the same process-wide settings. Were the two to
+        # overlap, one would restore what the other had set, and that would outlast the call.
+        with TURN, ExitStack() as settings:
+            with lock:
+                settings.enter_context(self._worker.settings())
+            try:
+                return self._worker.advance()
+            finally:
+                with lock:
+                    settings.close()
+
+    @contextmanager
+    def _told_of_ctrl_c(self) -> Iterator[None]:
+        """Some estimators, such as scikit-learn's networks, swallow Ctrl-C and return half trained."""
+        handler = signal.getsignal(signal.SIGINT)
+        if not callable(handler) or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+
+        def telling(number: int, frame: FrameType | None) -> None:
+            try:
+                handler(number, frame)
+            except KeyboardInterrupt:
+                self._worker.interrupted = True
+                raise
+
+        signal.signal(signal.SIGINT, telling)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, handler)

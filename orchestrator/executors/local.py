@@ -1,0 +1,109 @@
+"""Worker processes on this machine, without Ray."""
+
+import socket
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+
+from orchestrator.evaluation.job import Bundle, Job
+from orchestrator.evaluation.surroundings import Surroundings
+from orchestrator.evaluation.worker import Report
+from orchestrator.executors import mapped_files, processes
+from orchestrator.executors.base import Executor, Listener, NotPortableError, WorkerHandle, start_thread
+from orchestrator.executors.processes import DROP, END, Process
+from orchestrator.executors.remote import Place, Shipper, unpack
+from orchestrator.planning.losses import ABRUPT_END, Loss
+from orchestrator.planning.request import Costs
+
+#: A worker hands its process back within this long of being released.
+_PARTING = 1.0
+
+
+class Local(Executor):
+    """One thread of the driver for each worker process. The processes stay warm for the next call."""
+
+    name = "local"
+    costs = Costs(report=5e-4, bundle=1e-3, restart=1.4)
+
+    def __init__(
+        self, listener: Listener, jobs: Sequence[Job], surroundings: Surroundings, room: int, keep_warm: bool
+    ) -> None:
+        self.listener, self.room, self.keep_warm = listener, room, keep_warm
+        self._folder = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
+        self.folder, self.place = Path(self._folder.name), Place.here()
+        self.shipper = Shipper(jobs, surroundings, partial(mapped_files.put, self.folder))
+        self.own_code = processes.own_code()
+        self._workers: list[_LocalWorker] = []
+
+    def scale(self, workers: int) -> None:
+        self._workers = [worker for worker in self._workers if worker.thread.is_alive()]
+        for _ in range(workers - sum(not worker.leaving for worker in self._workers)):
+            self._workers.append(_LocalWorker(self))
+
+    def close(self, hurry: bool) -> None:
+        """A process that is still starting is not waited for, and is warm for the next call."""
+        for worker in self._workers:
+            if worker.joined.is_set():
+                worker.thread.join(_PARTING)
+        self.shipper.clear()
+        self._folder.cleanup()
+
+
+class _LocalWorker(WorkerHandle):
+    executor: Local
+
+    def __init__(self, executor: Local) -> None:
+        self.executor, self._listener = executor, executor.listener
+        self.joined, self.leaving = threading.Event(), False
+        self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
+        self._sent: set[int] = set()
+        self.thread = start_thread("local", self._serve, partial(self._listener.failed, executor))
+
+    def submit(self, bundle: Bundle) -> None:
+        self._inbox.put(bundle)
+
+    def release(self) -> None:
+        self.leaving = True
+        self._inbox.put(None)
+
+    def kill(self) -> None:
+        self.release()
+        self._process.kill()
+
+    def _serve(self) -> None:
+        executor = self.executor
+        self._process = process = Process.take(executor.own_code)
+        try:
+            process.begin(executor.place, executor.folder)
+            self.node, self.pid = socket.gethostname(), process.pid
+            self.joined.set()
+            self._listener.joined(self)
+            while bundle := self._inbox.get():
+                self._run(bundle)
+            process.send(END)
+            process.end(executor.keep_warm)
+        except BaseException as error:
+            self.leaving = True
+            process.discard()
+            if not isinstance(error, (EOFError, OSError)):
+                raise
+            if not self.joined.is_set():
+                raise RuntimeError("A local worker process ended as it was starting.") from error
+            self._listener.lost(self, Loss(ABRUPT_END, self.node, self.pid))
+
+    def _run(self, bundle: Bundle) -> None:
+        try:
+            self._process.send(self.executor.shipper.shipment(bundle, self._sent))
+        except NotPortableError as error:
+            self._listener.reported(self, Report(error=error, done=True))
+            return
+        self._listener.look_ahead()
+        while not (report := unpack(self._process.receive())).done:
+            if not self._listener.reported(self, report):
+                with suppress(OSError):  # The next read finds out.
+                    self._process.send(DROP)
+        self._listener.reported(self, report)

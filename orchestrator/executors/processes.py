@@ -1,0 +1,203 @@
+"""loky's worker processes, kept warm between calls.
+
+Each has an executor to itself, so that it can be sent work by name and can die alone. A whole call is one
+of loky's tasks, with a pipe for its messages: between two tasks loky retires a process that has grown, as
+one with a cache does.
+"""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from joblib.externals.loky import ProcessPoolExecutor
+
+from orchestrator.executors import mapped_files
+from orchestrator.executors.remote import THREAD_VARIABLES, Place, RemoteWorker, Shipment
+from orchestrator.results.fingerprint.code import is_users
+
+DROP, END = "drop", "end"
+#: An idle process ends after this long, as joblib's do.
+_IDLE_SECONDS = 300
+_OWNER_CHECK_SECONDS = 0.5
+
+#: By module of the user's: its file, and when that was changed.
+OwnCode = dict[str, tuple[str, int]]
+
+_lock = threading.Lock()
+_warm: list["Process"] = []
+_all: set["Process"] = set()
+
+
+def own_code() -> OwnCode:
+    """A warm process would go on running what it imported before one of these changed."""
+    found = {}
+    for name, module in sys.modules.copy().items():
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if isinstance(file, str) and name != "__main__" and is_users(name, file):
+            with suppress(OSError):
+                found[name] = file, os.stat(file).st_mtime_ns
+    return found
+
+
+def warm_count() -> int:
+    return sum(process.is_usable() for process in _warm.copy())
+
+
+def end_all() -> None:
+    """Kill every process, for a program that is about to exit and has no time to wait for them."""
+    for process in _all.copy():
+        process.kill()
+
+
+class Process:
+    """One worker process. It serves one call at a time, between `begin` and `end`."""
+
+    def __init__(self) -> None:
+        self._own_code: OwnCode = {}
+        self._pipe, self._workers_end = multiprocessing.Pipe()
+        self._executor = ProcessPoolExecutor(
+            max_workers=1,
+            timeout=_IDLE_SECONDS,
+            initializer=_initialise,
+            initargs=(self._workers_end, os.getpid()),
+            # A crash is reported with its candidate, so the worker prints no stack.
+            env={**dict.fromkeys(THREAD_VARIABLES, "1"), "PYTHONFAULTHANDLER": ""},
+        )
+        self._process: psutil.Process | None = None
+        self._task: Future[None] | None = None
+        self._idle_since = time.monotonic()
+        self.pid = 0
+        _all.add(self)
+
+    @classmethod
+    def take(cls, code: OwnCode) -> "Process":
+        """A warm process that has seen no other version of this code, or else a new one."""
+        while True:
+            with _lock:
+                process = _warm.pop() if _warm else None
+            process = process or cls()
+            current = all(code.get(name, file) == file for name, file in process._own_code.items())
+            if not process.pid or (current and process.is_usable()):
+                process._own_code |= code
+                return process
+            process.discard()
+
+    def is_usable(self) -> bool:
+        """An idle process says nothing, so a pipe that can be read is one that has closed."""
+        with suppress(OSError):
+            return time.monotonic() - self._idle_since < _IDLE_SECONDS - 5 and not self._pipe.poll()
+        return False
+
+    def begin(self, place: Place, folder: Path) -> None:
+        """Returns when the process is ready for work. It removes `folder` if the caller is killed."""
+        if sys.platform != "win32":  # A new process inherits this, so Ctrl-C does not break its imports.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        self._task = self._executor.submit(_serve, place, folder)
+        self._workers_end.close()
+        self.pid = int(self.receive())
+        self._process = psutil.Process(self.pid)
+
+    def send(self, message: Shipment | str) -> None:
+        self._pipe.send(message)
+
+    def receive(self) -> bytes:
+        return self._pipe.recv_bytes()
+
+    def end(self, keep_warm: bool) -> None:
+        if keep_warm and self._task is not None and self._task.exception() is None:
+            self._idle_since = time.monotonic()
+            with _lock:
+                _warm.append(self)
+        else:
+            self.discard()
+
+    def kill(self) -> None:
+        """End the process, with those that a fit has started, and do not wait."""
+        if self._process is None:
+            self._executor.shutdown(wait=False, kill_workers=True)
+            return
+        with suppress(psutil.Error):
+            for each in [self._process, *self._process.children(recursive=True)]:
+                each.kill()
+
+    def discard(self) -> None:
+        _all.discard(self)
+        self._executor.shutdown(kill_workers=True)
+        self._pipe.close()
+        self._workers_end.close()
+
+
+def _forget_in_fork() -> None:
+    """The processes are the parent's."""
+    global _lock
+    _lock = threading.Lock()
+    _warm.clear()
+    _all.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_in_fork)
+
+# What follows runs in the worker process.
+
+_pipe: Any = None
+_folder: Path | None = None
+
+
+def _initialise(pipe: Any, owner: int) -> None:
+    global _pipe
+    _pipe = pipe
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, which ends what it must.
+    if sys.platform != "win32":  # A program that a fit starts is not to keep the pipe open after a crash.
+        os.set_inheritable(pipe.fileno(), False)
+    threading.Thread(target=_end_with, args=(psutil.Process(owner),), daemon=True).start()
+
+
+def _end_with(owner: psutil.Process) -> None:
+    with suppress(psutil.Error):
+        while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_OWNER_CHECK_SECONDS)
+    _abandon()
+
+
+def _abandon() -> None:
+    if _folder is not None:
+        shutil.rmtree(_folder, ignore_errors=True)
+    os._exit(1)
+
+
+def _serve(place: Place, folder: Path) -> None:
+    global _folder
+    _folder = folder
+    try:
+        place.enter()
+        _pipe.send_bytes(str(os.getpid()).encode())
+        _run_shipments(RemoteWorker(cpus=1, get=mapped_files.get))
+    except (EOFError, ConnectionError):
+        _abandon()
+    except BaseException:  # A fit's call to exit is a crash like any other.
+        os._exit(1)
+
+
+def _run_shipments(worker: RemoteWorker) -> None:
+    while (message := _pipe.recv()) != END:
+        if message == DROP:  # Its bundle has ended.
+            continue
+        worker.accept(message)
+        done = False
+        while not done:
+            packed, done = worker.advance()
+            print(end="", flush=True)
+            _pipe.send_bytes(packed)
+            if not done and _pipe.poll():
+                packed, done = worker.drop()
+                _pipe.send_bytes(packed)

@@ -1,0 +1,175 @@
+"""A worker in another process: what is sent to it, and what it sends back.
+
+Everything travels as bytes, so that the worker can first take on the caller's import path, and so that
+what cannot be loaded there is a report, not a crash.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from threading import Lock
+from traceback import format_exception
+from typing import Any, NamedTuple
+
+from orchestrator.evaluation.job import Bundle, Dataset, Job
+from orchestrator.evaluation.surroundings import Surroundings
+from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.executors.base import NotPortableError
+from orchestrator.results import pickles
+
+#: An executor sets these for each of its workers.
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class Place(NamedTuple):
+    """The caller's folder, import path and environment, for workers on the caller's machine."""
+
+    folder: str
+    path: Sequence[str]
+    environment: Mapping[str, str] | None
+    #: Prefixes of the variables in which the worker keeps its own values.
+    kept: tuple[str, ...]
+
+    @classmethod
+    def here(cls, kept: tuple[str, ...] = ()) -> "Place":
+        path = [os.path.abspath(entry) for entry in sys.path]
+        return cls(os.getcwd(), path, dict(os.environ), (*THREAD_VARIABLES, *kept))
+
+    def enter(self) -> None:
+        os.chdir(self.folder)
+        sys.path[:] = dict.fromkeys([*self.path, *sys.path])
+        if self.environment is None:
+            return
+        for name in {*os.environ, *self.environment}:
+            if name.startswith(self.kept):
+                continue
+            if name in self.environment:
+                os.environ[name] = self.environment[name]
+            else:
+                del os.environ[name]
+
+
+class Shipment(NamedTuple):
+    """A bundle, with the parts of its job that the worker does not have yet."""
+
+    bundle: bytes
+    #: The keys of the job's settings, data and splits. Jobs that share data or splits share those keys.
+    keys: tuple[int, int, int]
+    new_parts: dict[int, Any]
+
+
+class Shipper:
+    """Stores each part of each job once, with `put`, for any number of workers."""
+
+    def __init__(self, jobs: Sequence[Job], surroundings: Surroundings, put: Callable[[Any], Any]) -> None:
+        self._jobs, self._surroundings, self._put = jobs, surroundings, put
+        self._stored: dict[int, Any] = {}
+        self._lock = Lock()
+
+    def shipment(self, bundle: Bundle, sent: set[int]) -> Shipment:
+        """`sent` holds the keys that the worker has, and gains the new ones."""
+        job = self._jobs[bundle.job]
+        parts: dict[int, Callable[[], Any]] = {
+            id(job): lambda: pickles.dumps_unfitted(self._settings(job)),
+            id(job.data): lambda: job.data,
+            id(job.splits): lambda: job.splits,
+        }
+        try:
+            packed = pickles.dumps_unfitted(bundle)
+            with self._lock:
+                for key in parts.keys() - self._stored.keys():
+                    self._stored[key] = self._put(parts[key]())
+        except Exception as error:
+            raise NotPortableError(
+                "The estimator, its parameters, the scorer and the data must be picklable to reach a worker "
+                f"process: {error}. Remove that object, or use backend='inline'."
+            ) from error
+        new_parts = {key: self._stored[key] for key in parts.keys() - sent}
+        sent.update(parts)
+        return Shipment(packed, (id(job), id(job.data), id(job.splits)), new_parts)
+
+    def _settings(self, job: Job) -> tuple[Job, Surroundings]:
+        return replace(job, data=Dataset(None, None), splits=()), self._surroundings
+
+    def clear(self) -> None:
+        self._stored.clear()
+
+
+class RemoteWorker:
+    """A `Worker` that takes shipments and gives pickled reports. `get` undoes the shipper's `put`."""
+
+    def __init__(self, cpus: int, get: Callable[[Any], Any]) -> None:
+        self._cpus, self._get = cpus, get
+        self._unopened: dict[int, Any] = {}
+        self._parts: dict[int, Any] = {}
+        self._jobs: dict[int, Job] = {}
+        self._worker: Worker | None = None
+        self._shipment: Shipment | None = None
+
+    def accept(self, shipment: Shipment) -> None:
+        self._unopened |= shipment.new_parts
+        self._shipment = shipment
+
+    def advance(self) -> tuple[bytes, bool]:
+        """The next report, and whether it is the bundle's last."""
+        try:
+            worker = self._load()
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            problem = NotPortableError(
+                f"A worker cannot load the estimator, scorer or data: {cause}. Install the same packages "
+                "there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
+            )
+            return pickles.dumps(Report(error=problem, done=True)), True
+        with worker.settings():
+            report = worker.advance()
+        return _pack(report), report.done
+
+    def drop(self) -> tuple[bytes, bool]:
+        """The last report of a bundle that is given up."""
+        return pickles.dumps(Report(done=True)), True
+
+    def _load(self) -> Worker:
+        if self._shipment is not None:
+            (packed, (settings, data, splits), _), self._shipment = self._shipment, None
+            if settings not in self._jobs:
+                job, surroundings = pickles.loads(self._part(settings))
+                self._jobs[settings] = replace(job, data=self._part(data), splits=self._part(splits))
+                self._worker = self._worker or Worker(surroundings, self._cpus)
+            assert self._worker is not None
+            self._worker.accept(self._jobs[settings], pickles.loads(packed))
+        assert self._worker is not None
+        return self._worker
+
+    def _part(self, key: int) -> Any:
+        if key not in self._parts:
+            self._parts[key] = self._get(self._unopened[key])
+            del self._unopened[key]
+        return self._parts[key]
+
+
+def _pack(report: Report) -> bytes:
+    """Not every exception or fitted model survives pickling, and the records must arrive regardless."""
+    if report.error is not None:
+        trace = "".join(format_exception(report.error))
+        try:
+            report.error = pickles.loads(pickles.dumps(report.error))
+        except Exception:
+            report.error = RuntimeError(f"{type(report.error).__name__}: {report.error}")
+        report.error.add_note(f"On the worker:\n{trace}")
+    try:
+        return pickles.dumps(report)
+    except Exception as error:
+        cause = NotPortableError(
+            f"The fitted model cannot be pickled, so it cannot leave its worker: {error}"
+        )
+        return pickles.dumps(Report(report.records, error=cause, done=True))
+
+
+def unpack(packed: bytes) -> Report:
+    try:
+        report: Report = pickles.loads(packed)
+    except Exception as error:
+        return Report(error=NotPortableError(f"A worker's report cannot be loaded here: {error}"), done=True)
+    return report

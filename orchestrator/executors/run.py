@@ -1,0 +1,56 @@
+"""The one path from plans to outcomes, which every call takes."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from orchestrator.executors.dispatcher import Dispatcher
+from orchestrator.executors.options import Options
+from orchestrator.executors.progress import Progress, print_record
+from orchestrator.executors.route import choose_route
+from orchestrator.planning.plan import Outcome, Plan
+from orchestrator.planning.planner import Planner
+from orchestrator.planning.search import Search
+from orchestrator.results.storage import Journal, Store
+
+
+def run(
+    plans: Sequence[Plan],
+    options: Options,
+    store: Store | None = None,
+    fair: bool = False,
+    started: float | None = None,
+) -> list[Outcome]:
+    """Run all plans together. Whatever ends the run early, Ctrl-C included, is in the outcomes' `error`.
+
+    With `fair`, the plans share the workers' time and one deadline, instead of running in turn. A time
+    budget counts from `started`, by `time.monotonic`.
+    """
+    plans = [replace(plan, fit_timeout=plan.fit_timeout or options.fit_timeout) for plan in plans]
+    route = choose_route(options, plans)
+    searches = [Search(plan, _journal(store, plan) if store else None) for plan in plans]
+    planner = Planner(searches, fair, print_record if options.verbose > 1 else None, started)
+    progress = Progress(planner)
+
+    def on_tick() -> None:
+        progress.update()
+        if store:
+            store.check()
+
+    dispatcher = Dispatcher(planner, options, route, on_tick)
+    with ExitStack() as stack:
+        stack.callback(progress.close)
+        stack.callback(dispatcher.close)
+        try:
+            planner.catch_up()
+            if not planner.finished:
+                dispatcher.run()
+        except BaseException as error:
+            dispatcher.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
+            if all(outcome.error is not error for outcome in planner.outcomes()):  # All had just ended.
+                return [outcome._replace(error=error, ended_all=True) for outcome in planner.outcomes()]
+    return planner.outcomes()
+
+
+def _journal(store: Store, plan: Plan) -> Journal:
+    return store.journal(plan.name, plan.identity(), plan.about, plan.problem.space, plan.problem.seed)

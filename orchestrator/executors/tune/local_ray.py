@@ -1,0 +1,162 @@
+"""A stock Ray on this machine that is on loopback, needs a token, and contacts nothing outside.
+
+`ray.init()` is called in a process of its own, which this module is when it is run. That process can have
+the environment that Ray is configured by, and it clears Ray away however its owner ends.
+
+Ray reads some settings only when it is first imported. `settings` changes those, and is the only code that
+uses Ray's private names.
+"""
+
+import os
+import re
+import secrets
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from orchestrator.executors.process_state import environment, replaced
+
+_HEAD_SETTINGS = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Tune cannot use the workers that Ray starts in advance, and nobody reads its metrics or events.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_worker_niceness": "0",
+    # Its kills end a whole experiment, also when other programs fill the memory. The kernel's cost one fit.
+    "RAY_memory_monitor_refresh_ms": "0",
+}
+#: These would move the head's state, port or logs to places meant for another cluster.
+_NOT_INHERITED = ("RAY_ADDRESS", "RAY_REDIS_ADDRESS", "RAY_GCS_SERVER_PORT", "RAY_LOG_TO_STDERR")
+#: Ray's sockets go in our folder. Their paths are limited to about 100 bytes, and must be ASCII.
+_USABLE_ROOT = r"[A-Za-z0-9_/.+-]{1,20}"
+
+
+class LocalRay:
+    """Starts at once, without waiting. It ends with `stop`, or when this process does."""
+
+    def __init__(self, cpus: int) -> None:
+        root = tempfile.gettempdir()
+        usable = sys.platform == "win32" or re.fullmatch(_USABLE_ROOT, root)
+        self.folder = Path(tempfile.mkdtemp(prefix="orch-", dir=root if usable else "/tmp"))
+        self.credentials = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        self._owner, self._address = os.getpid(), ""
+        # A head asks cloud metadata addresses who hosts it, unless it finds this file in its home.
+        (self.folder / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
+        places = dict.fromkeys(("HOME", "USERPROFILE", "RAY_TMPDIR"), str(self.folder))
+        places |= {"PYTHONPATH": _own_import_path(), "PYTHONUSERBASE": site.getuserbase()}
+        inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        with (self.folder / "head.log").open("wb") as log:
+            self._process = psutil.Popen(
+                [sys.executable, "-P", "-m", __name__, str(self.folder), str(self._owner), str(cpus)],
+                env=inherited | _HEAD_SETTINGS | self.credentials | places,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C in the terminal is for the owner alone.
+            )
+
+    def wait_for_address(self) -> str:
+        announcement = self.folder / "address"
+        while not announcement.exists():
+            if not self.is_running():
+                log = self.folder / "head.log"
+                said = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+                raise RuntimeError(f'The local Ray did not start. Pass backend="local".\n{said[-2000:]}')
+            time.sleep(0.02)
+        return announcement.read_text(encoding="utf-8")
+
+    def is_running(self) -> bool:
+        return _is_alive(self._process)
+
+    def stop(self) -> None:
+        """End every process of this Ray and remove its files. A fork of the owner leaves it alone."""
+        if os.getpid() == self._owner:
+            with suppress(psutil.Error):
+                self._process.suspend()  # Or it might start one more.
+                _kill([*self._process.children(recursive=True), self._process])
+            self._process.poll()
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextmanager
+def settings(credentials: Mapping[str, str]) -> Iterator[None]:
+    """Hold this around `ray.init(address)`. Without `credentials`, the user's own apply."""
+    from ray._private import ray_constants
+
+    with ExitStack() as stack:
+        stack.enter_context(environment(credentials))
+        # Under `uv run`, Ray would upload the working directory and install from a registry.
+        stack.enter_context(replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        if credentials:
+            stack.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        read_credentials_again()
+        yield
+
+
+def read_credentials_again() -> None:
+    """Ray keeps the authentication mode and the token that it first saw."""
+    native = sys.modules["ray._raylet"]
+    native.Config.initialize("")
+    native.AuthenticationTokenLoader.instance().reset_cache()
+
+
+def no_automatic_start() -> AbstractContextManager[None]:
+    """A Tune that outlives its connection would otherwise start an unguarded Ray."""
+    from ray._private import auto_init_hook
+
+    return replaced(auto_init_hook, "enable_auto_connect", False)
+
+
+def _own_import_path() -> str:
+    """The import path less the installation's own folders, which would hide a runtime environment's."""
+    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    return os.pathsep.join(folder for folder in map(os.path.abspath, sys.path) if folder not in installed)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    until = time.monotonic() + 5
+    while any(map(_is_alive, processes)) and time.monotonic() < until:
+        time.sleep(0.01)
+
+
+def _keep_head(folder: Path, owner: psutil.Process, cpus: int) -> None:
+    """Start Ray, announce it, and stay until the owner or an essential part of Ray ends."""
+    import ray
+
+    ray.init(address="local", num_cpus=cpus, include_dashboard=False, log_to_driver=False)
+    draft = folder / "address.partial"
+    draft.write_text(ray.get_runtime_context().gcs_address, encoding="utf-8")
+    draft.replace(folder / "address")
+    parts = psutil.Process().children()
+    essential = [part for part in parts if part.name().startswith(("raylet", "gcs_server"))]
+    while all(map(_is_alive, [owner, *essential])):
+        time.sleep(0.2)
+    _kill(psutil.Process().children(recursive=True))
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _keep_head(Path(sys.argv[1]), psutil.Process(int(sys.argv[2])), int(sys.argv[3]))
