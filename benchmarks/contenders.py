@@ -56,10 +56,9 @@ def ours(work, warm, backend="auto"):
 
 def plain_tune(work, reuse_actors):
     """A trial per candidate, as Tune's documentation has it, on a Ray that is already running."""
-    from ray import tune
-
     from orchestrator.executors.local_ray import ensure_ray
     from orchestrator.executors.quiet_tune import quiet_tune
+    from ray import tune
 
     ensure_ray()
     candidates = list(ParameterGrid(work.grid))

@@ -17,10 +17,27 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from orchestrator.executors.local_head.keeper import kill_session
+import psutil
+
+
+def kill_session(session):
+    """Kill all other processes of a session, and wait for them. Each worker is a process group of its own."""
+
+    def members():
+        for process in psutil.process_iter():
+            with suppress(OSError, psutil.Error):
+                is_member = process.pid not in (0, os.getpid()) and os.getsid(process.pid) == session
+                if is_member and process.status() != psutil.STATUS_ZOMBIE:
+                    yield process
+
+    while found := list(members()):
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.01)
 
 
 class Cluster:

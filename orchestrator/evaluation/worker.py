@@ -98,6 +98,6 @@ class Worker:
                 yield event
                 if job.seed is None and isinstance(event, Begin):
                     # What a fit draws is not to depend on who runs it, or on who needs it first.
-                    np.random.seed([bundle.seed, event.fold, *(() if event.lasting else event.trials)])
+                    np.random.seed([bundle.seed, event.fold, *(() if event.lasting else event.trials[:1])])
             if time.perf_counter() - start >= bundle.seconds:
                 return

@@ -1,13 +1,14 @@
 """Keeping a time budget: what to set aside for the refits, and which fits cannot finish."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import replace
 from math import ceil, inf
 
 from orchestrator.evaluation.job import Begin
 from orchestrator.planning.request import Request
 from orchestrator.planning.schedule import Schedule
 from orchestrator.planning.search import FAILURES_WAITED_FOR, Search
+from orchestrator.planning.trial import Trial
 from orchestrator.results.records import Record
 
 #: A fit's time is taken to grow with this power of its rows: between a linear model's and a kernel's.
@@ -21,7 +22,9 @@ _GRACE = 0.3
 class Deadline:
     """The time budget of one search, or of the searches of a sweep together.
 
-    It waits for one complete candidate, since without that there is no answer at all.
+    It waits for one complete candidate, since without that there is no answer at all. Until then the first
+    candidate is never ended, but gets only half of the workers until one of its folds is in. The other half
+    try other candidates, in case it is endless.
     """
 
     def __init__(self, schedules: Sequence[Schedule]) -> None:
@@ -29,8 +32,17 @@ class Deadline:
         self._seconds = max(schedule.search.plan.budget.seconds or inf for schedule in schedules)
         self._reserve = 0.0
         self._answered = False
-        #: The candidate that is waited for, however slow, when time has run out with none complete.
-        self._awaited: tuple[Schedule, int] | None = None
+        #: The candidate that is waited for however slow it is, and since when.
+        self._first: tuple[Trial, float] | None = None
+
+    @property
+    def awaits_answer(self) -> bool:
+        return self._seconds < inf and not self._answered
+
+    def begun(self, search: Search, trial: int) -> None:
+        """Hear that a candidate has been given to a worker."""
+        if self.awaits_answer and search.plan.deciding and (not self._first or self._first[0].verdict):
+            self._first = search.trials[trial], time.time()
 
     def seconds_left(self, schedule: Schedule) -> float:
         """How long the search may go on, and leave time for what follows it."""
@@ -50,58 +62,39 @@ class Deadline:
         self._answered = any(search.best is not None for search in deciding) or all(
             search.failures >= FAILURES_WAITED_FOR or search.stop_reason for search in deciding
         )
-        for schedule in self._schedules if self._answered else ():
-            for trial in list(schedule.postponed):
-                schedule.cut_short(trial)
         refits = sorted(_refit_seconds(each.search) for each in self._schedules if not each.over) or [0.0]
         # The caller begins at once. A worker may first have to be replaced, to get it out of a fit.
         side_by_side = refits[-1] + sum(refits[:-1]) / request.slots + request.costs.restart
         self._reserve = min(sum(refits), side_by_side) + sum(map(_assessment_seconds, searches))
         self._reserve += _SECONDS_PER_RECORD * sum(schedule.fits for schedule in self._schedules)
-        if not self._answered and any(self._nominal(schedule) <= 0 for schedule in self._schedules):
-            self.take_up_postponed()
-
-    def take_up_postponed(self) -> bool:
-        """Go back to the first candidate that was set aside. False if there is none, or one is under way."""
-        if self._awaited and self._awaited[0].search.trials[self._awaited[1]].verdict is None:
-            return False
-        waiting = [each for each in self._schedules if each.postponed and not each.search.stop_reason]
-        if not waiting:
-            return False
-        schedule = min(waiting, key=lambda each: (not each.search.plan.deciding, each.search.plan.cost))
-        trial = next(iter(schedule.postponed))
-        for work in schedule.postponed.pop(trial):
-            schedule.backlog.push(replace(work, urgent=True))
-        self._awaited = schedule, trial
-        return True
-
-    def awaits(self, schedule: Schedule) -> bool:
-        return not self._answered and self._awaited is not None and self._awaited[0] is schedule
 
     def cannot_finish(self, schedule: Schedule, fit: Begin, seconds: float, slots: int) -> bool:
         """Whether a fit that has run for this long leaves its candidate no way to end in time."""
         search, left = schedule.search, self._nominal(schedule)
-        if not self._answered:
-            # Ending a fit may only put the first answer off, so that takes a clear case.
-            overtime_without_choice = left <= 0 and self._awaited is None
-            awaited = self.awaits(schedule) and self._awaited is not None and self._awaited[1] in fit.trials
-            return seconds > left and not overtime_without_choice and not awaited
-        folds_left = search.about.n_splits - len(search.trials[fit.trials[0]].records)
-        more_rounds = ceil(folds_left / slots) - 1
+        trial = search.trials[fit.trials[0]]
+        if (
+            not self._answered
+            and search.plan.deciding
+            and self._may_be_first_answer(trial, seconds, left, slots)
+        ):
+            return False
+        more_rounds = ceil((search.about.n_splits - len(trial.records)) / slots) - 1
         return more_rounds * seconds + _longer_refit(search, fit.fold, seconds) > left
+
+    def _may_be_first_answer(self, trial: Trial, seconds: float, left: float, slots: int) -> bool:
+        if trial.records or self._first is None or trial is self._first[0]:
+            return True
+        first, since = self._first
+        if first.records:  # That one will end, and needs the worker.
+            return False
+        others = sum(each.open_candidates for each in self._schedules if each.search.plan.deciding) - slots
+        # Past the budget, each further candidate gets twice as long as the one before.
+        return others <= 0 or (left <= 0 and seconds < (time.time() - since) / 2)
 
     def has_room_for(self, schedule: Schedule, record: Record) -> bool:
         """Whether the candidate of a finished fold could be refitted in time, were it to win."""
         longer = _longer_refit(schedule.search, record.fold, record.fit_time)
         return longer <= max(self.seconds_left(schedule), 0) + _GRACE
-
-    def give_up(self, schedule: Schedule, fit: Begin) -> None:
-        """The sharers of a fit get another chance, each on its own."""
-        schedule.unshared.update(fit.trials)
-        if len(fit.trials) == 1 and self._answered:
-            schedule.cut_short(fit.trials[0])
-        elif len(fit.trials) == 1:
-            schedule.postponed.setdefault(fit.trials[0], [])
 
 
 def _scaled(search: Search, fold: int, fit_seconds: float) -> float:

@@ -1,6 +1,6 @@
 """Draws one worker's next bundle from a search's backlog."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from math import ceil
 
@@ -20,9 +20,20 @@ def lane_seconds(schedule: Schedule) -> float:
 
 
 class Draw:
-    """About `seconds` of work, and no more than one worker's share of what there is to do."""
+    """About `seconds` of work, and no more than one worker's share of what there is to do.
 
-    def __init__(self, schedule: Schedule, request: Request, seconds: float, idle: int) -> None:
+    With `passed_over`, it is a single unit, and none of those candidates'.
+    """
+
+    def __init__(
+        self,
+        schedule: Schedule,
+        request: Request,
+        seconds: float,
+        idle: int,
+        passed_over: Container[int] | None,
+    ) -> None:
+        self._passed_over, self._put_back = passed_over, list[Work]()
         self._schedule, self._backlog = schedule, schedule.backlog
         self._request, self._seconds, self._idle = request, seconds, idle
         self._alone = request.packing is Packing.ONE_CANDIDATE
@@ -51,7 +62,7 @@ class Draw:
         if self._alone:
             return schedule.width
         waiting = schedule.width if schedule.search.can_propose else self._backlog.units
-        return ceil(waiting / self._request.slots)
+        return max(waiting // self._request.slots, 1)
 
     def _by_lane(self) -> Iterator[Work]:
         while self._total < self._seconds and (work := self._backlog.pop()):
@@ -78,13 +89,14 @@ class Draw:
                 continue
             self._drawn.append(work)
             self._total += len(work.unit.members) * self._per_fit
-            # Nothing joins a candidate that a time budget is waiting for: it might hold back the report.
-            if len(self._drawn) >= most or (work.urgent and not self._alone):
+            if len(self._drawn) >= most or self._passed_over is not None:
                 break
+        for work in self._put_back:
+            self._backlog.push(work)
         return self._drawn
 
     def _admit(self, waiting: Work) -> Work | None:
-        """The part of some work that is to run now. The rest goes back, or is set aside."""
+        """The part of some work that is to run now. The rest goes back."""
         schedule = self._schedule
         if (work := schedule.needed(waiting)) is None:
             return None
@@ -94,8 +106,8 @@ class Draw:
             for member in members:
                 self._backlog.push(replace(work, unit=work.unit._replace(members=(member,))))
             return None
-        if work.trial in schedule.postponed:
-            schedule.postponed[work.trial].append(work)
+        if self._passed_over is not None and work.trial in self._passed_over:
+            self._put_back.append(work)
             return None
         return self._divide(work)
 

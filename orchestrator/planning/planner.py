@@ -4,6 +4,7 @@ It knows nothing of how workers are run, so the executors and the simulation in 
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -118,8 +119,6 @@ class Planner:
             for job in self._in_turn():
                 if works := self._guarded(job, self._draw, job, request, speculate):
                     return self._lease(job, works, request)
-        if not self._leases and any(self._deadlines[job].take_up_postponed() for job in self._active):
-            return self.take(request)
         return None
 
     def _in_turn(self) -> list[int]:
@@ -128,12 +127,17 @@ class Planner:
         def turn(job: int) -> tuple[int, float]:
             schedule = self._schedules[job]
             search = schedule.search
-            if self._endings[job].wants_refit or self._deadlines[job].awaits(schedule):
+            if self._endings[job].wants_refit:
                 return 0, -schedule.seconds
+            first = search.plan.deciding or not search.plan.cost
+            if not first and self._deadlines[job].awaits_answer:
+                return 5, search.plan.cost
             untried = not search.ended and not schedule.unshared
             if untried and schedule.fits + schedule.running < search.about.n_splits:
-                return (1 if search.plan.deciding or not search.plan.cost else 2), search.plan.cost
-            return 3, schedule.seconds + schedule.running * (schedule.fit_seconds or 1.0)
+                # Until one fold is in, it may be far slower than was guessed, and gets a single worker.
+                untimed = schedule.running > 0 and not schedule.fits
+                return (3 if untimed else 1 if first else 2), search.plan.cost
+            return 4, schedule.seconds + schedule.running * (schedule.fit_seconds or 1.0)
 
         return sorted(self._active, key=turn) if self._fair else list(self._active)
 
@@ -142,30 +146,37 @@ class Planner:
         if request.packing is Packing.FOLDS or last.job not in self._active or self._review(last.job):
             return []
         trials = list(dict.fromkeys(unit.members[0].trial for unit in last.units))
-        return self._drawing(last.job, request).more_of(trials)
+        return self._drawing(last.job, request, True).more_of(trials)
 
     def _draw(self, job: int, request: Request, speculate: bool) -> list[Work]:
         schedule, ending = self._schedules[job], self._endings[job]
         search, works = schedule.search, list[Work]()
         may_search = request.is_caller if schedule.caller_only else not request.last_resort
+        may_run_ahead = speculate and request.packing is not Packing.ONE_CANDIDATE
         if may_search and not search.stop_reason:
             search.start_clock()
         while may_search and not works and not self._review(job):
-            if not schedule.backlog.units and search.can_propose:
-                schedule.propose()
-                continue
-            if not schedule.backlog.units and speculate and request.packing is not Packing.ONE_CANDIDATE:
+            if not schedule.backlog.units and not search.can_propose and may_run_ahead:
                 schedule.run_ahead()
-            if not schedule.backlog.units:
-                return []
-            works = self._drawing(job, request).next_in_turn()
+            works = self._drawing(job, request, speculate).next_in_turn() if schedule.backlog.units else []
+            if not works and not search.can_propose:
+                break
+            if not works:
+                schedule.propose()
         if not works and ending.wants_refit and self._may_refit(job, request):
             return [Work(Unit(REFIT, (Candidate(-1, ending.begin_refit(), ()),)))]
         return works
 
-    def _drawing(self, job: int, request: Request) -> Draw:
-        idle = max(request.slots - len(self._leases), 1)
-        return Draw(self._schedules[job], request, self._stretch(request), idle)
+    def _drawing(self, job: int, request: Request, speculate: bool) -> Draw:
+        idle, passed_over = max(request.slots - len(self._leases), 1), None
+        if self._deadlines[job].awaits_answer and request.packing is not Packing.ONE_CANDIDATE:
+            passed_over = () if speculate else self._untimed_with_half_the_workers(job, request.slots)
+        return Draw(self._schedules[job], request, self._stretch(request), idle, passed_over)
+
+    def _untimed_with_half_the_workers(self, job: int, slots: int) -> list[int]:
+        running = Counter(lease.works[0].trial for lease in self._leases if lease.bundle.job == job)
+        trials = self.searches[job].trials
+        return [n for n, workers in running.items() if workers >= slots // 2 and not trials[n].records]
 
     def _refits_in_caller(self, job: int) -> bool:
         """A call's only refit gets all of the caller's threads. Several are spread over the workers."""
@@ -203,6 +214,7 @@ class Planner:
         )
         lease = Lease(bundle, works, sum(len(unit.members) for unit in bundle.units), request, time.time())
         schedule.running += lease.fits
+        self._deadlines[job].begun(schedule.search, works[0].trial)
         self._leases.add(lease)
         return lease
 
@@ -282,7 +294,7 @@ class Planner:
             return False
         schedule.seconds += seconds
         if lease.next_fit is not None:  # Otherwise the rest is run carefully, to learn which fit it was.
-            self._guarded(job, deadline.give_up, schedule, fit)
+            self._guarded(job, schedule.give_up, fit)
         self._release(lease, [replace(work, suspect=True) for work in lease.works])
         self._guarded(job, self._review, job)
         return True

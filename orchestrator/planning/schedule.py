@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from orchestrator.evaluation.job import Unit
+from orchestrator.evaluation.job import Begin, Unit
 from orchestrator.planning.backlog import Backlog, Work
 from orchestrator.planning.search import Search
 from orchestrator.planning.sharing import Kinship, Sharing
@@ -28,8 +28,6 @@ class Schedule:
         self.losses: Counter[tuple[int, int]] = Counter()
         #: Candidates that share no fit from now on.
         self.unshared: set[int] = set()
-        #: Candidates that were set aside as too slow, with their work.
-        self.postponed: dict[int, list[Work]] = {}
         #: Whether its job cannot be sent to another process.
         self.caller_only = False
         #: Whether the search and its refit have ended.
@@ -127,8 +125,13 @@ class Schedule:
     def cut_short(self, trial: int) -> None:
         """Give up a candidate for which the time budget has no room."""
         self._open.pop(trial, None)
-        self.postponed.pop(trial, None)
         self.search.cut_short(self.search.trials[trial])
+
+    def give_up(self, fit: Begin) -> None:
+        """A fit was too slow for the time budget. Its sharers get another chance, each on its own."""
+        self.unshared.update(fit.trials)
+        if len(fit.trials) == 1:
+            self.cut_short(fit.trials[0])
 
     def needed(self, work: Work) -> Work | None:
         """The part of some work that is still to do."""

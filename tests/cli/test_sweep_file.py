@@ -116,7 +116,7 @@ def test_yaml_numbers_and_words(load):
 )
 def test_a_mistake_is_one_line_with_the_key_and_a_fix(load, text, message):
     with pytest.raises(InputError, match=message) as caught:
-        FileSweep(load(text), None, None, True)
+        FileSweep(load(text), None, None, "inline")
     assert "\n" not in str(caught.value)
 
 

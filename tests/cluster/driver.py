@@ -56,6 +56,28 @@ def probe(backend, meeting=None):
     return nodes, len(set(found.result_.folds["pid"].to_pylist())), vars(found.best_estimator_)
 
 
+def held_in_the_refit(backend, folder):
+    from sklearn.dummy import DummyClassifier
+
+    class Held(DummyClassifier):
+        def fit(self, X, y):
+            while len(X) == 4 and not Path(folder, "go").exists():
+                Path(folder, "refitting").touch()
+                time.sleep(0.05)
+            return super().fit(X, y)
+
+    search(Held(), {"random_state": list(range(40))}, backend)
+
+
+def on_a_budget(address, seconds):
+    from sklearn.dummy import DummyClassifier
+
+    from orchestrator import Ray, SearchCV
+
+    found = SearchCV(DummyClassifier(), {"random_state": range(5)}, cv=2, time_budget=seconds)
+    return found.set_params(backend=Ray(address)).fit([[0], [1], [2], [3]], [0, 1, 0, 1]).result_.stop_reason
+
+
 def boost(backend):
     """LightGBM is only a choice in the space, so the estimator itself does not reveal the need for it."""
     from lightgbm import LGBMClassifier
@@ -72,17 +94,17 @@ def pending_requests():
     return [dict(request.resources_bundle) for gang in _pending() for request in gang.requests]
 
 
-def autoscale():
+def autoscale(most=8):
     """One round of Ray's own autoscaler with the node types of cluster.yaml. Gives what it would launch."""
     from ray.autoscaler.v2.instance_manager.config import NodeTypeConfig
     from ray.autoscaler.v2.scheduler import ResourceDemandScheduler, SchedulingRequest
-    from ray.core.generated.autoscaler_pb2 import AutoscalingState
+    from ray.core.generated.autoscaler_pb2 import AutoscalingState, PendingInstanceRequest
 
     kinds = yaml.safe_load((Path(__file__).parents[2] / "cluster.yaml").read_text())["available_node_types"]
     request = SchedulingRequest(
         disable_launch_config_check=True,
         node_type_configs={
-            name: NodeTypeConfig(name, 0, kind.get("max_workers", 0), resources=kind["resources"])
+            name: NodeTypeConfig(name, 0, min(kind.get("max_workers", 0), most), resources=kind["resources"])
             for name, kind in kinds.items()
         },
         gang_resource_requests=list(_pending()),
@@ -91,6 +113,10 @@ def autoscale():
     verdict = AutoscalingState(
         autoscaler_state_version=time.time_ns(),
         infeasible_gang_resource_requests=reply.infeasible_gang_resource_requests,
+        pending_instance_requests=[
+            PendingInstanceRequest(ray_node_type_name=each.instance_type, count=each.count)
+            for each in reply.to_launch
+        ],
     )
     _gcs().report_autoscaling_state(verdict.SerializeToString())
     return {launch.instance_type: launch.count for launch in reply.to_launch}

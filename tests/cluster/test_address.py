@@ -1,6 +1,7 @@
 """`backend=Ray(address=...)` on a real cluster with a token, which grows from test to test."""
 
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ import pytest
 from tests.cluster import driver
 from tests.cluster.waiting import wait_for
 from tests.clusters import Cluster
+
+pytestmark = [pytest.mark.ray, pytest.mark.posix]
 
 
 @contextmanager
@@ -51,6 +54,19 @@ def grown(site, tmp_path_factory):
 
 def test_an_autoscaler_sees_the_demand_of_a_cluster_without_workers(grown):
     assert grown[0] == ([{"CPU": 1}] * 4, {"spot_worker": 1})
+
+
+def test_waiting_for_the_first_node_is_not_charged_to_the_budget(tmp_path):
+    with (
+        Cluster(head_cpus=0) as cluster,
+        process(cluster, tmp_path) as call,
+        process(cluster, tmp_path) as watch,
+    ):
+        search = call(driver.on_a_budget, cluster.address, 12)
+        wait_for(lambda: search.done() or watch(driver.pending_requests).result())
+        time.sleep(12)
+        cluster.add_node(cpus=1)
+        assert search.result() == "exhausted"
 
 
 def test_a_node_that_joins_mid_run_gets_work(grown):
@@ -113,13 +129,30 @@ def test_another_release_on_the_workers_is_refused(site, tmp_path, package, mess
 
 
 @pytest.mark.usefixtures("grown")
-def test_an_autoscaling_cluster_is_waited_for_until_it_refuses(site):
+def test_an_autoscaling_cluster_is_waited_for_while_it_launches_nodes_and_no_longer(site):
     node = site.cluster.add_node(cpus=0, wrapper=("env", "RAY_NODE_TYPE_NAME=small"))
-    search = site.call(driver.probe, site.backend | {"gpus_per_trial": 8})
-    wanted = {"CPU": 1, "GPU": 8}
-    wait_for(lambda: search.done() or wanted in site.watch(driver.pending_requests).result())
-    assert not search.done()
-    assert site.watch(driver.autoscale).result() == {}
-    with pytest.raises(ValueError, match="8 GPU, but no node has that"):
+    search = site.call(driver.probe, site.backend | {"cpus_per_trial": 16})
+    wait_for(lambda: search.done() or site.watch(driver.pending_requests).result() == [{"CPU": 16}] * 4)
+    # With room for one more node, it launches that and calls the other requests infeasible.
+    assert site.watch(driver.autoscale, 1).result() == {"spot_worker": 1}
+    with pytest.raises(TimeoutError):
+        search.result(5)
+    assert site.watch(driver.autoscale, 0).result() == {}
+    with pytest.raises(ValueError, match="16 CPU, but no node has that"):
         search.result()
     site.cluster.remove_node(node)
+
+
+@pytest.mark.usefixtures("grown")
+def test_a_trial_that_asks_for_no_gpu_sees_none(site):
+    _, _, seen = site.call(driver.probe, site.backend | {"cpus_per_trial": 2}).result()
+    assert seen["environment_"]["CUDA_VISIBLE_DEVICES"] == ""
+
+
+@pytest.mark.usefixtures("grown")
+def test_the_demand_for_more_workers_is_withdrawn_for_the_refit(site, tmp_path):
+    search = site.call(driver.held_in_the_refit, site.backend, str(tmp_path))
+    wait_for(lambda: search.done() or (tmp_path / "refitting").exists())
+    wait_for(lambda: not site.watch(driver.pending_requests).result(), 20)
+    (tmp_path / "go").touch()
+    search.result()

@@ -18,6 +18,8 @@ from tests.cluster.project import make_project
 from tests.cluster.waiting import wait_for
 from tests.clusters import Cluster
 
+pytestmark = [pytest.mark.ray, pytest.mark.posix]
+
 # HOME holds the folders of all nodes, and the file that keeps a head from asking who hosts it.
 PRIVATE_DISK = """
 mount -t tmpfs none "$0" && mount -t tmpfs none "$HOME" && echo {} > "$HOME/ray_bootstrap_config.yaml" &&

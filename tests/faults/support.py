@@ -2,19 +2,21 @@
 
 import ctypes
 import os
-import resource
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from tests.estimators import X_TINY, Bowl, notes
 
 ROOT = Path(__file__).parents[2]
 ONE_SPLIT = [(range(10), range(10, 20))]
+on_workers = pytest.mark.parametrize("backend", ["local", "ray"])
 
 
 def spin():
@@ -24,6 +26,8 @@ def spin():
 
 
 def segfault():
+    import resource
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     ctypes.string_at(0)
 
@@ -88,6 +92,17 @@ def outcome(result):
 
 def statuses(search):
     return search.result_.trials["status"].to_pylist()
+
+
+def pids(search):
+    return set(search.result_.folds["pid"].to_pylist())
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def last_pid(log):

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 import time
 
 import numpy as np
@@ -15,6 +14,7 @@ from tests.clusters import Cluster
 from tests.estimators import X_TINY, Y_TINY, Bowl, note, notes
 from tests.faults.support import ONE_SPLIT, ROOT, expect, outcome, play, playing, say, statuses, wait_until
 
+pytestmark = [pytest.mark.ray, pytest.mark.posix]
 GRID = {"a": np.linspace(0, 1, 40)}
 
 
@@ -40,22 +40,18 @@ class Held(Bowl):
 
 
 def outlive_a_node_and_then_the_head(address, folder):
-    import ray
-
     def search(name, backend):
         model = Held(log=f"{folder}/{name}.log")
         return SearchCV(model, GRID, backend=backend, storage=f"{folder}/{name}")
 
     assert outcome(search("node", Ray(address)).fit(X_TINY, Y_TINY).result_) == unbroken()
-    wait_until(lambda: ray.available_resources().get("CPU", 0) >= 1, 20)
     say("outlived")
-    broken = search("head", "auto")
+    broken = search("head", Ray(address))
     with pytest.raises(ConnectionError, match="stopped answering"):
         broken.fit(X_TINY, Y_TINY)
     assert outcome(broken.result_) == outcome(load(broken.storage))
     assert 0 < len(statuses(broken)) < 40
-    wait_until(lambda: "ray_print_logs" not in [each.name for each in threading.enumerate()], 20)
-    assert outcome(search("head", "inline").fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(search("head", "ray").fit(X_TINY, Y_TINY).result_) == unbroken()
 
 
 def test_a_lost_node_fails_no_candidate_and_a_lost_head_is_an_error_to_resume_from(tmp_path):

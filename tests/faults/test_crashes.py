@@ -6,7 +6,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import psutil
 import pytest
 from sklearn.datasets import make_regression
 from sklearn.ensemble import GradientBoostingRegressor
@@ -14,15 +13,28 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import Pipeline
 
-from orchestrator import SearchCV, load
+from orchestrator import Ray, SearchCV, load
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
-from tests.faults.support import Unruly, UnrulyAtLast, UnrulyStep, last_pid, outcome, statuses, wait_until
+from tests.faults.support import (
+    Unruly,
+    UnrulyAtLast,
+    UnrulyStep,
+    is_alive,
+    last_pid,
+    on_workers,
+    outcome,
+    statuses,
+    wait_until,
+)
+
+pytestmark = pytest.mark.posix
 
 
-def test_each_kind_of_crash_fails_its_own_candidate_for_good(tmp_path):
+@on_workers
+def test_each_kind_of_crash_fails_its_own_candidate_for_good(tmp_path, backend):
     log, tags = tmp_path / "log", [None, "segfault", "os._exit", "sys.exit"]
     space = [{"a": [0.0, 0.1]}, {"tag": tags}, {"a": [0.3, 0.4]}]
-    search = SearchCV(Unruly(log=log), space, cv=2, storage=tmp_path / "run", n_jobs=1)
+    search = SearchCV(Unruly(log=log), space, cv=2, storage=tmp_path / "run", n_jobs=1, backend=backend)
     with pytest.warns(FitFailedWarning, match="The worker died in this fit"):
         search.fit(X_TINY, Y_TINY)
     assert statuses(search) == ["complete"] * 3 + ["failed"] * 3 + ["complete"] * 2
@@ -37,10 +49,21 @@ def test_each_kind_of_crash_fails_its_own_candidate_for_good(tmp_path):
     assert (outcome(search.result_), notes(log)) == (before, fits)
 
 
+@pytest.mark.parametrize(
+    "protection", [{"n_jobs": 2}, {"n_jobs": -1}, {"time_budget": 600}, {"fit_timeout": 600}]
+)
+def test_with_jobs_or_a_limit_even_the_first_fit_cannot_take_the_caller_down(protection):
+    search = SearchCV(Unruly(), {"tag": ["os._exit", None]}, cv=2, **protection)
+    with pytest.warns(FitFailedWarning, match="The worker died in this fit"):
+        assert statuses(search.fit(X_TINY, Y_TINY)) == ["failed", "complete"]
+    assert search.result_.about.backend == "local"
+
+
+@on_workers
 @pytest.mark.parametrize("fit_timeout", [None, 60])
-def test_a_killed_worker_fails_no_candidate(tmp_path, fit_timeout):
+def test_a_killed_worker_fails_no_candidate(tmp_path, fit_timeout, backend):
     log, space = tmp_path / "log", {"a": np.linspace(0, 1, 6)}
-    search = SearchCV(Bowl(pause=0.05, log=log), space, backend="ray", fit_timeout=fit_timeout)
+    search = SearchCV(Bowl(pause=0.05, log=log), space, backend=backend, fit_timeout=fit_timeout)
     with ThreadPoolExecutor() as pool:
         fitting = pool.submit(search.fit, X_TINY, Y_TINY)
         wait_until(lambda: len(notes(log)) >= 3)
@@ -50,20 +73,23 @@ def test_a_killed_worker_fails_no_candidate(tmp_path, fit_timeout):
     assert outcome(search.result_) == outcome(unbroken.result_)
 
 
-def test_a_fit_stuck_in_native_code_is_ended_and_its_core_used_again(tmp_path):
+@on_workers
+def test_a_fit_stuck_in_native_code_is_ended_and_its_core_used_again(tmp_path, backend):
     log = tmp_path / "log"
     search = SearchCV(Unruly(log=log), [{"tag": ["spin"]}, {"a": [0.1, 0.3]}], cv=2, fit_timeout=1, n_jobs=1)
+    search.set_params(backend=backend)
     with pytest.warns(FitFailedWarning, match="fit_timeout=1 "):
         search.fit(X_TINY, Y_TINY)
     assert statuses(search) == ["timeout", "complete", "complete"]
     (stuck,) = [int(line.split()[-1]) for line in notes(log) if "spin" in line]
-    wait_until(lambda: not psutil.pid_exists(stuck), 10)
+    wait_until(lambda: not is_alive(stuck), 10)
 
 
-def test_the_smaller_sharers_of_a_fit_that_times_out_run_alone():
+@on_workers
+def test_the_smaller_sharers_of_a_fit_that_times_out_run_alone(backend):
     X, y = make_regression(60, 3, random_state=0)
     model, sizes = GradientBoostingRegressor(random_state=0), [2, 5, 10**6]
-    search = SearchCV(model, {"n_estimators": sizes}, cv=2, fit_timeout=1)
+    search = SearchCV(model, {"n_estimators": sizes}, cv=2, fit_timeout=1, backend=backend)
     with pytest.warns(FitFailedWarning):
         search.fit(X, y)
     assert statuses(search) == ["complete", "complete", "timeout"]
@@ -71,10 +97,11 @@ def test_the_smaller_sharers_of_a_fit_that_times_out_run_alone():
     np.testing.assert_allclose(search.result_.scores[:2], plain.result_.scores)
 
 
-def test_a_stuck_earlier_step_times_out_the_candidates_that_need_it():
+@on_workers
+def test_a_stuck_earlier_step_times_out_the_candidates_that_need_it(backend):
     pipeline = Pipeline([("step", UnrulyStep()), ("model", Ridge())])
     space = {"step__deed": ["spin", None], "model__alpha": [1, 2]}
-    search = SearchCV(pipeline, space, cv=2, fit_timeout=1)
+    search = SearchCV(pipeline, space, cv=2, fit_timeout=1, backend=backend)
     with pytest.warns(FitFailedWarning):
         search.fit(X_TINY, Y_TINY)
     assert statuses(search) == ["timeout", "complete"] * 2
@@ -83,8 +110,12 @@ def test_a_stuck_earlier_step_times_out_the_candidates_that_need_it():
 @pytest.mark.parametrize(
     ("deed", "backend", "error", "text"),
     [
-        ("segfault", "ray", RuntimeError, "died in the final fit"),
+        # A trial that reserves memory is refitted on a worker, which can crash without the caller.
+        pytest.param(
+            "segfault", Ray(memory_per_trial=2**20), RuntimeError, "in the final fit", marks=pytest.mark.ray
+        ),
         ("raise", "ray", ZeroDivisionError, "division"),
+        ("raise", "local", ZeroDivisionError, "division"),
         ("raise", "inline", ZeroDivisionError, "division"),
     ],
 )
@@ -101,8 +132,9 @@ def test_a_failed_refit_keeps_the_results(tmp_path, deed, backend, error, text):
     ("deed", "error", "text"),
     [("os._exit", RuntimeError, "died in this fit"), ("raise", ZeroDivisionError, "division")],
 )
-def test_error_score_raise_ends_the_search_with_the_cause(deed, error, text):
-    search = SearchCV(Unruly(), {"tag": [None, deed]}, cv=2, error_score="raise", backend="ray", n_jobs=1)
+@on_workers
+def test_error_score_raise_ends_the_search_with_the_cause(deed, error, text, backend):
+    search = SearchCV(Unruly(), {"tag": [None, deed]}, cv=2, error_score="raise", backend=backend, n_jobs=1)
     with pytest.raises(error, match=text):
         search.fit(X_TINY, Y_TINY)
     assert (statuses(search), search.result_.stop_reason) == (["complete"], "error")

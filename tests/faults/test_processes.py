@@ -2,16 +2,17 @@
 
 import errno
 import gc
+import multiprocessing
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -20,16 +21,20 @@ import pytest
 from joblib import Parallel, delayed
 from sklearn.neural_network import MLPRegressor
 
-from orchestrator import Float, SearchCV, load
-from orchestrator.executors.local_ray import ensure_ray
+from orchestrator import Float, Ray, SearchCV, load
+from orchestrator.executors.tune.connection import connected
 from orchestrator.results.storage import StorageError
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import (
     ONE_SPLIT,
+    ROOT,
     Interrupting,
     Unruly,
     expect,
+    is_alive,
+    on_workers,
     outcome,
+    pids,
     play,
     playing,
     say,
@@ -37,6 +42,7 @@ from tests.faults.support import (
     wait_until,
 )
 
+pytestmark = pytest.mark.posix
 RANGES = {"a": Float(0, 1), "b": Float(0, 1)}
 
 
@@ -48,23 +54,24 @@ def unbroken(**settings):
     return outcome(seeded(Bowl(), backend="inline", **settings).fit(X_TINY, Y_TINY).result_)
 
 
-def be_interrupted_three_times(folder):
+def be_interrupted_three_times(folder, backend):
     say("ready")
     for name, finished in [("starting", 0), ("process", 1), ("group", 1)]:
         # A worker reports about once a second.
         space = [{"pause": [1.05]}, {"tag": ["spin"]}]
-        search = SearchCV(Unruly(log=f"{folder}/{name}"), space, cv=ONE_SPLIT, backend="ray", n_jobs=1)
+        search = SearchCV(Unruly(log=f"{folder}/{name}"), space, cv=ONE_SPLIT, backend=backend, n_jobs=1)
         with pytest.raises(KeyboardInterrupt):
             search.fit(X_TINY, Y_TINY)
         say(name)
         assert (statuses(search), search.result_.stop_reason) == (["complete"] * finished, "interrupted")
-    assert outcome(seeded(Bowl(), backend="ray").fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(seeded(Bowl(), backend=backend).fit(X_TINY, Y_TINY).result_) == unbroken()
     with pytest.raises(KeyboardInterrupt):
         SearchCV(Bowl(pause=60, log=f"{folder}/inline"), {"a": [1]}, backend="inline").fit(X_TINY, Y_TINY)
 
 
-def test_ctrl_c_stops_a_search_on_ray_and_the_next_one_works(tmp_path):
-    with playing(be_interrupted_three_times, tmp_path) as process:
+@on_workers
+def test_ctrl_c_stops_a_search_on_workers_and_the_next_one_works(tmp_path, backend):
+    with playing(be_interrupted_three_times, tmp_path, backend) as process:
         expect(process, "ready")
         wait_until(psutil.Process(process.pid).children)
         os.killpg(process.pid, signal.SIGINT)
@@ -77,7 +84,7 @@ def test_ctrl_c_stops_a_search_on_ray_and_the_next_one_works(tmp_path):
             expect(process, name)
             assert time.monotonic() - sent < 2
             stuck = int(notes(tmp_path / name)[-1].split()[-1])
-            wait_until(lambda pid=stuck: not psutil.pid_exists(pid), 20)
+            wait_until(lambda pid=stuck: not is_alive(pid), 20)
         wait_until(lambda: notes(tmp_path / "inline"))
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
@@ -109,19 +116,20 @@ def test_ctrl_c_that_a_fit_swallows_still_stops_the_search_and_that_fit_does_not
     assert load(tmp_path).folds["trial"].to_pylist() == [0, 0]
 
 
-def search_with_storage(folder):
-    search = seeded(Bowl(pause=0.05, log=f"{folder}/log"), storage=f"{folder}/run")
+def search_with_storage(folder, backend="auto"):
+    search = seeded(Bowl(pause=0.05, log=f"{folder}/log"), storage=f"{folder}/run", backend=backend)
     search.fit(X_TINY, Y_TINY)
 
 
-def repeat_without_ray(folder):
-    search_with_storage(folder)
-    assert "ray" not in sys.modules
+def repeat_without_workers(folder, backend):
+    search_with_storage(folder, backend)
+    assert ("ray" in sys.modules, psutil.Process().children()) == (False, [])
 
 
-def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_path):
+@on_workers
+def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_path, backend):
     run, log = tmp_path / "run", tmp_path / "log"
-    with playing(search_with_storage, tmp_path) as process:
+    with playing(search_with_storage, tmp_path, backend) as process:
         wait_until(lambda: (run / "journal.arrows").exists() and len(load(run).params) >= 2)
         process.send_signal(signal.SIGSTOP)
         with pytest.raises(StorageError, match="Another run is writing"):
@@ -138,7 +146,7 @@ def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_
     assert again.isdisjoint(params["a"] for params in stored.params)
 
     fits = notes(log)
-    play(repeat_without_ray, tmp_path)
+    play(repeat_without_workers, tmp_path, backend)
     assert notes(log) == fits
 
 
@@ -150,6 +158,8 @@ def fill_the_disk(disk, copy, kind):
     if kind == "tmpfs":
         Path(disk, "other").write_bytes(bytes(shutil.disk_usage(disk).free - 8192))
     else:
+        import resource
+
         limit = Path(search.storage, "journal.arrows").stat().st_size + 8192
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
     with pytest.raises(OSError, match=f"Cannot write results to {disk}") as caught:
@@ -171,7 +181,7 @@ def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
     assert search.result_.folds[: len(stored)].equals(stored)
 
 
-@pytest.mark.parametrize("backend", ["inline", "ray"])
+@pytest.mark.parametrize("backend", ["inline", "local", "ray"])
 def test_two_searches_at_once_in_threads_keep_to_their_own_data(backend):
     def search(seed, backend=backend):
         search = seeded(Bowl(pause=0.005), backend=backend, random_state=seed, n_jobs=1)
@@ -183,42 +193,53 @@ def test_two_searches_at_once_in_threads_keep_to_their_own_data(backend):
 
 
 def search_in_a_worker(folder):
-    search = seeded(Bowl(), backend="ray", storage=folder).fit(X_TINY, Y_TINY)
-    with pytest.raises(ValueError, match="fit_timeout needs Ray"):
-        seeded(Bowl(), fit_timeout=9).fit(X_TINY, Y_TINY)
-    return outcome(search.result_), psutil.Process().children()
+    """In the worker itself, unless there is a fit to end."""
+    search = seeded(Bowl(), backend="ray", storage=folder, n_jobs=2).fit(X_TINY, Y_TINY)
+    alone = pids(search) == {os.getpid()} and not psutil.Process().children()
+    limited = seeded(Bowl(), fit_timeout=60).fit(X_TINY, Y_TINY)
+    return outcome(search.result_), alone, outcome(limited.result_), len(pids(limited))
 
 
-def test_a_search_in_a_joblib_worker_starts_no_cluster(tmp_path):
+def test_a_search_in_a_joblib_worker_keeps_to_one_core(tmp_path):
     found = Parallel(n_jobs=2)(delayed(search_in_a_worker)(tmp_path / name) for name in "ab")
-    assert found == [(unbroken(), [])] * 2
+    assert found == [(unbroken(), True, unbroken(), 1)] * 2
 
 
-def test_a_search_in_a_ray_task_that_holds_every_cpu_neither_waits_for_ever_nor_starts_a_cluster():
-    import ray
+def test_a_search_in_a_process_pool_keeps_to_one_core(tmp_path):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert pool.submit(search_in_a_worker, tmp_path).result() == (unbroken(), True, unbroken(), 1)
 
+
+def test_a_worker_that_may_start_no_process_refuses_a_fit_timeout(tmp_path):
+    pool = multiprocessing.get_context("spawn").Pool(1)
+    with pool, pytest.raises(ValueError, match="may not start one"):
+        pool.apply(search_in_a_worker, [tmp_path])
+    assert outcome(load(tmp_path)) == unbroken()
+
+
+@pytest.mark.ray
+def test_a_search_in_a_ray_task_or_actor_that_holds_every_cpu_does_not_wait_for_ever():
     def searches():
         ways = [{}, {"backend": "ray"}, {"fit_timeout": 60}]
-        found = [outcome(seeded(Bowl(), **way).fit(X_TINY, Y_TINY).result_) for way in ways]
-        return found, psutil.Process().children()
+        return [outcome(seeded(Bowl(), **way).fit(X_TINY, Y_TINY).result_) for way in ways]
 
     class Keeper:
         def search(self):
-            wait_until(lambda: not ray.available_resources().get("CPU"))
-            seeded(Bowl(), fit_timeout=60).fit(X_TINY, Y_TINY)
+            return searches()
 
-    ensure_ray()
-    greedy = ray.remote(num_cpus=ray.cluster_resources()["CPU"])
-    assert ray.get(greedy(searches).remote()) == ([unbroken()] * 3, [])
-    keeper = greedy(Keeper).remote()
-    with pytest.raises(ValueError, match="no other is free"):
-        ray.get(keeper.search.remote())
-    ray.kill(keeper)
+    with connected(Ray()):
+        import ray
+
+        greedy = ray.remote(
+            num_cpus=ray.cluster_resources()["CPU"], runtime_env={"env_vars": {"PYTHONPATH": str(ROOT)}}
+        )
+        assert ray.get(greedy(searches).remote()) == [unbroken()] * 3
+        keeper = greedy(Keeper).remote()
+        assert ray.get(keeper.search.remote()) == [unbroken()] * 3
+        ray.kill(keeper)
 
 
-def search_again_and_again(times):
-    import ray
-
+def search_again_and_again(times, backend, scratch):
     me, X = psutil.Process(), np.ones((6_250, 1_000))
 
     def settings():
@@ -226,14 +247,13 @@ def search_again_and_again(times):
         return dict(os.environ), handlers, random.getstate(), np.random.get_state()[1].tolist(), os.getcwd()
 
     def search():
-        SearchCV(Bowl(), {"a": [0, 1]}, cv=2, backend="ray", random_state=0).fit(X.copy(), X[:, 0])
+        SearchCV(Bowl(), {"a": [0, 1]}, cv=2, backend=backend, random_state=0).fit(X.copy(), X[:, 0])
         wait_until(lambda: not any(each.name.startswith("orchestrator") for each in threading.enumerate()))
 
     def holdings():
         gc.collect()
         return np.array([threading.active_count(), me.num_fds(), me.memory_info().rss - me.memory_info()[2]])
 
-    ensure_ray()
     before = settings()
     search()
     search()
@@ -243,11 +263,12 @@ def search_again_and_again(times):
     grown = holdings() - first
     assert (grown <= [0, 4, X.nbytes / 2]).all(), f"more threads, descriptors and bytes: {grown}"
     assert settings() == before
-    assert not ray._private.worker.global_worker.core_worker.get_all_reference_counts()
-    wait_until(lambda: ray.available_resources() == ray.cluster_resources(), 20)
-    assert not list(Path(ray._private.worker._global_node.get_session_dir_path()).rglob("orchestrator-*"))
+    assert not list(Path(scratch).rglob("*orchestrator-*"))
 
 
+@on_workers
 @pytest.mark.skipif(sys.platform != "linux", reason="tells shared memory from private as Linux does")
-def test_searches_in_a_row_on_50_mb_leave_nothing_behind():
-    play(search_again_and_again, os.environ.get("SEARCHES_IN_A_ROW", 6))
+def test_searches_in_a_row_on_50_mb_leave_nothing_behind(backend):
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        times = os.environ.get("SEARCHES_IN_A_ROW", 6)
+        play(search_again_and_again, times, backend, scratch, env=os.environ | {"TMPDIR": scratch})

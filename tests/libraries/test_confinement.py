@@ -9,19 +9,15 @@ ROOT = Path(__file__).parents[2]
 
 #: Each module that may use a private name, and the tests that fail when the library changes one.
 KEEPERS = {
-    "orchestrator/cli/jobs/client.py": "libraries/test_ray_hooks.py",
+    "orchestrator/cli/jobs/client.py": "cluster/test_submit.py",
     "orchestrator/evaluation/shortcuts/private.py": "shortcuts",
     "orchestrator/evaluation/sklearn_private.py": "libraries/test_private_names.py",
-    "orchestrator/execution/local_head/fork_server.py": "execution/test_local_ray.py",
-    "orchestrator/execution/local_head/keeper.py": "libraries/test_ray_hooks.py",
-    "orchestrator/execution/quiet_tune.py": "libraries/test_ray_hooks.py",
-    "orchestrator/execution/ray_driver.py": "libraries/test_ray_hooks.py",
-    "orchestrator/execution/tune_adapter.py": "libraries/test_ray_hooks.py",
+    "orchestrator/executors/tune/local_ray.py": "executors/test_local_ray.py",
     "orchestrator/results/fingerprint/estimators.py": "libraries/test_private_names.py",
     "orchestrator/results/pickles.py": "libraries/test_private_names.py",
 }
 #: Public in the standard library, despite their look.
-DOCUMENTED = {"_asdict", "_exit", "_field_defaults", "_fields", "_make", "_replace"}
+DOCUMENTED = {"_asdict", "_current_frames", "_exit", "_field_defaults", "_fields", "_make", "_replace"}
 
 
 def defined(node):

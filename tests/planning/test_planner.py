@@ -11,6 +11,9 @@ from sklearn.svm import SVR
 from benchmarks.simulation import planner_for, simulate
 from orchestrator import Float, SearchCV
 from orchestrator.evaluation.cache import Cache
+from orchestrator.planning.request import Costs, Request
+
+COSTS = Costs(report=0.003, bundle=0.012)
 
 
 def run(search, workers, seconds_of):
@@ -21,7 +24,7 @@ def run(search, workers, seconds_of):
         return seconds_of(unit)
 
     planner = planner_for(search.set_params(refit=False))
-    busy, _ = simulate(planner, workers, noted, 0.003, 0.012, clock=lambda: 0.0)
+    busy, _ = simulate(planner, workers, noted, COSTS, clock=lambda: 0.0)
     fits = [(member.trial, unit.fold) for unit in units for member in unit.members]
     assert len(fits) == len(set(fits)) == planner.outcomes()[0].result.folds.num_rows
     return busy, units
@@ -50,7 +53,7 @@ def test_the_sharers_of_a_kernel_are_divided_only_when_workers_would_idle():
 def test_a_bundle_follows_one_fitted_prefix():
     model = make_pipeline(StandardScaler(), DummyRegressor())
     planner = planner_for(SearchCV(model, {"dummyregressor__constant": range(20)}))
-    assert [unit.fold for unit in planner.take(2).bundle.units[:20]] == [0] * 20
+    assert [unit.fold for unit in planner.take(Request(COSTS, slots=2)).bundle.units[:20]] == [0] * 20
 
 
 def test_a_window_spreads_single_folds_over_more_workers_than_candidates():

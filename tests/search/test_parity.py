@@ -180,7 +180,7 @@ def test_special_inputs(case, backend):
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(*data))
 
 
-@pytest.mark.parametrize("backend", ["inline", "ray"])
+@pytest.mark.parametrize("backend", ["inline", "local", "ray"])
 def test_metadata_routing(backend):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(
@@ -195,7 +195,7 @@ def test_metadata_routing(backend):
         theirs = ms.GridSearchCV(model, grid, **settings).fit(X, TARGET, groups=GROUPS, **params)
         ours = orchestrator.SearchCV(model, grid, backend=backend, **settings)
         assert_same_results(ours.fit(X, TARGET, groups=GROUPS, **params), theirs)
-        assert backend == "ray" or ours.result_.fits_saved == 2
+        assert backend != "inline" or ours.result_.fits_saved == 2
         error = mean_absolute_error(TARGET, theirs.predict(X), sample_weight=WEIGHTS)
         assert ours.score(X, TARGET, score_weight=WEIGHTS) == pytest.approx(-error)
 

@@ -1,4 +1,4 @@
-"""Published worked examples, on both backends."""
+"""Published worked examples, on everywhere backends."""
 
 import numpy as np
 import pytest
@@ -13,14 +13,14 @@ from orchestrator import Float, RandomizedSearchCV, SearchCV
 from searchers import GP
 from tests import reference_data
 
-both = pytest.mark.parametrize("backend", ["inline", "ray"])
+everywhere = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
 X_IRIS, Y_IRIS = load_iris(return_X_y=True)
 PETALS = X_IRIS[:, [3, 2]]
 IRIS = {"cv": KFold(3, shuffle=True, random_state=42), "scoring": "f1_micro"}
 THIRDS = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000]
 
 
-@both
+@everywhere
 def test_iris_grid(backend):
     space = [{"gamma": THIRDS[:11], "C": THIRDS[2:11]}, {"gamma": ["scale"]}]
     search = SearchCV(SVC(), space, backend=backend, **IRIS).fit(PETALS, Y_IRIS)
@@ -30,7 +30,7 @@ def test_iris_grid(backend):
     assert search.result_.about.backend == backend
 
 
-@both
+@everywhere
 def test_iris_random(backend):
     values = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
     space = {"gamma": values, "C": values[3:]}
@@ -58,7 +58,7 @@ def test_iris_bayesian_reaches_the_published_score_and_repeats_on_ray(searcher, 
     assert search(0, "ray").result_.trials.select(stable).equals(inline[0].result_.trials.select(stable))
 
 
-@both
+@everywhere
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_athletes(backend):
     table = reference_data.read("nba_nfl_2.csv")
@@ -72,7 +72,7 @@ def test_athletes(backend):
     assert search.cv_results_["mean_test_score"][-1] == pytest.approx(-0.1947354941, abs=1e-9)
 
 
-@both
+@everywhere
 def test_iris_hold_out(backend):
     X, X_test, y, y_test = train_test_split(X_IRIS, Y_IRIS, test_size=0.2, random_state=0)
     values = [0.001, 0.01, 0.1, 1, 10, 100]
@@ -82,7 +82,7 @@ def test_iris_hold_out(backend):
     assert search.score(X_test, y_test) == 1.0
 
 
-@both
+@everywhere
 def test_breast_cancer(backend):
     X, y = load_breast_cancer(return_X_y=True)
     split = tuple(train_test_split(np.arange(len(y)), random_state=0))
@@ -98,7 +98,7 @@ def test_breast_cancer(backend):
     assert results["mean_test_score"].round(3).tolist() == [0.629, 0.951, 0.972, 0.979]
 
 
-@both
+@everywhere
 def test_unsupervised_as_people_write_it(backend):
     class Map(BaseEstimator):
         def __init__(self, rate=0.1, sigma=1.0):

@@ -20,12 +20,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_info
 
-from orchestrator import Choice, Float, Int, SearchCV
+from orchestrator import Choice, Float, Int, SearchCV, sweep
 from orchestrator.evaluation.cache import Cache
 from searchers import TPE
 from tests.estimators import X_TINY, Y_TINY, Bowl, Counted, notes
 
-both = pytest.mark.parametrize("backend", ["inline", "ray"])
+everywhere = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
 every_searcher = pytest.mark.parametrize("searcher", ["grid", "random", "gp", "tpe"])
 BOWL = {"a": Float(0, 1), "b": Float(0, 1)}
 X_IRIS, Y_IRIS = load_iris(return_X_y=True)
@@ -52,17 +52,18 @@ def test_each_fit_starts_with_an_empty_history():
 
 
 @pytest.mark.parametrize(("searcher", "race"), [("random", True), ("gp", "auto"), ("tpe", "auto")])
-def test_a_seed_gives_the_same_search_on_any_backend(searcher, race):
+@pytest.mark.parametrize("backend", ["local", "ray"])
+def test_a_seed_gives_the_same_search_on_any_backend(searcher, race, backend):
     space = {"n_estimators": Int(2, 12), "max_features": Float(0.2, 1), "min_samples_leaf": Int(1, 60)}
     settings = {"searcher": searcher, "race": race, "n_trials": 24, "random_state": 5}
     search = SearchCV(RandomForestRegressor(), space, cv=KFold(4, shuffle=True), **settings)
     X, y = load_diabetes(return_X_y=True)
-    inline, ray = (clone(search).set_params(backend=name).fit(X, y) for name in ("inline", "ray"))
-    assert outcome_of(inline) == outcome_of(ray)
+    inline, apart = (clone(search).set_params(backend=name).fit(X, y) for name in ("inline", backend))
+    assert outcome_of(inline) == outcome_of(apart)
     assert inline.result_.counts["pruned"] > 0
-    np.testing.assert_array_equal(inline.predict(X), ray.predict(X))
-    by_hand = cross_val_score(ray.best_estimator_, X, y, cv=[(s.train, s.test) for s in ray.splits_])
-    assert by_hand.mean() == pytest.approx(ray.best_score_, abs=1e-9)
+    np.testing.assert_array_equal(inline.predict(X), apart.predict(X))
+    by_hand = cross_val_score(apart.best_estimator_, X, y, cv=[(s.train, s.test) for s in apart.splits_])
+    assert by_hand.mean() == pytest.approx(apart.best_score_, abs=1e-9)
 
 
 def test_seeding_reaches_numpys_generator_and_leaves_it_as_it_was():
@@ -116,14 +117,14 @@ def test_a_callable_refit_cannot_crown_a_failure():
         search.fit(X_TINY, Y_TINY)
 
 
-@both
+@everywhere
 def test_ties_go_to_the_earliest_whichever_ends_first(backend):
     search = SearchCV(Bowl(), {"pause": [0.3, 0.0]}, cv=[(slice(5), slice(5))], backend=backend)
     search.fit(X_TINY, Y_TINY)
     assert (search.best_index_, search.result_.best_trial, search.best_estimator_.pause) == (0, 0, 0.3)
 
 
-@both
+@everywhere
 def test_no_fit_changes_what_another_sees_or_what_the_user_holds(backend):
     class Vandal(BaseEstimator):
         def __init__(self, level=0, notes=None):
@@ -166,7 +167,8 @@ def test_a_fold_too_large_for_the_cache_is_sliced_anew_and_not_copied(monkeypatc
     assert search.result_.fold_scores.tolist() == [[590, 190], [590, 190]]
 
 
-def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, monkeypatch):
+@pytest.mark.parametrize("backend", ["local", "ray"])
+def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, monkeypatch, backend):
     import os
 
     class Local(BaseEstimator):
@@ -186,11 +188,15 @@ def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, m
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("A_SETTING", "on")
-    method, search = Local.fit, SearchCV(Local(), {"a": [0, 1, 2]}, backend="ray")
+    method, search = Local.fit, SearchCV(Local(), {"a": [0, 1, 2]})
     with sklearn.config_context(working_memory=7), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("default")
         warnings.simplefilter("error", DeprecationWarning)
-        model = search.fit(X_TINY, Y_TINY).best_estimator_
+        # A sweep's refits run on the workers.
+        swept = sweep(
+            {"a": search, "b": SearchCV(Bowl(), {"a": [0]})}, X_TINY, Y_TINY, backend=backend, n_jobs=1
+        )
+    model = swept.estimator("a")
     assert (model.a, model.seen_, model.threads_) == (1, (7, str(tmp_path), "on"), {1})
     assert (type(model), Local.fit) == (Local, method)
     assert model.pid_ != os.getpid()
@@ -200,12 +206,13 @@ def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, m
     ]
 
 
-def test_an_estimators_own_jobs_stay_within_the_trial_and_are_given_back():
+@everywhere
+def test_an_estimators_own_jobs_stay_within_the_trial_and_are_given_back(backend):
     def scorer(model, X, y):
         return model[-1].n_jobs
 
     model = make_pipeline(StandardScaler(), RandomForestClassifier(2, n_jobs=-1))
-    search = SearchCV(model, {"standardscaler__with_mean": [True]}, scoring=scorer, backend="ray")
+    search = SearchCV(model, {"standardscaler__with_mean": [True]}, scoring=scorer, backend=backend)
     search.fit(X_IRIS, Y_IRIS)
     assert (search.best_score_, search.best_estimator_[-1].n_jobs) == (1, -1)
 
@@ -264,7 +271,7 @@ def test_one_metric_failing_on_one_fold_blanks_that_cell_only():
 def test_each_distinct_prefix_is_fitted_once_per_fold(tmp_path):
     model = make_pipeline(Counted(log=tmp_path / "log"), Bowl())
     space = {"counted__factor": [1, 2], "bowl__a": np.linspace(0, 1, 20)}
-    result = SearchCV(model, space, cv=3, refit=False).fit(X_TINY, Y_TINY).result_
+    result = SearchCV(model, space, cv=3, refit=False, backend="inline").fit(X_TINY, Y_TINY).result_
     assert len(notes(tmp_path / "log")) == 6
     assert result.fits_saved == 120 - 6
 

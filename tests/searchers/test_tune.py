@@ -10,7 +10,8 @@ SCRIPT = """
 import sys
 from fractions import Fraction
 from ray import tune
-from orchestrator.executors.local_ray import ensure_ray
+from orchestrator import Ray
+from orchestrator.executors.tune.connection import connected
 from searchers import TuneSearcher
 
 class Bowl(tune.Trainable):
@@ -34,7 +35,7 @@ def fit(search_alg, param_space, num_samples):
         ),
     ).fit()
 
-ensure_ray()
+(guarded := connected(Ray())).__enter__()
 found = fit(TuneSearcher("gp", seed=0), {"net": {"x": tune.uniform(0, 10)}, "goal": 3}, 16)
 assert len(found) == 16 and not found.errors
 assert found.get_best_result().metrics["loss"] < 0.01
@@ -46,6 +47,7 @@ assert sorted(result.config["net"]["x"] for result in found) == [1, 2, 4]
 """
 
 
+@pytest.mark.ray
 def test_a_plain_tune_script_minimises_and_stops_when_the_space_is_spent(tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -40,7 +40,8 @@ def test_the_solubility_case():
 
 
 @pytest.mark.parametrize(
-    ("kind", "backend"), [(SearchCV, "inline"), (GridSearchCV, "inline"), (SearchCV, "ray")]
+    ("kind", "backend"),
+    [(SearchCV, "inline"), (GridSearchCV, "inline"), (SearchCV, "local"), (SearchCV, "ray")],
 )
 def test_groups_and_weights_reach_both_levels(kind, backend):
     rng = np.random.default_rng(0)

@@ -27,8 +27,9 @@ class FileSweep:
     """Making one reads the tables and finds every mistake, without Ray and without writing."""
 
     def __init__(
-        self, spec: SweepSpec, out: Path | None, jobs: int | None, backend: str, started: float
+        self, spec: SweepSpec, out: Path | None, jobs: int | None, backend: str, started: float | None = None
     ) -> None:
+        started = (started or time.monotonic()) - _REPORT_SECONDS
         self._spec, self._datasets = spec, build(spec)
         datasets = {data.name: _data(data) for data in self._datasets}
         notes = {data.name: data.notes for data in self._datasets}
@@ -45,7 +46,7 @@ class FileSweep:
                 spec.time_budget,
                 spec.seed,
                 notes,
-                started - _REPORT_SECONDS,
+                started,
             )
 
     def notes(self) -> list[str]:

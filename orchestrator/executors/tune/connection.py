@@ -19,8 +19,6 @@ from typing import Any
 from joblib import cpu_count
 
 from orchestrator.executors.options import Ray
-from orchestrator.executors.tune import local_ray
-from orchestrator.executors.tune.local_ray import LocalRay
 from orchestrator.executors.process_state import (
     environment,
     ignored_warnings_of,
@@ -28,6 +26,8 @@ from orchestrator.executors.process_state import (
     replaced,
     silenced,
 )
+from orchestrator.executors.tune import local_ray
+from orchestrator.executors.tune.local_ray import LocalRay
 
 _SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 _DRIVER_SETTINGS = {
@@ -200,7 +200,6 @@ def _untouched() -> Iterator[None]:
     had_faulthandler = faulthandler.is_enabled()
     with (
         silenced("ray"),
-        silenced("ray._private"),
         ignored_warnings_of("ray"),
         environment(_DRIVER_SETTINGS),
         kept_environment("PYTHONBREAKPOINT"),

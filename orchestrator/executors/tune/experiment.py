@@ -15,8 +15,8 @@ from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 
 from orchestrator.executors.options import Ray
-from orchestrator.executors.tune.local_ray import no_automatic_start
 from orchestrator.executors.process_state import environment, ignored_warnings_of, silenced
+from orchestrator.executors.tune.local_ray import no_automatic_start
 from orchestrator.executors.tune.trainable import HELLO, OUTPUT, CrossValidation
 from orchestrator.executors.tune.trials import Trials
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import ray
 from ray import tune
 
+from orchestrator.executors.process_state import environment
 from orchestrator.executors.remote import Place, RemoteWorker, Shipment
 from orchestrator.executors.tune.libraries import Needs, Versions
-from orchestrator.executors.process_state import environment
 
 #: The keys of a step's result.
 HELLO, OUTPUT = "hello", "output"
