@@ -16,8 +16,8 @@ class Work:
     divisible: bool = False
     #: Whether a worker was lost while holding it, so that it has to be run carefully.
     suspect: bool = False
-    #: Whether it goes before its turn, because a time budget is waiting for its candidate.
-    urgent: bool = False
+    #: Under a time budget, cheap work goes before its turn: the higher this is, the sooner.
+    priority: int = 0
 
     @property
     def trial(self) -> int:
@@ -27,7 +27,7 @@ class Work:
 
 @dataclass(slots=True, order=True)
 class _Entry:
-    rank: tuple[bool, int, int]
+    rank: tuple[int, int, int]
     work: Work | None = field(compare=False)
 
 
@@ -46,7 +46,7 @@ class Backlog:
         self.fits = 0
 
     def push(self, work: Work) -> None:
-        entry = _Entry((not work.urgent, work.trial, next(self._arrivals)), work)
+        entry = _Entry((-work.priority, work.trial, next(self._arrivals)), work)
         heappush(self._heap, entry)
         self._trials.setdefault(work.trial, []).append(entry)
         if work.lane is not None:

@@ -22,16 +22,11 @@ def lane_seconds(schedule: Schedule) -> float:
 class Draw:
     """About `seconds` of work, and no more than one worker's share of what there is to do.
 
-    With `passed_over`, it is a single unit, and none of those candidates'.
+    With no seconds at all it is a single unit. The candidates in `passed_over` are left where they are.
     """
 
     def __init__(
-        self,
-        schedule: Schedule,
-        request: Request,
-        seconds: float,
-        idle: int,
-        passed_over: Container[int] | None,
+        self, schedule: Schedule, request: Request, seconds: float, idle: int, passed_over: Container[int]
     ) -> None:
         self._passed_over, self._put_back = passed_over, list[Work]()
         self._schedule, self._backlog = schedule, schedule.backlog
@@ -65,7 +60,7 @@ class Draw:
         return max(waiting // self._request.slots, 1)
 
     def _by_lane(self) -> Iterator[Work]:
-        while self._total < self._seconds and (work := self._backlog.pop()):
+        while self._total <= self._seconds and (work := self._backlog.pop()):
             until = self._total + lane_seconds(self._schedule)
             yield work
             while self._total < until and (beside := self._backlog.pop_in_lane(work)):
@@ -89,7 +84,7 @@ class Draw:
                 continue
             self._drawn.append(work)
             self._total += len(work.unit.members) * self._per_fit
-            if len(self._drawn) >= most or self._passed_over is not None:
+            if len(self._drawn) >= most or not self._seconds:
                 break
         for work in self._put_back:
             self._backlog.push(work)
@@ -106,7 +101,7 @@ class Draw:
             for member in members:
                 self._backlog.push(replace(work, unit=work.unit._replace(members=(member,))))
             return None
-        if self._passed_over is not None and work.trial in self._passed_over:
+        if work.trial in self._passed_over:
             self._put_back.append(work)
             return None
         return self._divide(work)

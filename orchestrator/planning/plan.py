@@ -38,14 +38,20 @@ class Plan:
     refit: bool = False
     #: Seconds after which one fit on one fold is ended.
     fit_timeout: float | None = None
-    #: For a sweep's time budget: whether its winner can be the call's, a guess of one fit's cost beside
-    #: other searches', and on how many held-out rows the refitted model will be scored.
-    deciding: bool = True
+    #: The name of the plan whose winner this one only says more about; "" for a baseline. None: its own
+    #: winner can be the call's.
+    accompanies: str | None = None
+    #: For a sweep's time budget: a guess of one fit's cost beside other plans', and on how many held-out
+    #: rows the refitted model will be scored.
     cost: float = 0.0
     held_out: int = 0
     #: Where the search is stored within a run, and what must be equal for it to resume there.
     name: str = ""
     identity: Callable[[], Mapping[str, str]] = dict
+
+    @property
+    def deciding(self) -> bool:
+        return self.accompanies is None
 
 
 class Outcome(NamedTuple):

@@ -4,7 +4,7 @@ It knows nothing of how workers are run, so the executors and the simulation in 
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -73,6 +73,7 @@ class Planner:
         """
         sharing = Sharing()
         self.searches = list(searches)
+        self._by_name = {search.plan.name: search for search in searches}
         self.jobs = [search.plan.job for search in searches]
         self._drawn = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
         self._fair, self._listener = fair, listener
@@ -124,22 +125,26 @@ class Planner:
     def _in_turn(self) -> list[int]:
         """Under a shared budget each search first gets one candidate, the cheapest search first."""
 
+        if not self._fair:
+            return list(self._active)
+        now, running = time.time(), defaultdict[int, float](float)
+        for lease in self._leases:
+            schedule = self._schedules[lease.bundle.job]
+            running[lease.bundle.job] += max(now - lease.heard, lease.fits * (schedule.fit_seconds or 1.0))
+
         def turn(job: int) -> tuple[int, float]:
-            schedule = self._schedules[job]
-            search = schedule.search
+            schedule, search = self._schedules[job], self.searches[job]
             if self._endings[job].wants_refit:
                 return 0, -schedule.seconds
-            first = search.plan.deciding or not search.plan.cost
-            if not first and self._deadlines[job].awaits_answer:
-                return 5, search.plan.cost
-            untried = not search.ended and not schedule.unshared
-            if untried and schedule.fits + schedule.running < search.about.n_splits:
-                # Until one fold is in, it may be far slower than was guessed, and gets a single worker.
-                untimed = schedule.running > 0 and not schedule.fits
-                return (3 if untimed else 1 if first else 2), search.plan.cost
-            return 4, schedule.seconds + schedule.running * (schedule.fit_seconds or 1.0)
+            if search.plan.accompanies and self._by_name[search.plan.accompanies].best is None:
+                return 4, search.plan.cost
+            untried = not search.ended and schedule.fits + schedule.running < search.about.n_splits
+            # Until one fold is in, it may be far slower than was guessed, and gets a single worker.
+            if untried and not schedule.unshared and (schedule.fits or not schedule.running):
+                return (2 if search.plan.accompanies else 1), search.plan.cost
+            return 3, schedule.seconds + running[job]
 
-        return sorted(self._active, key=turn) if self._fair else list(self._active)
+        return sorted(self._active, key=turn)
 
     def _draw_more(self, last: Bundle, request: Request) -> list[Work]:
         """Where a candidate's folds stay together, a worker goes on with the candidates that it has."""
@@ -168,12 +173,15 @@ class Planner:
         return works
 
     def _drawing(self, job: int, request: Request, speculate: bool) -> Draw:
-        idle, passed_over = max(request.slots - len(self._leases), 1), None
-        if self._deadlines[job].awaits_answer and request.packing is not Packing.ONE_CANDIDATE:
-            passed_over = () if speculate else self._untimed_with_half_the_workers(job, request.slots)
-        return Draw(self._schedules[job], request, self._stretch(request), idle, passed_over)
+        schedule, seconds, passed_over = self._schedules[job], self._stretch(request), list[int]()
+        if schedule.search.plan.budget.seconds is not None and request.packing is not Packing.ONE_CANDIDATE:
+            seconds = 0.0 if self._deadlines[job].awaits_answer else seconds
+            if not speculate and request.slots // 2 <= schedule.search.about.n_splits:
+                passed_over = self._untimed_with_half_the_workers(job, request.slots)
+        return Draw(schedule, request, seconds, max(request.slots - len(self._leases), 1), passed_over)
 
     def _untimed_with_half_the_workers(self, job: int, slots: int) -> list[int]:
+        """One of them may be endless, and is not to take all the workers down with it."""
         running = Counter(lease.works[0].trial for lease in self._leases if lease.bundle.job == job)
         trials = self.searches[job].trials
         return [n for n, workers in running.items() if workers >= slots // 2 and not trials[n].records]

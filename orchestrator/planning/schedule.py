@@ -68,9 +68,10 @@ class Schedule:
         for family in families:
             shares = len(family) > 1 or None
             if first is not None and any(kinship is first for kinship in family):
-                self._queue([first], folds, shares, urgent=True)
-            for part in self._by_cost([kinship for kinship in family if kinship is not first]):
-                self._queue(part, folds, shares)
+                self._queue([first], folds, shares, priority=2)
+            parts = self._by_cost([kinship for kinship in family if kinship is not first])
+            for part in parts:
+                self._queue(part, folds, shares, priority=int(part is not parts[-1]))
 
     def _cost(self, kinship: Kinship) -> float:
         guess = self.search.plan.problem.cost
@@ -87,7 +88,7 @@ class Schedule:
         return [*self._by_cost(cheap), rest]
 
     def _queue(
-        self, family: Sequence[Kinship], folds: Iterable[int], shares: bool | None, urgent: bool = False
+        self, family: Sequence[Kinship], folds: Iterable[int], shares: bool | None, priority: int = 0
     ) -> None:
         trials, first = self.search.trials, family[0]
         # Following a lane leaves many candidates half done, which is waste if the search may stop.
@@ -95,7 +96,7 @@ class Schedule:
         for fold in folds:
             members = tuple([k.candidate for k in family if fold not in trials[k.candidate.trial].records])
             if members:
-                self.backlog.push(Work(Unit(fold, members, shares), lane, first.divisible, urgent=urgent))
+                self.backlog.push(Work(Unit(fold, members, shares), lane, first.divisible, priority=priority))
 
     def _follow(self, trial: Trial, ahead: int = 0) -> None:
         """Queue the folds that a verdict is sure to need, and `ahead` more."""

@@ -98,7 +98,7 @@ class Contest:
         if methods and not any(hasattr(dummy, name) for name in methods):
             return []
         plan = dummy_case.listed(baseline_key(self.name), [{}], self.folds.splits, train=False)
-        return [replace(plan, deciding=False)]
+        return [replace(plan, accompanies="")]
 
     def roll(self) -> Roll:
         folds, about = self.folds, next(iter(self.members.values())).plans[0].about

@@ -28,10 +28,10 @@ class Member:
         ]
         plans = [replace(self._main, held_out=sum(len(split.test) for split in folds.holdout))]
         for plan, outer in zip(self._nested, folds.outer, strict=True):
-            plans.append(replace(plan, held_out=len(outer.test), deciding=False))
+            plans.append(replace(plan, held_out=len(outer.test), accompanies=self._main.name))
         if self._own is None:
             untuned = case.listed(key(*self._path, UNTUNED), [{}], folds.splits, train=False)
-            plans.append(replace(untuned, deciding=False))
+            plans.append(replace(untuned, accompanies=self._main.name))
         shared = {"cost": fit_cost(case.estimator, case.count), "fit_timeout": case.search.fit_timeout}
         # The folder checks each identity before the run, and the run asks for it again.
         self.plans = [replace(plan, identity=cache(plan.identity), **shared) for plan in plans]

@@ -12,6 +12,7 @@ from ray import tune
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 
 from orchestrator import Float, Ray, SearchCV, nested_cv
@@ -93,7 +94,7 @@ def test_tunes_own_loggers_record_each_candidate_once(tmp_path):
     X, y = load_diabetes(return_X_y=True)
     backend = Ray(callbacks=[CSVLoggerCallback(), JsonLoggerCallback()], log_dir=tmp_path)
     search = SearchCV(Ridge(), {"alpha": np.array([0.1, 1, -1])}, scoring=["r2", "neg_max_error"], refit="r2")
-    with pytest.warns(UserWarning, match="fits failed") as _:
+    with pytest.warns(FitFailedWarning):
         search.set_params(backend=backend).fit(X, y)
     rows = pd.concat(map(pd.read_csv, tmp_path.glob("*/*/progress.csv"))).sort_values("candidate")
     assert rows["param_alpha"].tolist() == [0.1, 1, -1]

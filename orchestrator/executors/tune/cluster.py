@@ -1,22 +1,26 @@
 """What a Ray cluster has room for, whether it can grow, and whether it still answers."""
 
+import re
 import socket
+import subprocess
+import sys
 from collections.abc import Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic
-from typing import Any
 
 import psutil
 import ray
 from ray.autoscaler.v2.sdk import get_cluster_status
-from ray.exceptions import AuthenticationError
-
-from orchestrator.executors.base import start_thread
 
 #: Seconds for a cluster to answer, and for an autoscaler to launch a node that is asked for.
-_PATIENCE, _AUTOSCALER_PATIENCE = 8.0, 30.0
+_PATIENCE, _AUTOSCALER_PATIENCE = 15.0, 30.0
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LIST_NODES = """
+import sys
+from ray.autoscaler.v2.sdk import get_cluster_status
+status = get_cluster_status(sys.argv[1])
+print(*(node.ip_address for node in [*status.active_nodes, *status.idle_nodes]))
+"""
 
 
 class Survey:
@@ -73,27 +77,29 @@ class Growth:
 
 
 def answers(address: str) -> bool:
-    with suppress(Exception):
-        _status(address)
-        return True
-    return False
+    """A head that refuses the token has answered."""
+    try:
+        _node_addresses(address)
+    except (OSError, subprocess.SubprocessError) as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 def check_joinable(address: str) -> None:
     """Raise within seconds, and with the cause, where `ray.init` would retry for minutes."""
     try:
-        status = _status(address)
-    except AuthenticationError as error:
+        nodes = _node_addresses(address)
+    except PermissionError as error:
         raise ConnectionError(
             f"The token for the Ray cluster at {address} is missing or wrong. Set RAY_AUTH_TOKEN to the "
             "cluster's token, or RAY_AUTH_MODE=disabled if it has none."
         ) from error
-    except Exception as error:
+    except (OSError, subprocess.SubprocessError) as error:
         raise ConnectionError(
             f"No Ray cluster answers at {address}. Check that its head is running, and that this is the "
             "address that `ray start --head` printed (port 6379 by default), not the dashboard's."
         ) from error
-    if not any(_is_this_machine(node.ip_address) for node in [*status.active_nodes, *status.idle_nodes]):
+    if not any(map(_is_this_machine, nodes)):
         raise ConnectionError(
             f"This machine is not a node of the Ray cluster at {address}. Send the work there with "
             f"`orchestrator submit`, or join it first: `ray start --address={address} --num-cpus=0`."
@@ -107,13 +113,16 @@ def is_same(first: str | None, second: str) -> bool:
     return port == other_port and same_host
 
 
-def _status(address: str) -> Any:
-    """Ray's own client takes a closed port, or one that says nothing, as a reason to retry."""
+def _node_addresses(address: str) -> list[str]:
+    """Asked in another process: Ray's client retries a dead port for long, and aborts without a token."""
     host, port = _split(address)
     socket.create_connection((host, int(port)), timeout=_PATIENCE).close()
-    answer: Future[Any] = Future()
-    start_thread("check", lambda: answer.set_result(get_cluster_status(address)), answer.set_exception)
-    return answer.result(_PATIENCE)
+    command = [sys.executable, "-P", "-c", _LIST_NODES, address]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_PATIENCE)
+    if done.returncode and re.search("authenticat", done.stdout + done.stderr, re.IGNORECASE):
+        raise PermissionError(address)
+    done.check_returncode()
+    return done.stdout.split()
 
 
 def _split(address: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ the user's own `ray.init()` works before and after. Importing this module does n
 
 import atexit
 import faulthandler
+import logging
 import os
 import re
 import sys
@@ -34,6 +35,8 @@ _DRIVER_SETTINGS = {
     # Ray ends a driver, even a notebook's, once its cluster has been gone for this long.
     "RAY_gcs_rpc_server_reconnect_timeout_s": str(10**8),
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+    # The driver's exporter of metrics would outlive the connection, and go through the user's proxy.
+    "RAY_enable_metrics_collection": "0",
 }
 
 
@@ -170,7 +173,12 @@ def _connect(address: str, runtime_env: Mapping[str, Any]) -> Connection:
             if not connection.local and address != "auto":
                 cluster.check_joinable(address)
             undo.callback(_disconnect)
-            ray.init(address, runtime_env=dict(runtime_env) or None, log_to_driver=False)
+            ray.init(
+                address,
+                runtime_env=dict(runtime_env) or None,
+                logging_level=logging.CRITICAL,
+                log_to_driver=False,
+            )
         connection.address, connection.undo = ray.get_runtime_context().gcs_address, undo.pop_all()
     return connection
 

@@ -76,7 +76,9 @@ class Tune(Executor):
         from orchestrator.executors.tune import cluster
 
         assert self._connection is not None
-        if not cluster.answers(self._connection.address):
+        stepped, local = self._stepped, self._connection.local
+        alive = local.is_running() if local else cluster.answers(self._connection.address)
+        if not alive and stepped == self._stepped:
             self._lost = True
             self._fail(ConnectionError("The Ray cluster stopped answering during the search."))
         self._stepped = time.monotonic()
