@@ -3,7 +3,7 @@
 import platform
 import sys
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
 
 _ALWAYS = ("tuning-orchestrator", "ray", "optuna", "bayesian-optimization")
 #: By import name. These are asked themselves, which is quicker, and only if they are in use.
@@ -24,3 +24,9 @@ def libraries() -> dict[str, str]:
         **_installed(),
         **{name.replace("sklearn", "scikit-learn"): found for name, found in imported.items() if found},
     }
+
+
+def minor_release(module: str) -> tuple[int, int]:
+    """The first two numbers of a library's version, by its import name."""
+    major, minor = import_module(module).__version__.split(".")[:2]
+    return int(major), int(minor)
