@@ -17,6 +17,7 @@ from orchestrator.evaluation.shortcuts import (
     text,
 )
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
+from orchestrator.evaluation.shortcuts.proven import is_proven
 
 __all__ = ["SHORTCUTS", "Inputs", "Predicted", "Shortcut", "Transformed", "shortcut_for"]
 
@@ -45,10 +46,13 @@ _BY_NAME = {name: shortcut for shortcut in SHORTCUTS for name in shortcut.classe
 
 
 def shortcut_for(estimator: Any) -> Shortcut | None:
-    """The shortcut for exactly this estimator's class, if there is one. Nothing is imported to find out."""
+    """The shortcut for exactly this estimator's class, if one is proven on this version of its library.
+
+    Nothing is imported to find out.
+    """
     kind = type(estimator)
     package = kind.__module__.partition(".")[0]
     shortcut = _BY_NAME.get(f"{package}.{kind.__qualname__}")
     if shortcut is None or getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is not kind:
         return None
-    return shortcut
+    return shortcut if is_proven(package) else None

@@ -36,7 +36,7 @@ class Geometry(NamedTuple):
 
 def measure(X: Any, queries: Sequence[Any], distances: bool) -> Geometry:
     """Compare every training and query row with every training row."""
-    squares = np.vecdot(X, X)
+    squares = _row_dots(X, X, np.empty(len(X)))
     strips = []
     for start in range(0, len(X), TILE):
         stop = start + TILE
@@ -74,10 +74,16 @@ def reproducible(name: str, columns: int) -> bool:
     return np.array_equal(ours, SVR(**kernel._asdict()).fit(X, y).predict(query))
 
 
+def _row_dots(left: Any, right: Any, out: Any) -> Any:
+    """Dot products along the last axis. numpy multiplies a single row by a single column with BLAS `dot`."""
+    np.matmul(left[..., None, :], right[..., :, None], out=out[..., None, None])
+    return out
+
+
 def _dots(rows: Any, X: Any) -> Any:
     out = np.empty((len(rows), len(X)))
     for start in range(0, len(X), TILE):
-        np.vecdot(rows[:, None], X[start : start + TILE], out=out[:, start : start + TILE])
+        _row_dots(rows[:, None], X[start : start + TILE], out[:, start : start + TILE])
     return out
 
 
@@ -90,7 +96,7 @@ def _distances(rows: Any, X: Any) -> Any:
         differences = np.empty_like(block)
         for row, target in zip(rows, out[:, start : start + step], strict=True):
             np.subtract(row, block, out=differences)
-            np.vecdot(differences, differences, out=target)
+            _row_dots(differences, differences, target)
     return out
 
 

@@ -1,7 +1,12 @@
-"""Every private name of scikit-learn that a shortcut relies on."""
+"""Every private name of scikit-learn that a shortcut relies on.
+
+Each is imported where it is used, so that none is touched on a release outside `proven.PROVEN`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
+
+from orchestrator.results.versions import minor_release
 
 
 def accepts(model: Any, params: Mapping[str, Any]) -> bool:
@@ -37,8 +42,10 @@ def centre_and_weigh(X: Any, y: Any, weights: Any, intercept: bool) -> tuple[Any
 
     if weights is not None:
         weights = _check_sample_weight(weights, X, dtype=X.dtype)
+    # From scikit-learn 1.8 it also weighs the rows, unless told not to.
+    only_centre = {"rescale_with_sw": False} if minor_release("sklearn") >= (1, 8) else {}
     X, y, x_mean, y_mean, *_ = _preprocess_data(
-        X, y, fit_intercept=intercept, sample_weight=weights, rescale_with_sw=False
+        X, y, fit_intercept=intercept, sample_weight=weights, **only_centre
     )
     y = y.reshape(len(y), -1)
     if weights is not None:

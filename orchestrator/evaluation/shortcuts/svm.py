@@ -110,9 +110,14 @@ def _is_ordinary(model: Any, inputs: Inputs) -> bool:
 
     if model.kernel not in ("rbf", "linear", "poly", "sigmoid") or model.verbose or issparse(inputs.X):
         return False
-    if hasattr(model, "break_ties") and (model.break_ties or model.probability != "deprecated"):
+    if getattr(model, "break_ties", False) or _sets_probability(model):
         return False
     return weights_at_most(inputs) and answers(model, inputs, ("predict", "decision_function"))
+
+
+def _sets_probability(model: Any) -> bool:
+    """Where the parameter is deprecated, even `False` makes the plain fit warn."""
+    return hasattr(model, "probability") and model.probability != type(model)().probability
 
 
 def _check(model: Any, inputs: Inputs) -> _Fold | None:
