@@ -76,10 +76,7 @@ def weights_for(scorer: Any, weights: Any) -> dict[str, dict[str, Any]]:
     """Without metadata routing, weights reach each metric that takes them, as in `GridSearchCV`."""
     params = {}
     for name, member in members(scorer).items():
-        accepts = sklearn_private.accepts_weights(member)
-        if weights is not None and (
-            accepts or (accepts is None and "sample_weight" in signature(member).parameters)
-        ):
+        if weights is not None and sklearn_private.accepts_weights(member):
             params[name] = {"sample_weight": weights}
         elif weights is not None:
             warnings.warn(

@@ -2,13 +2,18 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn import clone, config_context
+from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
 from sklearn.metrics import check_scoring, get_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
+from orchestrator import SearchCV
 from orchestrator.evaluation import sklearn_private as private
 from orchestrator.results import pickles
 from orchestrator.results.fingerprint import estimators
@@ -22,6 +27,38 @@ def test_rows_are_taken_by_position():
     assert params == {"per_row": [6], "other": [7]}
 
 
+def test_only_parameters_with_a_value_for_each_row_are_sliced():
+    whole = {"number": np.float64(2), "none": None, "short": np.ones(2), "pairs": [(1, 2)]}
+    by_row = {"matrix": sparse.coo_matrix(np.eye(3)), "arrow": pa.array([4, 5, 6])}
+    params = private.take_row_params(sparse.csr_array(np.ones((3, 2))), whole | by_row, np.array([2]))
+    assert all(params[name] is value for name, value in whole.items())
+    assert (params["matrix"].toarray().tolist(), params["arrow"].to_pylist()) == ([[0, 0, 1]], [6])
+
+
+@pytest.mark.parametrize("scoring", [None, "neg_mean_absolute_error", ["r2", "explained_variance"]])
+def test_scorers_that_cannot_be_read_give_the_same_scores(scoring, monkeypatch):
+    X, y = load_diabetes(return_X_y=True)
+
+    def results():
+        refit = scoring[0] if isinstance(scoring, list) else True
+        search = SearchCV(Ridge(), {"alpha": [0.1, 9]}, scoring=scoring, refit=refit, cv=3, backend="inline")
+        return search.fit(X, y, sample_weight=np.linspace(1, 9, len(y))).result_
+
+    known = results()
+    monkeypatch.setattr(private, "_is_readable", lambda scorer: False)
+    opaque = results()
+    assert known.fits_saved > opaque.fits_saved == 0
+    assert opaque.scores == pytest.approx(known.scores)
+
+
+def test_a_scorer_with_a_renamed_attribute_counts_as_a_plain_callable():
+    scorer, method, several = get_scorer("r2"), check_scoring(Ridge()), check_scoring(Ridge(), ["r2"])
+    del scorer._score_func, method._estimator, several._scorers
+    assert private.named_scorers(several) is None
+    assert all(map(private.accepts_weights, (scorer, method, several)))
+    assert (private.response_methods(scorer), private.metric_function(scorer)) == ((), None)
+
+
 def test_scorers_show_what_they_need():
     scorer = get_scorer("roc_auc")
     assert private.response_methods(scorer) == ("decision_function", "predict_proba")
@@ -29,6 +66,8 @@ def test_scorers_show_what_they_need():
     assert private.settings(get_scorer("neg_mean_absolute_error")) == ({}, -1)
     assert private.accepts_weights(scorer) is True
     assert private.accepts_weights(get_scorer("neg_max_error")) is False
+    assert private.accepts_weights(check_scoring(Ridge())) is True
+    assert private.accepts_weights(check_scoring(KernelDensity())) is False
     assert private.calls_score_method(check_scoring(Ridge()))
     assert list(private.named_scorers(check_scoring(Ridge(), ["r2", "neg_max_error"]))) == [
         "r2",

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_array, resample
+from sklearn.utils import check_array, indexable, resample
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from orchestrator.advice.scoring import class_counts, imbalance
-from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.evaluation.sklearn_private import count_rows, take_rows
 from orchestrator.evaluation.steps import Step, build
 
 _SAMPLE_ROWS = 1000
@@ -121,10 +121,8 @@ class Data:
             return np.random.default_rng(0).standard_normal((max(rows, 2), width))
 
     def _sample(self, rows: int) -> Any:
-        def draw(values: Any) -> Any:
-            return resample(values, replace=False, n_samples=rows, random_state=0)
-
-        X, y = draw(self.X), None if self.y is None else draw(self.y)
+        drawn = resample(np.arange(count_rows(self.X)), replace=False, n_samples=rows, random_state=0)
+        X, y = (None if each is None else take_rows(each, drawn) for each in indexable(self.X, self.y))
         return make_pipeline(*map(seeded, self.steps), "passthrough").fit_transform(X, y)
 
 
