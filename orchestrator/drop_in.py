@@ -21,6 +21,7 @@ from orchestrator.preparation.splitting import repeatable
 from orchestrator.preparation.telling import tell_failures
 from orchestrator.results.parameters import by_name, label
 from orchestrator.results.records import Rows, Split
+from orchestrator.results.versions import minor_release
 from orchestrator.sitting import Sitting
 from searchers import Problem, Space
 
@@ -29,7 +30,8 @@ class _AsGiven(Case):
     """Takes groups, weights and names just as scikit-learn does, and so fails where and how it fails."""
 
     def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
-        return intake.route(self.search, self.scorer, self.data.X, given)
+        weigh_scores = minor_release("sklearn") >= (1, 7)  # Before that, its searches weight only the fit.
+        return intake.route(self.search, self.scorer, self.data.X, given, weigh_scores)
 
     def splitter(self, cv: Any) -> Any:
         return cv

@@ -76,8 +76,11 @@ def router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRouter:
     )
 
 
-def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any]) -> Metadata:
-    """`routes` is a `router`, or an object that has one. It is consulted only with metadata routing on."""
+def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any], weigh_scores: bool = True) -> Metadata:
+    """`routes` is a `router`, or an object that has one. It is consulted only with metadata routing on.
+
+    With routing off, `weigh_scores` says whether `sample_weight` reaches the metrics as well as the fit.
+    """
     params = take_row_params(X, params, None)
     if routing_enabled():
         routed = process_routing(routes, "fit", **params)
@@ -85,7 +88,8 @@ def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any]) -> Metada
             dict(routed.estimator.fit), routed_to(scorer, routed.scorer.score), routed.splitter.split
         )
     groups = params.pop("groups", None)
-    return Metadata(params, weights_for(scorer, params.get("sample_weight")), {"groups": groups})
+    weights = params.get("sample_weight") if weigh_scores else None
+    return Metadata(params, weights_for(scorer, weights), {"groups": groups})
 
 
 def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:

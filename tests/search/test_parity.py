@@ -34,6 +34,7 @@ from xgboost import XGBRegressor
 
 import orchestrator
 from orchestrator.results.parameters import label
+from orchestrator.results.versions import minor_release
 
 X, Y = make_classification(60, 6, n_informative=4, random_state=0)
 TARGET = X @ np.arange(6.0) + np.sin(X[:, 0] * 9)
@@ -127,12 +128,28 @@ def test_results_equal_scikit_learns(seed):
     params = {} if settings["cv"] == 3 else {"groups": GROUPS}
     if prefix is not None and rng.random() < 0.5:
         params[f"{prefix}sample_weight"] = WEIGHTS
+    kinds = [orchestrator.GridSearchCV, orchestrator.SearchCV]
+    if minor_release("sklearn") < (1, 7):
+        if isinstance(data[0], pa.Table):
+            pytest.skip("before sklearn 1.7, GridSearchCV cannot split an Arrow table")
+        if "sample_weight" in params:
+            kinds.remove(orchestrator.SearchCV)  # It weights the scores, which GridSearchCV then did not.
     theirs = ms.GridSearchCV(model, grid, **settings).fit(*data, **params)
-    for kind in (orchestrator.GridSearchCV, orchestrator.SearchCV):
+    for kind in kinds:
         ours = kind(model, grid, **settings).fit(*data, **params)
         assert_same_results(ours, theirs)
         np.testing.assert_allclose(ours.predict(data[0]), theirs.predict(data[0]))
         assert ours.score(*data) == pytest.approx(theirs.score(*data))
+
+
+@pytest.mark.parametrize("table", [np.asarray, lambda X: pa.table(dict(zip(COLUMNS, X.T, strict=True)))])
+def test_search_weights_its_scores_and_splits_arrow_tables_on_any_scikit_learn(table):
+    search = orchestrator.SearchCV(Ridge(), {"alpha": [3]}, cv=3).fit(table(X), TARGET, sample_weight=WEIGHTS)
+    by_hand = [
+        Ridge(3).fit(X[train], TARGET[train], WEIGHTS[train]).score(X[test], TARGET[test], WEIGHTS[test])
+        for train, test in ms.KFold(3).split(X)
+    ]
+    assert search.best_score_ == pytest.approx(np.mean(by_hand))
 
 
 class Threshold(ClassifierMixin, BaseEstimator):
