@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
+from sklearn.utils.validation import has_fit_parameter
 
 from orchestrator.results.records import Rows
 
@@ -57,6 +58,11 @@ class Watch:
         listed = None if weights is None else [weights]
         match booster_family(model):
             case "sklearn":
+                if not has_fit_parameter(model, "X_val"):
+                    raise ValueError(
+                        "early_stopping needs scikit-learn 1.7 or newer for histogram gradient boosting. "
+                        "Upgrade it, or set early_stopping=True on the model instead of the search."
+                    )
                 model.set_params(early_stopping=True, n_iter_no_change=rounds)
                 return {"X_val": X, "y_val": y, "sample_weight_val": weights}
             case "lightgbm":
