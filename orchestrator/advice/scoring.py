@@ -10,6 +10,8 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn import metrics
 
+from orchestrator.evaluation.scoring import score_response
+
 Task = Literal["classification", "regression"]
 
 IMBALANCE_RATIO = 3
@@ -106,7 +108,9 @@ def with_positive(scoring_name: str, positive: Any) -> Callable[..., float]:
 def _likelihood_ratio(y_true: Any, y_pred: Any, *, pos_label: Any, side: int) -> float:
     """The positive (side 0) or negative (side 1) likelihood ratio, which scikit-learn gives no pos_label."""
     observed, predicted = np.asarray(y_true) == pos_label, np.asarray(y_pred) == pos_label
-    return float(metrics.class_likelihood_ratios(observed, predicted, replace_undefined_by=1.0)[side])
+    # The scorer, and not the metric, decides what an undefined ratio counts as.
+    scorer = metrics.get_scorer(("positive_likelihood_ratio", "neg_negative_likelihood_ratio")[side])
+    return abs(float(score_response(scorer, "predict", predicted, np.array([False, True]), observed, {})))
 
 
 _PROBABILITIES = {"response_method": "predict_proba"}
@@ -120,10 +124,11 @@ _ONE_SIDED: dict[str, tuple[Callable[..., float], dict[str, Any]]] = {
         {"response_method": ("decision_function", "predict_proba")},
     ),
     "neg_brier_score": (metrics.brier_score_loss, {**_PROBABILITIES, "greater_is_better": False}),
-    "d2_brier_score": (metrics.d2_brier_score, _PROBABILITIES),
     "positive_likelihood_ratio": (_likelihood_ratio, {"side": 0}),
     "neg_negative_likelihood_ratio": (_likelihood_ratio, {"side": 1, "greater_is_better": False}),
 }
+if hasattr(metrics, "d2_brier_score"):  # New in scikit-learn 1.8.
+    _ONE_SIDED["d2_brier_score"] = (metrics.d2_brier_score, _PROBABILITIES)
 
 
 def _columns(y: Any) -> list[Any]:

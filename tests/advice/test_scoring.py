@@ -73,6 +73,8 @@ def test_a_model_without_probabilities_gets_a_metric_it_can_serve():
     "neg_log_loss positive_likelihood_ratio neg_negative_likelihood_ratio".split(),
 )
 def test_with_positive_equals_the_metric_on_relabelled_data(name):
+    if name == "d2_brier_score" and not hasattr(metrics, name):
+        pytest.skip("before sklearn 1.8, there is no such metric")
     y = np.array(["stay", "churn"])[RARE]
     expected = metrics.get_scorer(name)(LogisticRegression().fit(X, RARE), X, RARE)
     assert with_positive(name, "churn")(LogisticRegression().fit(X, y), X, y) == pytest.approx(expected)

@@ -146,6 +146,17 @@ def test_what_the_user_fixed_is_left_alone(estimator, fixed):
     assert not fixed & set(default_space(estimator, *small_data(estimator, 40, 3)))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("solver", ["saga", "liblinear"])
+def test_a_logistic_space_holds_the_default_and_reaches_a_sparse_model(solver):
+    X, y = small_data(model := LogisticRegression(solver=solver, tol=0.01, max_iter=1000), 200, 12)
+    X[:, 1:] = np.random.default_rng(1).normal(size=(200, 11))
+    space, rng = Space(default_space(model, X, y)), np.random.default_rng(0)
+    assert space.match(own_settings(model, X, y)) is not None
+    fits = [clone(model).set_params(**space.sample(rng) | {"C": 0.05}).fit(X, y) for _ in range(20)]
+    assert any((each.coef_ == 0).any() for each in fits)
+
+
 def test_class_weights_only_when_imbalanced():
     rare = np.arange(len(X)) % 10 == 0
     assert "class_weight" not in default_space(SVC(), X, Y)

@@ -9,16 +9,28 @@ from orchestrator.advice.spaces.model import Dimensions, Model, up_to
 
 
 def logistic(model: Model, data: Data) -> Dimensions:
-    """Only saga mixes L1 with L2, and liblinear takes one or the other."""
-    if model["penalty"] is None:
+    if model["penalty"] is None and model.changed("penalty"):
         return model.class_weight(data)
     space = _inverse_penalty(model, data, 100 if model["solver"] == "liblinear" else 1000)
-    if model["penalty"] == "elasticnet" or (model["solver"] == "saga" and not model.changed("penalty")):
-        if not (model.changed("l1_ratio") and model["l1_ratio"] == 1):
-            space |= model.linear("l1_ratio", 0.0, 1.0)
-    elif model["solver"] == "liblinear" and not model["dual"] and not model.changed("penalty"):
-        space |= model.unless_set("l1_ratio", [0.0, 1.0])
-    return space | model.class_weight(data)
+    return space | _kind_of_penalty(model) | model.class_weight(data)
+
+
+def _kind_of_penalty(model: Model) -> Dimensions:
+    """Only saga mixes L1 with L2, and liblinear takes one or the other."""
+    if model.changed("l1_ratio") and model["l1_ratio"] == 1:
+        return {}
+    if model.changed("penalty"):
+        return model.linear("l1_ratio", 0.0, 1.0) if model["penalty"] == "elasticnet" else {}
+    # Before scikit-learn 1.8 `penalty` decides, and `l1_ratio` counts only for "elasticnet".
+    by_name = model.default("penalty") == "l2"
+    if model["solver"] == "saga":
+        if not by_name:
+            return model.linear("l1_ratio", 0.0, 1.0)
+        ratio = model.linear("l1_ratio", 0.0, 1.0, when={"penalty": "elasticnet"})
+        return {"penalty": ["l2", "elasticnet"]} | ratio
+    if model["solver"] == "liblinear" and not model["dual"]:
+        return {"penalty": ["l2", "l1"]} if by_name else model.unless_set("l1_ratio", [0.0, 1.0])
+    return {}
 
 
 def linear_svc(model: Model, data: Data) -> Dimensions:

@@ -24,9 +24,13 @@ class Model:
     def __getitem__(self, name: str) -> Any:
         return self._params.get(name)
 
+    def default(self, name: str) -> Any:
+        """The installed library's default for this setting."""
+        return self._defaults.get(name)
+
     def changed(self, name: str) -> bool:
         """Whether the user gave this setting a value other than the library's default."""
-        return repr(self[name]) != repr(self._defaults.get(name))
+        return repr(self[name]) != repr(self.default(name))
 
     def unless_set(self, name: str, values: Any) -> Dimensions:
         """A choice of method or size: tuned only if the user has not made it."""

@@ -28,7 +28,8 @@ def forest(model: Model, data: Data) -> Dimensions:
 
 def bagging(model: Model, data: Data) -> Dimensions:
     space = model.unless_set("n_estimators", Int(10, 200, log=True))
-    space |= model.unless_set("max_samples", [None, 0.75, 0.5])
+    all_rows = model.default("max_samples")
+    space |= model.unless_set("max_samples", [all_rows, 0.75, 0.5])
     if model["estimator"] is None:
         space |= model.unless_set("max_features", Float(0.3, 1.0))
     return space

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
 from orchestrator.cli.errors import counted, listed
+from orchestrator.results.versions import minor_release
 
 _MOST_ONE_HOT_LEVELS = 30
 _MOST_TARGET_ENCODED_CLASSES = 20
@@ -33,16 +34,20 @@ def preprocessor(X: Any, n_classes: int | None, seed: int) -> Any:
     one_hot = OneHotEncoder(
         handle_unknown="infrequent_if_exist", max_categories=_MOST_ONE_HOT_LEVELS + 1, sparse_output=False
     )
-    by_target = TargetEncoder(
-        target_type="continuous" if n_classes is None else "auto",
-        cv=KFold(5, shuffle=True, random_state=seed),
-    )
+    by_target = TargetEncoder(target_type="continuous" if n_classes is None else "auto", **_shuffled(seed))
     parts = [
         ("numbers", Pipeline([("fill", fill), ("scale", StandardScaler())]), numbers),
         ("categories", one_hot, few),
         ("many_categories", Pipeline([("encode", by_target), ("scale", StandardScaler())]), many),
     ]
     return ColumnTransformer([part for part in parts if part[2]], sparse_threshold=0)
+
+
+def _shuffled(seed: int) -> dict[str, Any]:
+    """Seeded folds for `TargetEncoder`. Version 1.9 takes a splitter, and deprecates `random_state`."""
+    if minor_release("sklearn") >= (1, 9):
+        return {"cv": KFold(5, shuffle=True, random_state=seed)}
+    return {"random_state": seed}
 
 
 def describe_preprocessing(prepare: Any, X: Any) -> str:
