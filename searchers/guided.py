@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from inspect import signature
 from itertools import count, islice
 
 import numpy as np
@@ -87,7 +88,8 @@ def _sobol(branch: Branch, seed: tuple[int, ...]) -> Iterator[Params]:
 
     rng = np.random.default_rng(seed)
     yield point_at(branch, [0.5 if axis.ordered else rng.random() for axis in branch.values()])
-    sequence = Sobol(max(len(branch), 1), rng=rng)
+    keyword = "rng" if "rng" in signature(Sobol).parameters else "seed"  # SciPy 1.15 renamed it.
+    sequence = Sobol(max(len(branch), 1), **{keyword: rng})
     while True:
         for positions in sequence.random(16).tolist():
             yield point_at(branch, positions[: len(branch)])

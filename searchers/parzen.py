@@ -72,7 +72,11 @@ def _to_position(axis: Dimension, drawn: float) -> float:
 
 
 def _sample(distributions: Distributions, rows: list[Row], rng: np.random.Generator) -> dict[str, Any]:
-    sampler = optuna.samplers.TPESampler(n_startup_trials=0, multivariate=True, seed=int(rng.integers(2**32)))
+    # Before Optuna 5, these two options are off by default, and marked as experimental.
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=0, multivariate=True, constant_liar=True, seed=int(rng.integers(2**32))
+        )
     trials = [_trial(number, distributions, *row) for number, row in enumerate(rows)]
     study = optuna.Study("view", _View(trials), sampler)
     return sampler.sample_relative(study, _trial(len(trials), {}, {}, None), distributions)
