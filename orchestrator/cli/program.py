@@ -36,7 +36,9 @@ def say(text: object, err: bool = False, end: str = "\n") -> None:
     from orchestrator.results.storage.redaction import redact
 
     shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in redact(str(text)))
-    click.echo(shown + end, err=err, nl=False)
+    # A pipe on Windows has a legacy code page, which lacks most of the world's letters.
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    click.echo(shown.encode(encoding, "backslashreplace").decode(encoding) + end, err=err, nl=False)
 
 
 def tell(text: object) -> None:
