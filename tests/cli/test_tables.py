@@ -1,7 +1,10 @@
 import csv
 import datetime
 import json
+import os
 import re
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -10,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sklearn.impute import SimpleImputer
 
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables import files
@@ -202,7 +206,7 @@ def test_codes_that_lost_their_zeros_are_recognised_among_thousands(save):
 def test_written_text_cannot_be_a_formula(tmp_path):
     texts = ["=1+1", " @A1", "-2+3", "+x", "\tx", "-1.5", "a;=1", None]
     write_table(pa.table({"=h": texts, "n": [-0.1] * 8}), tmp_path / "out.csv")
-    with open(tmp_path / "out.csv", newline="") as file:
+    with open(tmp_path / "out.csv", newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file, quoting=csv.QUOTE_NONNUMERIC)
     assert header == ["'=h", "n"]
     assert [row[0] for row in rows] == ["'=1+1", "' @A1", "'-2+3", "'+x", "'\tx", "-1.5", "a;=1", ""]
@@ -244,3 +248,49 @@ def test_a_missing_file_suggests_a_neighbour(save):
 def test_a_date_that_means_never_is_read(save):
     days = (datetime.date.max - datetime.date(1970, 1, 1)).days
     assert read_table(save("d,y\n9999-12-31,p\n1970-01-02,q\n"), "y").X["d (days)"].tolist() == [days, 1]
+
+
+@pytest.mark.parametrize(
+    ("cell", "pattern", "time"),
+    [
+        ("1500-02-28", None, datetime.datetime(1500, 2, 28)),
+        ("2400-02-29T01:00:00.123456789+02:00", None, datetime.datetime(2400, 2, 28, 23, 0, 0, 123456)),
+        ("31/12/9999 18:00", None, datetime.datetime(9999, 12, 31, 18)),
+        ("March 5, 1600", None, datetime.datetime(1600, 3, 5)),
+        ("31129999", "%d%m%Y", datetime.datetime(9999, 12, 31)),
+        ("3000.032 +0100", "%Y.%j %z", datetime.datetime(3000, 1, 31, 23)),
+    ],
+)
+def test_far_dates_are_read_in_every_form(save, cell, pattern, time):
+    row = read_table(save(f"d\ty\n{cell}\tp\n\tq\n"), "y", ReadOptions(date_format=pattern)).X.iloc[0]
+    days = (time - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)
+    assert row.tolist() == pytest.approx([days, time.month, time.weekday()], rel=0, abs=1e-6)
+
+
+def test_a_far_date_that_does_not_exist_is_refused(save):
+    with pytest.raises(InputError, match="'2500-02-29' is not a date"):
+        read_table(save("d,y\n2500-02-29,p\n2024-01-01,q\n"), "y")
+
+
+def test_a_time_without_an_offset_does_not_take_its_neighbours(save):
+    table = read_table(save("d,y\n2024-01-01T10:00+02:00,p\n2024-01-01T10:00,q\n"), "y")
+    assert table.X["d (hour)"].tolist() == [8, 10]
+
+
+def test_times_in_a_zone_that_arrow_does_not_know_are_read_in_utc(tmp_path):
+    times = pa.array([3_600_000, 7_200_000], pa.timestamp("ms", "Nowhere/Unknown"))
+    pq.write_table(pa.table({"d": times, "y": [0, 1]}), tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", "y").X["d (hour)"].tolist() == [1, 2]
+
+
+def test_a_gap_in_text_is_one_that_an_imputer_fills(save):
+    features = read_table(save("a,y\nx,p\n,q\nx,p\n"), "y").X
+    assert SimpleImputer(strategy="constant", fill_value="gap").fit_transform(features)[1, 0] == "gap"
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped():
+    code = "from orchestrator.cli.program import say; say('\\u6771 \\xe9')"
+    said = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert said.decode("cp1252").strip() == "\\u6771 \xe9"

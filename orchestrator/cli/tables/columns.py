@@ -1,6 +1,5 @@
 """Decide whether a column holds numbers, dates or categories, and convert it without guessing."""
 
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NoReturn
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from orchestrator.cli.errors import InputError, counted, quoted
 from orchestrator.cli.tables.cells import Cells, is_text
+from orchestrator.cli.tables.dates import parse_pattern, parse_usual
 from orchestrator.cli.tables.spelling import (
     DATE,
     NUMBER,
@@ -80,7 +80,7 @@ class Column:
         """One that is mostly numbers is numbers, and fails on conversion."""
         if self.name in self._cells.categorical:
             return "category"
-        if self._options.date_format and self._fits_date_format():
+        if (form := self._options.date_format) and self._fits_date_format(form):
             return "date"
         if self.plain is not None:
             return "number"
@@ -119,14 +119,18 @@ class Column:
     @cached_property
     def categories(self) -> Any:
         """The column as words. 1.0 is "1", since programs write either for the same code."""
-        return self._each_row(pc.replace_substring_regex(self.levels, r"^(-?\d+)\.0$", r"\1")).to_pandas()
+        words = self._each_row(pc.replace_substring_regex(self.levels, r"^(-?\d+)\.0$", r"\1")).to_pandas()
+        # pandas 2 marks a gap in text with None, which scikit-learn's imputers take for a value.
+        return words.mask(words.isna(), np.nan) if words.dtype == object else words
 
     @cached_property
     def numbers(self) -> Any:
         """The column as floats, NaN where missing."""
         values = self.plain
         if values is None:
-            values = self._each_row(self._digits().cast(pa.float64())).to_numpy(zero_copy_only=False)
+            # numpy reads 1e999 as infinity, where Arrow before version 24 raises.
+            by_level = np.array(self._digits().to_pylist(), dtype=float)
+            values = self._each_row(pa.array(by_level)).to_numpy(zero_copy_only=False)
         if self._options.na_values:
             gaps = np.isin(values, pd.to_numeric(self._options.na_values, errors="coerce"))
             values = np.where(gaps, np.nan, values)
@@ -164,20 +168,21 @@ class Column:
         """The column as times in UTC, NaT where missing."""
         text = self._values.to_pandas()
         year_first = text.where(_mask(matches(self._values, YEAR_FIRST)))
-        times = _times(year_first, "ISO8601")
-        if self._options.date_format:
-            times = times.fillna(_times(text, self._options.date_format))
+        times = parse_usual(year_first, "ISO8601")
+        if form := self._options.date_format:
+            times = times.fillna(parse_pattern(text.where(times.isna()), form))
         rest = text.where(times.isna() & _mask(matches(self._values, DATE)))
         if rest.notna().any():
-            times = times.fillna(_times(rest, "mixed", dayfirst=self._day_first(rest)))
+            times = times.fillna(parse_usual(rest, "mixed", dayfirst=self._day_first(rest)))
         if (unread := times.isna() & text.notna()).any():
             rows = _mask(self._each_row(pa.array(unread)))
             self._refuse(rows, "is not a date in a known form, or in `date_format`")
         return self._each_row(pa.array(times)).to_pandas()
 
-    def _fits_date_format(self) -> bool:
+    def _fits_date_format(self, form: str) -> bool:
         first = without_missing_words(tidied(self._raw[:1000], self._options.na_values)).drop_null()
-        return len(first) > 0 and bool(_times(first.to_pandas(), self._options.date_format).notna().all())
+        samples = first[:1], first  # One cell rules most columns out.
+        return len(first) > 0 and all(parse_pattern(each.to_pandas(), form).notna().all() for each in samples)
 
     def _day_first(self, text: Any) -> bool:
         parts = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
@@ -198,10 +203,3 @@ def is_whole(values: Any) -> bool:
 
 def _mask(flags: Any) -> Any:
     return np.asarray(flags.fill_null(False))
-
-
-def _times(text: Any, form: str | None, **options: Any) -> Any:
-    try:
-        return pd.to_datetime(text, format=form, errors="coerce", utc=True, **options).dt.as_unit("us")
-    except (ValueError, re.error) as error:
-        raise InputError(f"`date_format`: {error}. An example is %d/%m/%Y.") from None

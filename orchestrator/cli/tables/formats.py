@@ -97,8 +97,10 @@ def _numbers_or_text(column: Any) -> Any:
         return pc.if_else(pc.is_nan(column), None, column)
     try:
         return column if pa.types.is_integer(column.type) else column.cast(pa.large_string())
-    except pa.ArrowException:  # lists, records and bytes: an error only if the column is used
-        return column
+    except pa.ArrowException:
+        if pa.types.is_timestamp(column.type):  # On Windows, Arrow may know no time zone. This gives UTC.
+            return column.cast(pa.timestamp(column.type.unit)).cast(pa.large_string())
+        return column  # lists, records and bytes: an error only if the column is used
 
 
 def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
