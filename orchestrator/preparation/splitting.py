@@ -101,6 +101,6 @@ def _positions(rows: Any, count: int) -> Rows:
         rows = np.asarray(rows)
         rows = rows if rows.size else rows.astype(np.intp)
     try:
-        return np.asarray(np.arange(count)[rows])
+        return np.asarray(np.arange(count, dtype=np.intp)[rows])
     except IndexError as error:
         raise ValueError(f"A split of cv does not fit the {count} rows of X: {error}") from None

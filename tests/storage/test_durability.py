@@ -1,6 +1,5 @@
 import errno
 import os
-import resource
 import shutil
 import signal
 import stat
@@ -12,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.results.storage import StorageError, Store, Stored
+from orchestrator.results.storage import StorageError, Store, Stored, files
 from tests.storage.runs import FINISHED, add_trial, open_journal
+from tests.versions import needs
 
 WRITER = """
 import os, sys, time
@@ -25,7 +25,8 @@ start = time.monotonic()
 journal.clock = lambda: 100 + time.monotonic() - start
 for trial in range(50):
     add_trial(journal, trial)
-if (child := os.fork()) == 0:
+child = os.fork() if sys.argv[2] == "fork" else -1
+if child == 0:
     time.sleep(60)
     os._exit(0)
 print(child, flush=True)
@@ -41,8 +42,12 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_a_busy_writer_that_is_killed_leaves_its_results_and_time_but_no_lock(tmp_path):
-    command = [sys.executable, "-c", WRITER, str(tmp_path)]
+FORK_MARKS = [pytest.mark.posix, needs("filelock", (3, 31), "a fork may keep its parent's lock")]
+
+
+@pytest.mark.parametrize("company", ["alone", pytest.param("fork", marks=FORK_MARKS)])
+def test_a_busy_writer_that_is_killed_leaves_its_results_and_time_but_no_lock(tmp_path, company):
+    command = [sys.executable, "-c", WRITER, str(tmp_path), company]
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parent) as writer:
         forked = int(writer.stdout.readline())
         try:
@@ -55,7 +60,8 @@ def test_a_busy_writer_that_is_killed_leaves_its_results_and_time_but_no_lock(tm
                 journal = open_journal(store)
         finally:
             writer.kill()
-            os.kill(forked, signal.SIGKILL)
+            if company == "fork":
+                os.kill(forked, signal.SIGKILL)
     assert (len(journal.proposals), len(journal.records)) == (50, 100)
     assert journal.elapsed > 101
 
@@ -111,6 +117,8 @@ def test_damage_to_a_quick_finished_search_is_not_taken_for_a_torn_write(tmp_pat
 @contextmanager
 def files_limited_to(size):
     """The kernel then cuts a write short and fails it, as on a full disk."""
+    import resource
+
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
@@ -119,6 +127,7 @@ def files_limited_to(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.posix
 def test_a_failed_write_is_raised_and_costs_nothing_that_was_stored(tmp_path, sittings):
     store = Store(tmp_path, "search")
     journal = open_journal(store)
@@ -173,3 +182,21 @@ def test_a_file_system_that_cannot_sync_a_folder_can_hold_a_run(tmp_path, monkey
     with Store(tmp_path, "search") as store:
         add_trial(open_journal(store), 0)
     assert Stored(tmp_path).result().counts == {"complete": 1}
+
+
+def test_a_write_waits_for_a_file_that_windows_holds_open_but_not_for_ever(tmp_path, monkeypatch):
+    rename, refusals = Path.replace, [PermissionError(errno.EACCES, "Access is denied")] * 3
+
+    def replace(source, target):
+        if refusals:
+            raise refusals.pop()
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    monkeypatch.setattr(files, "_PATIENCE", 30)
+    files.replace(tmp_path / "file", b"first")
+    refusals += [PermissionError(errno.EACCES, "Access is denied")] * 1000
+    monkeypatch.setattr(files, "_PATIENCE", 0.1)
+    with pytest.raises(PermissionError):
+        files.replace(tmp_path / "file", b"second")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"first"]

@@ -67,7 +67,8 @@ def distinct_things():
         *(X, X + np.eye(6, 2), X.reshape(2, 6), X.astype("f4"), X.astype(object), np.ma.masked_less(X, 1)),
         *(np.array([{"a"}, None]), np.array([{"b"}, None]), np.array([1], "M8[s]"), np.empty((0, 2))),
         *(pd.DataFrame(X), pd.DataFrame(X, columns=labels), pd.DataFrame(X).astype("Float64")),
-        *(pd.Series(labels), pd.Series(["a", None]), pd.Series(labels, dtype=object), pd.Series([[1], {2}])),
+        *(pd.Series(labels, dtype=kind) for kind in ("string", object)),
+        *(pd.Series(["a", None]), pd.Series([[1], {2}])),
         *(
             pd.Categorical(labels, kinds, ordered)
             for kinds in (labels, labels[::-1])

@@ -59,7 +59,7 @@ def writing_to(folder: Path) -> Iterator[None]:
     """Hold the lock that a local run holds, so that the folder has one writer."""
     files.make_folder(folder)
     try:
-        with FileLock(folder / layout.LOCK, blocking=False):
+        with FileLock(folder / layout.LOCK, timeout=0):
             yield
     except Timeout:
         raise FolderBusyError(f"Another command is writing to {folder}. Wait for it, or end it.") from None

@@ -5,6 +5,8 @@ import hashlib
 import json
 import os
 import re
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ import pyarrow.parquet as pq
 
 #: The ending of a file that is still being written.
 PARTIAL = ".partial"
+#: Seconds to wait for a file to be closed. Only Windows refuses to replace one that is open.
+_PATIENCE = 5.0 if sys.platform == "win32" else 0.0
 
 
 class StorageError(ValueError):
@@ -66,11 +70,24 @@ def replace(path: Path, *pieces: bytes, sync: bool = True) -> None:
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        partial.replace(path)
+        _rename(partial, path)
     finally:
         partial.unlink(missing_ok=True)
     if sync:
         sync_folder(path.parent)
+
+
+def _rename(source: Path, target: Path) -> None:
+    """Replace `target`, waiting for a reader or a virus scanner that has either file open for a moment."""
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
 
 
 def as_json(value: Any, indent: int | None = None) -> str:

@@ -18,7 +18,7 @@ SEARCH, LOG, MODEL = "search.json", "journal.arrows", "model.pkl"
 
 #: What an unused folder may hold: our own preliminaries, and what file systems and browsers leave.
 _NO_CONTENT = {CLONES, LOCK, "job.json", f".job.json{files.PARTIAL}", f".{MANIFEST}{files.PARTIAL}"}
-_NO_CONTENT |= {".DS_Store", ".ipynb_checkpoints", "lost+found"}
+_NO_CONTENT |= {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
 
 
 def search_folder(folder: Path, name: str) -> Path:

@@ -61,7 +61,8 @@ class History:
 def append(path: Path, size: int, **events: Sequence[tuple[Any, ...]]) -> int:
     """Add events after the first `size` bytes, durably, and return the new size."""
     batches = [_batch(event, rows) for event, rows in events.items() if rows]
-    batch = pa.concat_batches([*batches, _batch("seal", [(bytes(_SEAL.size),)])])
+    batches.append(_batch("seal", [(bytes(_SEAL.size),)]))
+    (batch,) = pa.Table.from_batches(batches).combine_chunks().to_batches()
     head = b"" if size else _SCHEMA.serialize().to_pybytes()
     content = head + batch.serialize().to_pybytes()[: -_SEAL.size]
     found = path.stat().st_size if path.exists() else 0

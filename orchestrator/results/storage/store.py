@@ -31,7 +31,7 @@ class Store:
         self.folder, self.kind = Path(folder).expanduser().absolute(), kind
         self._is_begun()
         files.make_folder(self.folder)
-        self._lock = FileLock(self.folder / layout.LOCK, blocking=False, thread_local=False)
+        self._lock = FileLock(self.folder / layout.LOCK, timeout=0, thread_local=False)
         try:
             self._lock.acquire()
         except Timeout:
