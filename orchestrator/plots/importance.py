@@ -2,6 +2,7 @@
 
 import warnings
 from math import ceil
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,6 +13,7 @@ from orchestrator.plots.scales import Scale
 from orchestrator.plots.text import lines
 from orchestrator.plots.trials import NO_PARAMETERS, Trials
 from orchestrator.results.records import Rows
+from orchestrator.results.versions import minor_release
 
 TITLE = "Parameter importance"
 _FEWEST, _MOST, _BARS, _FEW_LEVELS = 5, 2000, 30, 12
@@ -72,7 +74,9 @@ def _ped_anova(trials: Trials, rows: Rows, ranks: Rows, quantile: float) -> dict
     finally:
         optuna.logging.set_verbosity(verbosity)
     study.add_trials(map(frozen, rows, ranks))
-    evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=quantile)
+    keyword = "target_quantile" if minor_release("optuna") >= (4, 7) else "baseline_quantile"
+    options: dict[str, Any] = {keyword: quantile}
+    evaluator = optuna.importance.PedAnovaImportanceEvaluator(**options)
     return optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
 
 
@@ -92,6 +96,8 @@ def draw(trials: Trials) -> go.Figure:
         return style.nothing(TITLE, f"This needs at least {_FEWEST} scored candidates whose scores differ.")
     names = list(share)[:_BARS]
     note = "How much each parameter sets the best candidates apart from the others tried (PED-ANOVA)."
+    if len(share) < len(trials.varied) and minor_release("optuna") < (5, 0):
+        note += " Conditional parameters are left out: rating them needs Optuna 5."
     figure = style.listing(TITLE, note + style.sampled(len(names), len(share), "parameters"), names)
     figure.add_bar(
         x=[share[name] for name in names],

@@ -1,5 +1,6 @@
 """What each fold's classifier predicts over a plane of two features."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -28,9 +29,11 @@ class Plane(NamedTuple):
     named: bool
 
     def predict(self, model: Any, points: Floats) -> np.ndarray:
-        return np.asarray(
-            model.predict(pd.DataFrame(points, columns=self.table.columns) if self.named else points)
-        )
+        rows = pd.DataFrame(points, columns=self.table.columns) if self.named else points
+        # An older scikit-learn sees no names in a newer polars table, and would warn of them here.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X has feature names, but")
+            return np.asarray(model.predict(rows))
 
 
 def plane_of(X: Any) -> Plane:

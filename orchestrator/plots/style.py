@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+import plotly.io as pio
 from numpy.typing import NDArray
 from plotly.colors import hex_to_rgb
 
@@ -60,6 +61,28 @@ _TEMPLATE = {
 }
 
 
+class Figure(go.Figure):  # type: ignore[misc]
+    """A Plotly figure that names the extra to install when a notebook cannot show it."""
+
+    def show(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().show(*args, **options)
+        except ValueError as error:
+            if "nbformat" not in str(error):
+                raise
+            raise ImportError(
+                "Showing a figure in a notebook needs tuning-orchestrator's `notebook` extra. "
+                "Run `pip install '.[notebook]'` in its clone, or `pip install nbformat`; restart the kernel."
+            ) from None
+
+    def _ipython_display_(self) -> None:
+        """IPython calls this for the last value of a cell."""
+        if pio.renderers.render_on_display and pio.renderers.default:
+            self.show()
+        else:
+            print(repr(self))
+
+
 def canvas(title: str, note: str = "", *, height: int = 400, min_width: int = 0) -> go.Figure:
     """An empty figure. The title and the note under it are raw text.
 
@@ -70,7 +93,7 @@ def canvas(title: str, note: str = "", *, height: int = 400, min_width: int = 0)
     heading = 34 + 17 * len(note_lines)
     subtitle = {"text": "<br>".join(note_lines), "font": {"size": 12, "color": MUTED}}
     place = {"x": 0, "y": 1, "yanchor": "top", "pad": {"l": 12, "t": 16}}
-    return go.Figure(
+    return Figure(
         layout={
             "template": _TEMPLATE,
             "title": {"text": plain(title, 80), "font": {"size": 16}, "subtitle": subtitle, **place},

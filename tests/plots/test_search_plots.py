@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, timeline
 from orchestrator.plots.trials import Trials, score_window
+from orchestrator.results.versions import minor_release
 from tests.plots.cases import SEARCH_PLOTS, awkward, bowl, grid, result_of
 
 ODD = {
@@ -98,6 +99,16 @@ def test_importance_counts_what_the_race_removed():
     params = [{"noise": rng.random(), "kernel": "abc"[i % 3]} for i in range(90)]
     status = ["complete" if p["kernel"] == "a" else "pruned" for p in params]
     assert importance.shares(Trials.of(result_of(params, rng.random(90), status)))["kernel"] > 0.8
+
+
+def test_importance_rates_a_conditional_parameter_or_says_that_it_cannot():
+    rng = np.random.default_rng(0)
+    params = [{"noise": rng.random()} | ({"degree": rng.random()} if i % 2 else {}) for i in range(90)]
+    trials = Trials.of(result_of(params, [p.get("degree", 0.5) + rng.normal(0, 0.01) for p in params]))
+    if minor_release("optuna") >= (5, 0):
+        assert importance.shares(trials)["degree"] > 0.8
+    else:
+        assert "Optuna 5" in importance.draw(trials).layout.title.subtitle.text.replace("<br>", " ")
 
 
 def test_two_numbers_are_as_important_as_two_names_with_the_same_effect():
