@@ -2,16 +2,19 @@
 
 import ast
 import re
+import shutil
+import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 OURS = ("orchestrator", "searchers")
-#: Imported only for a user's own model of that library, or only to see that Ray's extra is installed.
-OPTIONAL = {"lightgbm", "xgboost", "aiohttp"}
-#: Plotly imports it to show a figure in a notebook.
-INDIRECT = {"nbformat"}
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+#: Imported only for a user's own model of that library.
+OPTIONAL = {"lightgbm", "xgboost"}
 DISTRIBUTIONS = {"bayes_opt": "bayesian-optimization", "ruamel": "ruamel.yaml", "sklearn": "scikit-learn"}
 
 
@@ -29,7 +32,36 @@ def name_of(requirement):
 
 
 def test_the_declared_dependencies_are_the_imported_ones():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    declared = set(map(name_of, project["dependencies"] + project["optional-dependencies"]["cluster"]))
+    declared = set(map(name_of, PROJECT["dependencies"]))
     packages = set(imported_packages()) - {*OURS, *OPTIONAL, *sys.stdlib_module_names}
-    assert declared == {DISTRIBUTIONS.get(package, package) for package in packages} | INDIRECT
+    assert declared == {DISTRIBUTIONS.get(package, package) for package in packages}
+
+
+def test_each_dependency_has_a_lower_bound_and_no_other():
+    bounded = [PROJECT["requires-python"], *PROJECT["dependencies"]]
+    assert [each for each in bounded if not re.fullmatch(r"[^<>=~!]*>=[\d.]+", each)] == []
+
+
+@pytest.mark.posix
+def test_the_lowest_environment_pins_every_lower_bound(tmp_path):
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    subprocess.run(["make", "--silent", "build/lowest.txt"], cwd=tmp_path, check=True)
+    extras = [each for extra in PROJECT["optional-dependencies"].values() for each in extra]
+    expected = [each.replace(">=", "==") for each in PROJECT["dependencies"] + extras if ">=" in each]
+    assert (tmp_path / "build/lowest.txt").read_text(encoding="utf-8").splitlines() == expected
+
+
+@pytest.mark.parametrize("call", ["show()", "_ipython_display_()"])
+def test_a_figure_in_a_notebook_names_the_missing_extra(call):
+    code = f"""
+import sys
+sys.modules["nbformat"] = None
+import plotly.io
+from orchestrator.plots import style
+plotly.io.renderers.default = "plotly_mimetype"
+style.canvas("Title").{call}
+"""
+    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert re.search(r"^ImportError: .*`notebook` extra", error, re.MULTILINE)
+    assert "notebook" in PROJECT["optional-dependencies"]
