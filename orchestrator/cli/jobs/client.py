@@ -1,94 +1,97 @@
-"""Ray's Jobs client, with time limits and one-line errors. Every private name of it that is used is here."""
+"""A client for the HTTP interface of Ray Jobs, with time limits and one-line errors.
+
+Ray's own client sets no time limit and cannot download a file. This one needs no Ray, so the cluster's
+version of Ray need not be this machine's.
+"""
 
 import os
 import time
+from enum import Enum
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import requests
+from pydantic import BaseModel
+
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.upload import ENTRY_SCRIPT
-from orchestrator.execution.process_state import kept_environment, silenced
-
-try:
-    import aiohttp  # noqa: F401
-    import requests
-    from ray.exceptions import AuthenticationError
-    from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
-except ImportError as error:
-    raise InputError(
-        f"Cluster jobs need {error.name}, which is missing. Run: pip install 'tuning-orchestrator[cluster]'"
-    ) from None
-
-__all__ = ["JobDetails", "Jobs"]
 
 #: Seconds that the cluster may stay silent in a request, and that a transfer may take in all.
 _SILENCE, _TRANSFER = 30, 3600
 #: A stopped run is interrupted as by Ctrl-C, and has this long to store what it has.
 _STOPPING = {"RAY_JOB_STOP_SIGNAL": "SIGINT", "RAY_JOB_STOP_WAIT_TIME_S": "30"}
-#: Ray lets these replace the address that it was given.
-_OVERRIDES = ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS")
 _TOKEN_ADVICE = "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_MODE=disabled if it has none."
 
 
-class Jobs(JobSubmissionClient):
+class JobStatus(Enum):
+    PENDING = "PENDING"
+    RUNNING = "RUNNING"
+    STOPPED = "STOPPED"
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+
+    def is_terminal(self) -> bool:
+        return self not in (JobStatus.PENDING, JobStatus.RUNNING)
+
+
+class JobDetails(BaseModel):
+    """What the cluster says about a job, as far as it is used here."""
+
+    submission_id: str
+    status: JobStatus
+    message: str | None = None
+    #: The node that runs the job, once it has started.
+    driver_node_id: str | None = None
+
+
+class Jobs:
     """The jobs of one cluster. A `ConnectionError` is a failure that may pass."""
 
     def __init__(self, address: str) -> None:
         self.address = _checked(address)
+        token = _token()
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        response = self._request("GET", "/api/version")
         try:
-            with kept_environment(*_OVERRIDES), silenced("ray"):
-                for name in _OVERRIDES:
-                    os.environ.pop(name, None)
-                super().__init__(self.address)
-        except AuthenticationError:
-            raise self._refusal() from None
-        except (RuntimeError, KeyError, requests.RequestException):
+            self._ray_version = str(response.json()["ray_version"])
+        except (ValueError, KeyError, TypeError):
             raise InputError(
                 f"{self.address} is not the Jobs address of a Ray cluster (port 8265)."
             ) from None
 
-    def _refusal(self) -> InputError:
-        return InputError(f"The token for the cluster at {self.address} is missing or wrong. {_TOKEN_ADVICE}")
-
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        try:
-            timeout = _TRANSFER if method == "PUT" else _SILENCE
-            return super()._do_request(method, endpoint, timeout=timeout, **options)
-        except AuthenticationError:
-            raise self._refusal() from None
-        except requests.RequestException as error:
-            raise ConnectionError(
-                f"No cluster answers at {self.address}. Check the address, and any tunnel to it."
-            ) from error
-
-    def _raise_error(self, r: Any) -> None:
-        cause = (r.text.strip().splitlines() or [r.reason])[-1][:300]
-        raise ConnectionError(f"The cluster at {self.address} answered {r.status_code}: {cause}")
-
     def start(self, job: str, upload: Path) -> None:
-        with silenced("ray.dashboard.modules.dashboard_sdk"):
-            self.submit_job(
-                entrypoint=f"exec python {ENTRY_SCRIPT} {job}",
-                submission_id=job,
-                runtime_env={"working_dir": str(upload), "env_vars": dict(_STOPPING)},
+        """Send a zip file, and run its entry script in the folder that Ray unpacks it to."""
+        if self._headers and self._ray_version.startswith("2.52."):
+            # Its head leaves the token out when it asks a node for a file, and is refused.
+            raise InputError(
+                f"The cluster has Ray {self._ray_version}, which hands back no results when it has a token. "
+                "Upgrade it to Ray 2.53 or newer. If it has no token, set RAY_AUTH_MODE=disabled."
             )
+        package = f"{job}.zip"
+        content = upload.read_bytes()
+        self._check(self._request("PUT", f"/api/packages/gcs/{package}", _TRANSFER, data=content))
+        submission = {
+            "entrypoint": f"exec python {ENTRY_SCRIPT} {job}",
+            "submission_id": job,
+            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": _STOPPING},
+        }
+        self._check(self._request("POST", "/api/jobs/", json=submission))
 
     def find(self, job: str) -> JobDetails | None:
         """None if the cluster has no such job, as when its head was replaced."""
-        response = self._do_request("GET", f"/api/jobs/{job}")
+        response = self._request("GET", f"/api/jobs/{job}")
         if response.status_code == HTTPStatus.NOT_FOUND and job in response.text:
             return None
-        if not response.ok:
-            self._raise_error(response)
-        return JobDetails(**response.json())
+        self._check(response)
+        return JobDetails.model_validate_json(response.content)
 
     def stop(self, job: str) -> None:
         """Stop a job, and wait until it has ended."""
         while (found := self.find(job)) and not found.status.is_terminal():
-            self.stop_job(job)
+            self._check(self._request("POST", f"/api/jobs/{job}/stop"))
             time.sleep(0.5)
 
     def download(self, job: JobDetails, name: str, target: Path) -> bool:
@@ -101,18 +104,60 @@ class Jobs(JobSubmissionClient):
             "lines": -1,
             "timeout": _TRANSFER,
         }
-        with self._do_request("GET", "/api/v0/logs/file", params=query, stream=True) as response:
+        with self._request("GET", "/api/v0/logs/file", params=query, stream=True) as response:
             failed = response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR
             if failed and (job.status == JobStatus.FAILED or "not found" in response.text):
                 return False
-            if not response.ok:
-                self._raise_error(response)
+            self._check(response)
             try:
                 with target.open("wb") as file:
                     file.writelines(response.iter_content(2**20))
             except requests.RequestException as error:
                 raise ConnectionError(f"The connection to {self.address} broke.") from error
         return True
+
+    def _request(
+        self, method: str, path: str, timeout: float = _SILENCE, **options: Any
+    ) -> requests.Response:
+        try:
+            response = requests.request(
+                method, self.address + path, headers=self._headers, timeout=timeout, **options
+            )
+        except requests.RequestException as error:
+            raise ConnectionError(
+                f"No cluster answers at {self.address}. Check the address, and any tunnel to it."
+            ) from error
+        if response.status_code in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            response.close()
+            raise InputError(
+                f"The token for the cluster at {self.address} is missing or wrong. {_TOKEN_ADVICE}"
+            )
+        return response
+
+    def _check(self, response: requests.Response) -> None:
+        if not response.ok:
+            cause = (response.text.strip().splitlines() or [response.reason])[-1][:300]
+            raise ConnectionError(f"The cluster at {self.address} answered {response.status_code}: {cause}")
+
+
+def _token() -> str:
+    """The cluster's token, from the places where Ray looks for it and in Ray's order. Empty for none."""
+    if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":
+        return ""
+    token = os.environ.get("RAY_AUTH_TOKEN", "").strip() or _token_from_file()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"The token has characters that no token has. {_TOKEN_ADVICE}")
+    return token
+
+
+def _token_from_file() -> str:
+    named = os.environ.get("RAY_AUTH_TOKEN_PATH")
+    path = Path(named) if named else Path.home() / ".ray" / "auth_token"
+    if path.is_file():
+        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if named:
+        raise InputError(f"RAY_AUTH_TOKEN_PATH names {path}, which is no file.")
+    return ""
 
 
 def _checked(address: str) -> str:

@@ -1,6 +1,7 @@
 """Brings a job's output and results into its folder."""
 
 import shlex
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -109,7 +110,7 @@ def state(ticket: Ticket, job: JobDetails | None) -> str:
 
 
 def how_to_go_on(folder: Path) -> str:
-    name = shlex.quote(str(folder))
+    name = f'"{folder}"' if sys.platform == "win32" else shlex.quote(str(folder))
     return (
         "The job runs on without this command.\n"
         f"  Follow it:  orchestrator fetch {name} --follow\n"
