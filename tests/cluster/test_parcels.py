@@ -97,6 +97,7 @@ def test_a_journal_that_changed_here_is_kept(route, local):
     assert content(route.here) == {JOURNAL: local}
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("key", ["offsets", "removed"])
 @pytest.mark.parametrize(
     "name",

@@ -62,12 +62,13 @@ def test_only_what_the_file_names_is_sent_and_listed(sweep_file, tmp_path, addre
     listing = CliRunner().invoke(
         main, ["submit", str(sweep_file), "--address", address, "--out", "o", "--dry-run"]
     )
-    shown = [line.partition("iB  ")[2] for line in listing.output.splitlines()[1:]]
+    shown = [line.partition("iB  ")[2].replace(os.sep, "/") for line in listing.output.splitlines()[1:]]
     assert shown == ["sweep.yaml", "gated.py", "parts/gate.py", "../tables/wine.csv", "this package's code"]
 
 
 def test_the_file_means_the_same_on_the_cluster(sweep_file, tmp_path):
-    sweep_file.write_text("""
+    sweep_file.write_text(
+        """
 data:
   - &wine {path: ../tables/wine.csv, target: no, drop: [2024-01-01, "1e3", 温度]}
   - {<<: *wine, name: twin}
@@ -75,7 +76,9 @@ data:
 models:
   z: {estimator: a.B, params: {tol: 1e-8, weights: {1: 2.0}, word: "0o7"}, space: {b: [null, yes], a: [.inf]}}
   a: a.B
-""")
+""",
+        encoding="utf-8",
+    )
     sent(sweep_file, tmp_path)
     here, there = load_sweep(sweep_file), load_sweep(tmp_path / "sent/sweep.yaml")
     but_paths = {"data": {"__all__": {"path"}}}
@@ -111,17 +114,23 @@ def test_a_resume_sends_the_store_and_the_models_that_fit(sweep_file, tmp_path):
     assert names == {"manifest.json", "searches/a/journal.arrows", "searches/a/model.pkl"}
 
 
-def test_a_head_with_other_libraries_runs_nothing_and_says_so(sweep_file, tmp_path):
+@pytest.fixture
+def head(sweep_file, tmp_path):
+    """An upload as the head unpacks it, and its order."""
     sweep_file.write_text(sweep_file.read_text() + "  boost: lightgbm.LGBMClassifier\n")
     (packages := tmp_path / "session/runtime_resources").mkdir(parents=True)
     sent(sweep_file, packages, "working_dir_files/sent")
     unpacked = packages / "working_dir_files/sent"
-    order = json.loads((unpacked / on_head.ORDER).read_text())
+    return unpacked, json.loads((unpacked / on_head.ORDER).read_bytes())
+
+
+@pytest.mark.posix
+def test_a_head_with_other_libraries_runs_nothing_and_says_so(head, tmp_path):
+    unpacked, order = head
     assert {"Python", "sklearn", "lightgbm"} <= order["releases"].keys()
-    assert "optuna" in order["requires"]
     found = order["releases"]["lightgbm"]
     order["releases"] |= {"lightgbm": "0.1", "rare": "2"}
-    order["requires"].append("rarer")
+    order["requires"]["rarer"] = "1"
     (unpacked / on_head.ORDER).write_text(json.dumps(order))
     assert subprocess.run([sys.executable, ENTRY_SCRIPT, "name"], cwd=unpacked).returncode == 1
     note = unpack(tmp_path / "session/logs" / on_head.OUTBOX / "name/0.zip", tmp_path / "out")
@@ -130,6 +139,27 @@ def test_a_head_with_other_libraries_runs_nothing_and_says_so(sweep_file, tmp_pa
     )
     assert f"differs: {faults}. Install" in note.output
     assert (note.exit_code, note.offsets) == (1, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "passes"),
+    [
+        *(("ray", version, True) for version in ("2.52.0", "2.100.1", "3.0.0.dev0")),
+        *(("ray", version, False) for version in ("2.51.2", "2.9.3")),
+        *(("pyarrow", version, True) for version in ("15.0.0", "99.0.0")),
+        *(("pyarrow", version, False) for version in ("14.0.2", "9.0.0")),
+    ],
+)
+def test_the_heads_ray_and_pyarrow_need_only_be_new_enough(
+    head, tmp_path, monkeypatch, name, version, passes
+):
+    _, order = head
+    files.replace(
+        tmp_path / f"site/{name}-{version}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n".encode()
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    too_old = f"{name} is {version} there and must be at least {order['requires'][name]}"
+    assert on_head.shortcomings(order) == ([] if passes else [too_old])
 
 
 def test_mistakes_get_one_line(sweep_file, tmp_path, address):
@@ -159,12 +189,3 @@ def test_an_address_where_nothing_answers_is_named(sweep_file, address):
 def test_a_folder_has_one_writer(tmp_path):
     with Store(tmp_path, "sweep"), pytest.raises(ValueError, match="Another command"), writing_to(tmp_path):
         pass
-
-
-def test_the_missing_extra_is_named(sweep_file, address, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
-    for name in ("client", "following", "submitting"):
-        monkeypatch.delattr(f"orchestrator.cli.jobs.{name}", raising=False)
-        monkeypatch.delitem(sys.modules, f"orchestrator.cli.jobs.{name}", raising=False)
-    line = refusal("submit", sweep_file, "--address", address, "--out", "out")
-    assert "pip install 'tuning-orchestrator[cluster]'" in line

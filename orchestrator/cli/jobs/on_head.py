@@ -8,6 +8,7 @@ This runs as a script and imports only the standard library, so that it can say 
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -96,7 +97,7 @@ class Packer:
 
     def _announce(self) -> None:
         draft = self._outbox / f"{COUNT}.partial"
-        draft.write_text(str(self._count))
+        draft.write_text(str(self._count), encoding="ascii")
         draft.replace(self._outbox / COUNT)
 
 
@@ -117,8 +118,18 @@ def shortcomings(order: dict[str, Any]) -> list[str]:
         for name, release in order["releases"].items()
         if here.get(name) != release
     ]
-    absent = [name for name in order["requires"] if not list(metadata.distributions(name=name))]
-    return faults + [f"{name} is missing there" for name in absent]
+    for name, lowest in order["requires"].items():
+        package = next(iter(metadata.distributions(name=name)), None)
+        if package is None:
+            faults.append(f"{name} is missing there")
+        elif _numbers(package.version) < _numbers(lowest):
+            faults.append(f"{name} is {package.version} there and must be at least {lowest}")
+    return faults
+
+
+def _numbers(version: str) -> list[int]:
+    """The first three numbers of a version, for comparing: 2.52 gives 2, 52 and 0."""
+    return [int(number) for number in [*re.findall(r"\d+", version), 0, 0, 0][:3]]
 
 
 def _new_lines(log: BinaryIO, ended: bool) -> str:

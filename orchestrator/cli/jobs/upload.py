@@ -80,7 +80,7 @@ class Upload:
         order = {
             "sweep_file": self.sweep_file.name,
             "releases": on_head.releases([*_ALWAYS_COMPARED, *self.packages]),
-            "requires": [re.split(r"[^\w.-]", line)[0] for line in package.requires or () if ";" not in line],
+            "requires": _lower_bounds(package),
         }
         with zipfile.ZipFile(
             target, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
@@ -111,6 +111,20 @@ def gather(sweep_file: Path) -> Upload:
         )
     packages = [name for name in local.packages if name not in _PACKAGES]
     return Upload(spec.folder / sweep_file.name, _relocated(sweep_file, places), files, packages)
+
+
+def _lower_bounds(package: metadata.Distribution) -> dict[str, str]:
+    """The oldest version of each dependency that the code in the upload runs on.
+
+    That is all that the head's Ray and pyarrow must meet: jobs travel over HTTP, and results in file formats
+    that every such pyarrow reads and writes.
+    """
+    bounds = {}
+    for line in package.requires or ():
+        if ";" not in line:  # Those of extras have a condition.
+            lowest = re.search(r">= *([\d.]+)", line)
+            bounds[re.split(r"[^\w.-]", line)[0]] = lowest[1] if lowest else "0"
+    return bounds
 
 
 def _relocated(sweep_file: Path, places: dict[str, str]) -> str:
