@@ -1,6 +1,7 @@
-# An autoscaling Ray cluster on AWS. From the root of this checkout, with AWS credentials and boto3 installed:
+# An autoscaling Ray cluster on AWS. You need AWS credentials, and an active environment with boto3, this
+# package's `cluster` extra and Ray 2.61 or newer. Set ImageId and the Python version below. Then, in this folder:
 #
-#   make wheel                     # this package, for the nodes
+#   make cluster                   # checks this file; writes this package and your library versions to dist/
 #   ray up cluster.yaml            # makes ~/.ray/auth_token if there is none, and gives it to the nodes
 #   ray dashboard cluster.yaml     # an SSH tunnel to the head: keep it open
 #   orchestrator submit sweep.yaml --address http://127.0.0.1:8265 --out results
@@ -22,6 +23,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
+  # py311 is Python 3.11. It must be the Python that you submit with: write py312 for 3.12, and so on.
   image: rayproject/ray:2.61.0-py311-cpu
   container_name: ray
   run_options:
@@ -34,6 +36,11 @@ available_node_types:
     resources: {CPU: 0}
     node_config:
       InstanceType: m6i.xlarge
+      # An x86-64 Ubuntu image with Docker. Ids differ by region, and Ray's default is Ubuntu 18.04.
+      # This prints the id of AWS's current Deep Learning Base image:
+      #   aws ssm get-parameter --region us-west-2 --query Parameter.Value --output text \
+      #     --name /aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
+      ImageId: &image FILL-IN
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 256, VolumeType: gp3, Encrypted: true}
@@ -43,6 +50,7 @@ available_node_types:
     resources: {CPU: 16}
     node_config:
       InstanceType: c6i.4xlarge
+      ImageId: *image
       InstanceMarketOptions: {MarketType: spot}
       BlockDeviceMappings: *disk
 
@@ -50,13 +58,14 @@ file_mounts:
   ~/wheels: ./dist
 cluster_synced_files: []
 
-# Add your models' libraries to the first command, in the versions that you have, like lightgbm==4.6.0.
+# Add your models' libraries to the first command, like lightgbm. constraints.txt holds every library to the
+# version that you have, Ray included, so a node that joins next week gets the same.
 # The second replaces an earlier build of the same version when `ray up` is repeated.
 setup_commands:
-  - pip install "$(ls ~/wheels/tuning_orchestrator-*.whl)[cluster]" scikit-learn==1.9.1
-  - pip install --force-reinstall --no-deps ~/wheels/tuning_orchestrator-*.whl
+  - cd ~/wheels && pip install -c constraints.txt -r requirements.txt
+  - cd ~/wheels && pip install --force-reinstall --no-deps -r requirements.txt
 head_setup_commands:
-  - pip install boto3
+  - cd ~/wheels && pip install -c constraints.txt boto3
 
 head_start_ray_commands:
   - ray stop

@@ -1,23 +1,31 @@
 """`cluster.yaml` is valid for the installed Ray, and safe. Nothing here reaches AWS."""
 
-import tomllib
+import re
+import sys
+from importlib import metadata
 from pathlib import Path
 
 import jsonschema
 import pytest
-import ray
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
+from orchestrator.cli.jobs import node_files
+from tests.versions import needs
+
 ROOT = Path(__file__).parents[2]
+TEXT = (ROOT / "cluster.yaml").read_text(encoding="utf-8")
+PYTHON = "py{}{}".format(*sys.version_info)
+WHEEL = "tuning_orchestrator-1.2.3-py3-none-any.whl"
 
 
 @pytest.fixture
 def config():
     """The file as `ray up` sees it, with Ray's defaults filled in."""
-    return prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
+    return prepare_config(yaml.safe_load(TEXT))
 
 
+@needs("ray", (2, 61), "`ray up` has no auth_mode")
 def test_matches_rays_schema(config):
     validate_config(config)
     with pytest.raises(jsonschema.ValidationError):
@@ -48,15 +56,40 @@ def test_token_is_required_and_the_dashboard_is_closed(config):
     assert "security_group" not in config["provider"]
 
 
-def test_every_node_installs_this_checkouts_wheel(config):
-    name = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["name"]
+def test_every_node_installs_the_named_wheel_with_pinned_libraries(config):
     [(remote, local)] = config["file_mounts"].items()
-    assert f"--wheel-dir {Path(local)} " in (ROOT / "Makefile").read_text()
+    assert f"node_files.py cluster.yaml {Path(local)}\n" in (ROOT / "Makefile").read_text(encoding="utf-8")
     for commands in (config["head_setup_commands"], config["worker_setup_commands"]):
-        assert f"{remote}/{name.replace('-', '_')}-*.whl" in commands[0]
-        assert not any(name in command for command in commands)  # By name, pip would look in a registry.
+        assert commands[0].endswith("-r requirements.txt")
+        for command in commands:
+            assert command.startswith(f"cd {remote} && pip install ")
+            assert "-c constraints.txt" in command or "--no-deps" in command
 
 
-def test_image_has_the_release_of_ray_that_we_use(config):
-    major, minor, _ = ray.__version__.split(".")
-    assert config["docker"]["image"].startswith(f"rayproject/ray:{major}.{minor}.")
+def test_every_kind_of_node_has_the_one_machine_image(config):
+    assert {kind["node_config"]["ImageId"] for kind in config["available_node_types"].values()} == {"FILL-IN"}
+
+
+def prepare(folder, python, image):
+    """What `make cluster` says about the file, filled in with these."""
+    text = re.sub(r"-py\d+", f"-{python}", TEXT).replace("FILL-IN", image)
+    (folder / "cluster.yaml").write_text(text, encoding="utf-8")
+    (folder / WHEEL).touch()
+    return node_files.main(folder / "cluster.yaml", folder)
+
+
+def test_the_nodes_get_this_wheel_and_this_machines_versions(tmp_path):
+    assert prepare(tmp_path, PYTHON, "ami-mine") is None
+    assert (tmp_path / "requirements.txt").read_text(encoding="utf-8") == f"./{WHEEL}[cluster]\n"
+    pins = dict(
+        line.split("==") for line in (tmp_path / "constraints.txt").read_text(encoding="utf-8").split()
+    )
+    for name in ("ray", "scikit-learn", "numpy", "scipy", "pandas", "pyarrow", "optuna", "lightgbm"):
+        assert pins[name] == metadata.version(name)
+    assert "tuning-orchestrator" not in pins
+
+
+def test_another_python_or_a_missing_machine_image_is_caught_before_any_node_starts(tmp_path):
+    assert f"Change py39 to {PYTHON}" in prepare(tmp_path, "py39", "ami-mine")
+    assert "Fill in ImageId" in prepare(tmp_path, PYTHON, "FILL-IN")
+    assert not (tmp_path / "requirements.txt").exists()
