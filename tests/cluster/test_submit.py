@@ -17,6 +17,9 @@ from orchestrator.results.storage import log
 from tests.cluster.project import make_project
 from tests.cluster.waiting import wait_for
 from tests.clusters import Cluster
+from tests.versions import needs
+
+pytestmark = needs("ray", (2, 53), "a head with a token cannot hand back files")
 
 # HOME holds the folders of all nodes, and the file that keeps a head from asking who hosts it.
 PRIVATE_DISK = """

@@ -9,7 +9,6 @@ ROOT = Path(__file__).parents[2]
 
 #: Each module that may use a private name, and the tests that fail when the library changes one.
 KEEPERS = {
-    "orchestrator/cli/jobs/client.py": "libraries/test_ray_hooks.py",
     "orchestrator/evaluation/shortcuts/private.py": "shortcuts",
     "orchestrator/evaluation/sklearn_private.py": "libraries/test_private_names.py",
     "orchestrator/execution/local_head/fork_server.py": "execution/test_local_ray.py",

@@ -17,7 +17,6 @@ OURS = Path(__file__).parents[2] / "orchestrator"
 WORKER, SERVICES, NODE = "ray._private.worker:", "ray._private.services:", "ray._private.node:Node."
 CONTROLLER = "ray.tune.execution.tune_controller:TuneController."
 ACTORS = "ray.air.execution._internal.actor_manager:RayActorManager."
-JOBS = "ray.job_submission:JobSubmissionClient."
 
 #: By module of ours: a function of Ray's, and the code in it through which our change takes effect.
 HOOKS = {
@@ -54,10 +53,6 @@ HOOKS = {
     "local_ray": [
         ("ray.util.client:ray.is_connected", "get_context().is_connected("),
         ("ray._private.worker", "atexit.register(shutdown,"),
-    ],
-    "client": [
-        (JOBS + "submit_job", "self._do_request("),
-        (JOBS + "submit_job", "self._raise_error("),
     ],
     "TuneSearcher": [
         ("ray.tune.search:Searcher.__init__", "self._metric = metric"),

@@ -44,7 +44,7 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
     elif is_finished(out, upload.digest):
         say(f"This sweep is finished. Its results are in {out}.")
     else:
-        from orchestrator.cli.jobs import submitting  # This imports Ray.
+        from orchestrator.cli.jobs import submitting
 
         raise click.exceptions.Exit(submitting.submit(upload, address, out, None if detach else patience))
 
