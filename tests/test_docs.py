@@ -9,6 +9,7 @@ import pytest
 from nbclient import NotebookClient
 
 import orchestrator
+from tests.versions import needs_validation_set
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
@@ -21,7 +22,11 @@ def blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page)], ids=lambda page: page.name)
+def page_case(page):
+    return pytest.param(page, id=page.name, marks=needs_validation_set if page.name == "search.md" else ())
+
+
+@pytest.mark.parametrize("page", [page_case(page) for page in MANUAL if blocks(page)])
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page)), encoding="utf-8")

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeClassifier
 class Tree(DecisionTreeClassifier):
     """Notes each fit. While there is a file called hold, the deepest trees wait."""
 
-    def fit(self, X, y):
+    def fit(self, X, y, check_input=True):
         while self.max_depth == 6 and os.path.exists("hold"):
             open("waiting", "w").close()
             time.sleep(0.05)
@@ -61,7 +61,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def call(line, code=0):
-    result = CliRunner().invoke(main, line.split(), prog_name="orchestrator", catch_exceptions=False)
+    # Click 8.1 mixes the two streams unless told not to.
+    runner = CliRunner(mix_stderr=False) if hasattr(CliRunner(), "mix_stderr") else CliRunner()
+    result = runner.invoke(main, line.split(), prog_name="orchestrator", catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
 
@@ -123,7 +125,8 @@ def test_exit_codes_tell_some_failures_from_all():
 def test_a_secret_in_a_models_error_or_warning_is_not_shown_or_written():
     said = 'said = "https://me:hunter2@host"; __import__("warnings").warn(said); raise ValueError(said)'
     Path("own_trees.py").write_text(MODULE.replace("return super().fit(X, y)", said))
-    output = run(SWEEP + MORE).output
+    result = run(SWEEP + MORE)
+    output = result.stdout + result.stderr
     assert "Warning: https://<hidden>@host" in output
     assert "hunter2" not in output + Path("out/leaderboard.csv").read_text()
 
@@ -281,4 +284,4 @@ def test_rows_of_one_time_stay_on_one_side_of_folds_and_hold_out():
     days = (table.index % 13).sort_values()
     for split in (*folds.holdout, *folds.splits, *folds.outer, *folds.inner[0], *folds.inner[1]):
         assert days[split.train].max() < days[split.test].min()
-    assert "14 different times" in run(SWEEP.replace("kind}", "kind, time: day, cv: 13}"), code=2).output
+    assert "14 different times" in run(SWEEP.replace("kind}", "kind, time: day, cv: 13}"), code=2).stderr

@@ -15,6 +15,7 @@ from xgboost import XGBClassifier
 from orchestrator import EarlyStopping, Float, Int, OneStandardError, SearchCV, recommend_scoring
 from searchers import Searcher
 from tests.estimators import X_TINY, Y_TINY, Bowl
+from tests.versions import needs_validation_set
 
 BOWL = {"a": Float(0, 1), "b": Float(0, 1)}
 
@@ -98,7 +99,11 @@ def test_a_searcher_hears_of_sub_models_that_come_free():
     [
         (LGBMClassifier(n_estimators=2000, learning_rate=0.3, verbose=-1), lambda m: m.best_iteration_),
         (XGBClassifier(n_estimators=2000), lambda m: m.best_iteration),
-        (HistGradientBoostingClassifier(max_iter=2000, learning_rate=0.3), lambda m: m.n_iter_),
+        pytest.param(
+            HistGradientBoostingClassifier(max_iter=2000, learning_rate=0.3),
+            lambda m: m.n_iter_,
+            marks=needs_validation_set,
+        ),
     ],
 )
 def test_early_stopping_stops_each_kind_of_booster(booster, rounds):
@@ -110,6 +115,7 @@ def test_early_stopping_stops_each_kind_of_booster(booster, rounds):
     assert search.best_score_ > 0.92
 
 
+@needs_validation_set
 @pytest.mark.parametrize("cv", [3, GroupKFold(3), TimeSeriesSplit(3)])
 def test_the_watched_rows_come_from_the_training_fold_through_the_fitted_prefix(cv):
     class Spy(HistGradientBoostingClassifier):

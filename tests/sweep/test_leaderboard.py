@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from orchestrator import Data, Float, GridSearchCV, RandomizedSearchCV, SearchCV, sweep
 from orchestrator.sweeps.significance import corrected_p_value
+from tests.versions import needs_weighted_oracle
 
 X, y = load_wine(return_X_y=True)
 CV = StratifiedKFold(4, shuffle=True, random_state=1)
@@ -216,6 +217,7 @@ def test_of_several_metrics_the_first_ranks():
     assert row["metric"] == "f1_macro"
 
 
+@needs_weighted_oracle
 @pytest.mark.parametrize("kind", [SearchCV, GridSearchCV])
 def test_weights_reach_the_fit_the_metric_and_the_baseline(kind):
     weights = np.random.default_rng(0).uniform(0, 3, len(y))

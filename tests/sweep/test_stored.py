@@ -18,7 +18,7 @@ FITS, EVENTS = [], {}
 
 
 class Noted(DecisionTreeClassifier):
-    def fit(self, X, y):
+    def fit(self, X, y, check_input=True):  # Before 1.8, scikit-learn requires it of a tree.
         EVENTS.pop(len(FITS), lambda: None)()
         FITS.append(self.min_samples_leaf)
         return super().fit(X, y)

@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.datasets import load_iris
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.mixture import GaussianMixture
@@ -13,6 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
+from xgboost import XGBRegressor
 
 from orchestrator import GridSearchCV, SearchCV, before_after, nested_cv
 
@@ -47,7 +47,7 @@ CASES = {
         NAMES,
     ),
     "early stopping": (
-        search_of(HistGradientBoostingRegressor(max_iter=5), {"max_depth": [1, 2]}, early_stopping=True),
+        search_of(XGBRegressor(n_estimators=5, n_jobs=1), {"max_depth": [1, 2]}, early_stopping=True),
         X,
         y,
     ),

@@ -16,6 +16,7 @@ from sklearn.svm import SVC
 from orchestrator import Float, GridSearchCV, RandomizedSearchCV, SearchCV, load, nested_cv
 from orchestrator.results.storage import StorageError
 from tests import reference_data
+from tests.versions import needs_weighted_oracle
 
 X, y = load_diabetes(return_X_y=True, as_frame=True)
 IRIS = load_iris(return_X_y=True)
@@ -42,6 +43,7 @@ def test_the_solubility_case():
 @pytest.mark.parametrize(
     ("kind", "backend"), [(SearchCV, "inline"), (GridSearchCV, "inline"), (SearchCV, "ray")]
 )
+@needs_weighted_oracle
 def test_groups_and_weights_reach_both_levels(kind, backend):
     rng = np.random.default_rng(0)
     groups, weights = rng.integers(12, size=len(y)), rng.random(len(y))

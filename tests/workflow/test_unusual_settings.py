@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeRegressor
 
 import orchestrator as tune
+from tests.versions import needs_validation_set
 
 X, y = (part[:40] for part in load_diabetes(return_X_y=True))
 ALPHAS = {"alpha": [0.01, 1, 100]}
@@ -239,6 +240,7 @@ def test_new_folds_for_a_grouped_search_need_its_groups():
     assert len(tune.nested_cv(search, X, y, cv=KFold(2)).scores) == 2
 
 
+@needs_validation_set
 def test_early_stopping_is_not_repeated_without_its_groups():
     booster = HistGradientBoostingRegressor(max_iter=2)
     search = tune.SearchCV(booster, {"max_depth": [2]}, early_stopping=True, cv=2, **INLINE)
