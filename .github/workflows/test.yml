@@ -48,3 +48,6 @@ jobs:
         run: brew install libomp
       - run: python -m pip install --editable ".[test]"
       - run: python -m pytest -m "${{ matrix.markers }}"
+        env:
+          # The tests read UTF-8 files in the default encoding, which on Windows is another.
+          PYTHONUTF8: "1"
