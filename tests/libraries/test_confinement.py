@@ -9,7 +9,6 @@ ROOT = Path(__file__).parents[2]
 
 #: Each module that may use a private name, and the tests that fail when the library changes one.
 KEEPERS = {
-    "orchestrator/cli/jobs/client.py": "cluster/test_submit.py",
     "orchestrator/evaluation/shortcuts/private.py": "shortcuts",
     "orchestrator/evaluation/sklearn_private.py": "libraries/test_private_names.py",
     "orchestrator/executors/tune/local_ray.py": "executors/test_local_ray.py",

@@ -20,15 +20,15 @@ from typing import Any
 from joblib import cpu_count
 
 from orchestrator.executors.options import Ray
-from orchestrator.executors.process_state import (
+from orchestrator.executors.tune import local_ray
+from orchestrator.executors.tune.local_ray import LocalRay
+from orchestrator.executors.tune.process_state import (
     environment,
     ignored_warnings_of,
     kept_environment,
     replaced,
     silenced,
 )
-from orchestrator.executors.tune import local_ray
-from orchestrator.executors.tune.local_ray import LocalRay
 
 _SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 _DRIVER_SETTINGS = {

@@ -23,7 +23,7 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.executors.process_state import environment, replaced
+from orchestrator.executors.tune.process_state import environment, replaced
 
 _HEAD_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
