@@ -1,12 +1,11 @@
-"""Each way of running a grid. A contender prepares itself untimed, and returns the call to time.
+"""Each way of running a grid. A contender imports what it needs, untimed, and returns the call to time.
 
-Every call refits the winner and gives each candidate's mean score.
+Every call refits the winner and gives each candidate's mean score. Nobody starts a worker before the first.
 """
 
 import tempfile
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, ParameterGrid, cross_val_score
 
@@ -20,24 +19,12 @@ def _mean_scores(kind, work, estimator=None, **settings):
 
 
 def scikit_learn(work, n_jobs, memory=False):
-    Parallel(n_jobs)(
-        delayed(_mean_scores)(GridSearchCV, _first_fit(work), refit=False)
-        for _ in range(4 if n_jobs < 0 else 1)
-    )
-
     def run():
         with tempfile.TemporaryDirectory() as folder:
             estimator = clone(work.estimator).set_params(memory=folder) if memory else None
             return _mean_scores(GridSearchCV, work, estimator, n_jobs=n_jobs)
 
     return run
-
-
-def _first_fit(work):
-    """Enough of a workload to load the code that it runs."""
-    train, test = next(work.cv.split(work.X))
-    grid = {name: list(values)[:1] for name, values in work.grid.items()}
-    return work._replace(grid=grid, cv=[(train[:: max(len(train) // 200, 1)], test[:50])])
 
 
 def dask_ml(work):
@@ -47,20 +34,17 @@ def dask_ml(work):
     return lambda: _mean_scores(DaskSearch, work, iid=False)
 
 
-def ours(work, warm, backend="auto"):
-    _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="inline", refit=False)
-    if warm:
-        _mean_scores(orchestrator.SearchCV, _first_fit(work), backend="ray", refit=False)
+def ours(work, backend="auto"):
     return lambda: _mean_scores(orchestrator.SearchCV, work, backend=backend)
 
 
 def plain_tune(work, reuse_actors):
-    """A trial per candidate, as Tune's documentation has it, on a Ray that is already running."""
-    from orchestrator.executors.local_ray import ensure_ray
-    from orchestrator.executors.quiet_tune import quiet_tune
+    """A trial per candidate, as Tune's documentation has it, on the same guarded Ray as ours."""
     from ray import tune
 
-    ensure_ray()
+    from orchestrator.executors.tune.connection import connected
+    from orchestrator.executors.tune.experiment import quiet_tune
+
     candidates = list(ParameterGrid(work.grid))
 
     def objective(config, work):
@@ -68,12 +52,12 @@ def plain_tune(work, reuse_actors):
         return {"score": cross_val_score(model, work.X, work.y, cv=work.cv, scoring=work.scoring).mean()}
 
     def run():
-        with quiet_tune() as folder:
+        with connected(orchestrator.Ray()), quiet_tune(), tempfile.TemporaryDirectory() as folder:
             trials = tune.Tuner(
                 tune.with_parameters(objective, work=work),
                 param_space={"number": tune.grid_search(range(len(candidates)))},
                 tune_config=tune.TuneConfig(reuse_actors=reuse_actors),
-                run_config=tune.RunConfig(name=folder.name, storage_path=str(folder), verbose=0),
+                run_config=tune.RunConfig(storage_path=folder, verbose=0),
             ).fit()
             scores = [t.metrics["score"] for t in sorted(trials, key=lambda t: t.config["number"])]
         clone(work.estimator).set_params(**candidates[np.argmax(scores)]).fit(work.X, work.y)
@@ -93,8 +77,4 @@ TUNE = {
     "Tune, reused actors": lambda work: plain_tune(work, True),
     "Tune, default": lambda work: plain_tune(work, False),
 }
-OURS = {
-    "ours, cold": lambda work: ours(work, False),
-    "ours, warm": lambda work: ours(work, True),
-    "ours, on Ray, cold": lambda work: ours(work, False, "ray"),
-}
+OURS = {"ours": ours, "ours, on Tune": lambda work: ours(work, "ray")}

@@ -269,8 +269,9 @@ FEATURES = {
 
 
 def seconds(prepare, size):
+    """Of the first call in a new process."""
+
     def quiet():
-        SearchCV(CLASSIFIER, grid(4), cv=2, backend="inline").fit(*CANCER)  # Loads our code, as for the peer.
         call = prepare(size)
         return lambda: call() is None  # The answer need not travel back.
 

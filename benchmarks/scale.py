@@ -1,13 +1,15 @@
-"""What orchestration itself costs on Ray: per report, per candidate, and in memory."""
+"""What orchestration itself costs: per report, per trial, per candidate, and in memory."""
 
+import tempfile
 import time
+from functools import partial
 
 import numpy as np
 import psutil
 from sklearn.base import BaseEstimator
 
 from benchmarks.timing import measure
-from orchestrator import SearchCV
+from orchestrator import Ray, SearchCV
 
 X, Y = np.zeros((10, 1)), np.zeros(10)
 ONE_FOLD = [(np.arange(5), np.arange(5, 10))]
@@ -34,23 +36,30 @@ def seconds(candidates, **settings):
     return time.perf_counter() - started
 
 
-def large_table():
+def large_table(backend):
     table = np.ones((2**20, 128))
-    search = SearchCV(Trivial(pause=0.6), {"a": [1, 2]}, backend="ray", refit=False)
+    search = SearchCV(Trivial(pause=0.6), {"a": [1, 2]}, backend=backend, refit=False)
     return lambda: search.fit(table, table[:, 0].copy()).result_.fold_scores.max()
 
 
 def main():
-    timing = measure(large_table, 1)
-    own = timing.answer / 2**20
-    print(f"A 1,024 MB table: {timing.megabytes:,.0f} MB in all, of which each worker's own {own:,.0f} MB")
-    print(f"A search of one trivial fit: Ray cold {seconds(1):.2f} s, ", end="")
-    print(f"warm {(fixed := np.median([seconds(1) for _ in range(3)])):.2f} s")
-    # With a time limit every fit is announced, so that each takes one of Tune's steps.
-    print(f"One of Tune's steps: {(seconds(1000, fit_timeout=60, n_jobs=1) - fixed):.2f} ms")
-    for count in (10_000, 100_000):
-        print(f"{count:,} trivial candidates, one fold: {1000 * seconds(count) / count:.3f} ms each")
-    print(f"10,000 trivial candidates, five folds: {seconds(10_000, cv=5) / 10:.3f} ms each")
+    for backend in ("local", "ray"):
+        timing = measure(partial(large_table, backend), 1)
+        own = timing.answer / 2**20
+        print(f"{backend}, a 1,024 MB table: {timing.megabytes:,.0f} MB in all, {own:,.0f} MB a worker's own")
+    for backend in ("local", "ray"):
+        run = partial(seconds, backend=backend)
+        cold, fixed = run(1, n_jobs=-1), np.median([run(1) for _ in range(3)])
+        print(f"{backend}, a search of one trivial fit: {cold:.2f} s cold, {fixed:.2f} s warm")
+        # With a time limit every fit is announced, so that each takes one report.
+        print(f"{backend}, one report: {run(1000, fit_timeout=60, n_jobs=1) - fixed:.2f} ms")
+        for count in (10_000, 100_000):
+            print(f"{backend}, {count:,} candidates: {1000 * (run(count) - fixed) / count:.3f} ms each")
+    from ray import tune
+
+    with tempfile.TemporaryDirectory() as folder:
+        each_a_trial = Ray(callbacks=[tune.Callback()], log_dir=folder)
+        print(f"One Tune trial of one step: {seconds(1000, backend=each_a_trial, n_jobs=1) - fixed:.2f} ms")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,7 @@ from orchestrator import Float, Int, SearchCV, load
 from orchestrator.planning.planner import Planner
 
 KILLS_PER_SEARCH = 6
+BACKENDS = ("ray", "inline", "local", "inline", "local")
 GRID = {"pca__n_components": [3, 6, 9], "gb__n_estimators": [10, 25, 40], "gb__learning_rate": [0.01, 0.1, 1]}
 RANGES = GRID | {"gb__n_estimators": Int(10, 40), "gb__learning_rate": Float(0.01, 1, log=True)}
 
@@ -114,13 +115,13 @@ def main():
     while kills < options.kills:
         race, searcher = next(kinds)
         numbers = range(kills, min(kills + KILLS_PER_SEARCH, options.kills))
-        backends = ["inline" if number % 5 else "ray" for number in numbers]
+        backends = [BACKENDS[number % len(BACKENDS)] for number in numbers]
         settings = {"searcher": searcher, "race": race, "random_state": chance.randrange(1000)}
         with tempfile.TemporaryDirectory() as root:
             counts = soak(settings, Path(root), backends, chance)
         print(settings, dict(+counts), flush=True)
         total.update(counts, searches=1)
-        kills = total["kills, inline"] + total["kills, ray"]
+        kills = sum(total[f"kills, {backend}"] for backend in set(BACKENDS))
     print(*(f"{count:6} {name}" for name, count in sorted(total.items())), sep="\n")
     faults = ("lost or altered", "fitted again", "not stored within a second", "ended differently")
     sys.exit(any(total[name] for name in faults))

@@ -6,6 +6,7 @@ import signal
 import time
 import warnings
 from contextlib import suppress
+from statistics import median
 from typing import Any, NamedTuple
 
 import psutil
@@ -20,8 +21,8 @@ class Timing(NamedTuple):
     answer: Any
 
 
-def measure(prepare, repeats, limit=None, repeat_under=float("inf")):
-    """None if one call takes longer than `limit` seconds. A call over `repeat_under` is not repeated."""
+def measure(prepare, repeats, limit=None):
+    """None if one call takes longer than `limit` seconds."""
     ours, theirs = multiprocessing.Pipe()
     child = multiprocessing.get_context("fork").Process(target=_child, args=(prepare, repeats, theirs))
     child.start()
@@ -29,7 +30,7 @@ def measure(prepare, repeats, limit=None, repeat_under=float("inf")):
     seconds, peak, answer = [], 0, None
     try:
         ours.recv()
-        while len(seconds) < repeats and min(seconds, default=0) < repeat_under:
+        while len(seconds) < repeats:
             started = time.monotonic()
             while not ours.poll(_SAMPLE_SECONDS):
                 peak = max(peak, _memory(child.pid))
@@ -40,6 +41,19 @@ def measure(prepare, repeats, limit=None, repeat_under=float("inf")):
         return Timing(seconds, max(peak, _memory(child.pid)) / 2**20, answer)
     finally:
         _end(child)
+
+
+def cold_and_warm(prepare, processes, warm_calls, limit=None):
+    """Median seconds of the first call in a new process, and of the calls after it. None if over `limit`."""
+    runs = []
+    while len(runs) < processes and None not in runs:
+        runs.append(measure(prepare, 1 + warm_calls, limit))
+    if None in runs:
+        return None
+    cold, warm = median(run.seconds[0] for run in runs), [s for run in runs for s in run.seconds[1:]]
+    return Timing(
+        [cold, *([median(warm)] if warm else [])], max(run.megabytes for run in runs), runs[0].answer
+    )
 
 
 def _child(prepare, repeats, pipe):
@@ -72,6 +86,6 @@ def _end(child):
     family = _family(child.pid)[1:]
     os.kill(child.pid, signal.SIGKILL)
     child.join()
-    for process in psutil.wait_procs(family, timeout=0.5)[1]:
+    for process in psutil.wait_procs(family, timeout=1.5)[1]:
         with suppress(psutil.Error):
             process.kill()

@@ -2,8 +2,8 @@
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from joblib import cpu_count
@@ -20,27 +20,21 @@ from sklearn.tree import DecisionTreeClassifier
 
 import orchestrator
 from benchmarks import workloads
-from benchmarks.contenders import scikit_learn
 from benchmarks.scale import ONE_FOLD, Trivial
-from benchmarks.timing import measure
+from benchmarks.timing import cold_and_warm
 
 
-def compare(title, work, theirs, ours, repeats=3, jobs=(1, -1)):
-    """`theirs(n_jobs)` runs on a warm pool; `ours()` starts with no Ray. Both give the scores to compare."""
-
-    def warmed(n_jobs):
-        scikit_learn(work, n_jobs)
-        return lambda: theirs(n_jobs)
-
-    peer = min((measure(lambda n=n: warmed(n), repeats) for n in jobs), key=lambda t: median(t.seconds))
-    mine = measure(lambda: ours, repeats)
-    difference = np.abs(np.subtract(mine.answer, peer.answer)).max()
-    seconds = median(peer.seconds), median(mine.seconds)
-    print(
-        f"{title}: scikit-learn {seconds[0]:.2f} s, ours {seconds[1]:.2f} s, "
-        f"{seconds[0] / seconds[1]:.1f}x; results within {difference:.0e}",
-        flush=True,
-    )
+def compare(title, theirs, ours, repeats=3, jobs=(1, -1)):
+    """`theirs(n_jobs)` and `ours()` both give the scores to compare."""
+    peers = [cold_and_warm(lambda n=n: partial(theirs, n), repeats, 1) for n in jobs]
+    mine = cold_and_warm(lambda: ours, repeats, 1)
+    best = np.min([peer.seconds for peer in peers], axis=0)
+    cells = [
+        f"{kind} {peer:.2f} s against our {own:.2f} s, {peer / own:.1f}x"
+        for kind, peer, own in zip(("cold", "warm"), best, mine.seconds, strict=True)
+    ]
+    difference = np.abs(np.subtract(mine.answer, peers[0].answer)).max()
+    print(f"{title}: {'; '.join(cells)}; results within {difference:.0e}", flush=True)
 
 
 def nested():
@@ -58,7 +52,7 @@ def nested():
         )
         return result.predictions.sort_by("row")["predicted"].to_numpy()
 
-    compare("Nested CV, solubility", work, theirs, ours)
+    compare("Nested CV, solubility", theirs, ours)
 
 
 def validation_curve():
@@ -75,7 +69,7 @@ def validation_curve():
         curves = orchestrator.validation_curves(work.estimator, {name: values}, work.X, work.y, **settings)
         return curves.table["mean_test_score"].to_numpy()
 
-    compare("Validation curve, Ames", work, theirs, ours, repeats=1, jobs=(-1,))
+    compare("Validation curve, Ames", theirs, ours, repeats=1, jobs=(-1,))
 
 
 def eight_models(fine):
@@ -134,10 +128,7 @@ def sweep(fine=False):
         )
         return [result.searches[name].best_score_ for name in models]
 
-    work = workloads.Workload(*models["tree"], X, y, settings["cv"])
-    compare(
-        f"Sweep of 8 models, {'fine' if fine else 'coarse'} grids", work, theirs, ours, repeats=1, jobs=(-1,)
-    )
+    compare(f"Sweep of 8 models, {'fine' if fine else 'coarse'} grids", theirs, ours, repeats=1, jobs=(-1,))
 
 
 def small_searches():

@@ -40,7 +40,7 @@ class Workload(NamedTuple):
     X: Any
     y: Any
     cv: Any
-    scoring: str | None = None
+    scoring: Any = None
 
 
 def table(package, name):
@@ -132,24 +132,26 @@ def tfidf(large):
     return Workload(model, grid, texts, y, folds(5, 20 if large else 1))
 
 
-def nothing_to_share(candidates):
+def nothing_to_share(candidates, own_function=False):
     """Single trees on the diamonds, at about a quarter of a second a fit."""
-    grid = {
-        "min_samples_leaf": list(range(1, 9))[: min(candidates, 8)],
-        "random_state": range(candidates // 8 or 1),
-    }
-    return Workload(DecisionTreeRegressor(), grid, *numeric("ggplot2", "diamonds", "price"), folds())
+
+    def halved(model, X, y):
+        return model.score(X, y) / 2
+
+    grid = {"min_samples_leaf": list(range(1, 9))[:candidates], "random_state": range(candidates // 8 or 1)}
+    X, y = numeric("ggplot2", "diamonds", "price")
+    return Workload(DecisionTreeRegressor(), grid, X, y, folds(), halved if own_function else None)
 
 
 SHARED = {each.__name__: each for each in (iris, pls, ames, svc, forest, lightgbm, knn, tfidf)}
 
 
-def log_amounts(X):
-    return np.log1p(np.abs(X))
-
-
 def untuned():
     """Workloads that had no part in shaping the shortcuts or the planner."""
+
+    def log_amounts(X):  # As in a script or a notebook, it cannot be imported.
+        return np.log1p(np.abs(X))
+
     digits = datasets.load_digits(return_X_y=True)
     churn, credit = numeric("modeldata", "mlc_churn", "churn"), numeric("modeldata", "credit_data", "Status")
     concrete = numeric("modeldata", "concrete", "compressive_strength")

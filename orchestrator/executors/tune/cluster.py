@@ -66,7 +66,7 @@ class Growth:
         """Nodes that `ray up` or KubeRay started have a type. Any other cluster grows only from nothing."""
         status = get_cluster_status(self._address)
         nodes = [*status.active_nodes, *status.idle_nodes]
-        if not any(node.ray_node_type_name for node in nodes):
+        if all(node.ray_node_type_name in ("", f"node_{node.node_id}") for node in nodes):
             return not survey.has_cpus()
         # An autoscaler calls a request infeasible also when it is merely over its limit, so only what it
         # does is believed. The older autoscaler reports nothing, and is waited for.

@@ -37,7 +37,7 @@ _quiet = ExitStack()
 def run_experiment(trials: Trials, backend: Ray, scratch: Path | None, on_step: Callable[[], None]) -> None:
     """Returns when `trials` has no more to suggest, and all have ended."""
     relay = _Relay(trials, backend.callbacks, on_step)
-    with _quiet_tune(), tempfile.TemporaryDirectory(prefix="orchestrator-", dir=scratch) as folder:
+    with quiet_tune(), tempfile.TemporaryDirectory(prefix="orchestrator-", dir=scratch) as folder:
         name, logs = Path(folder).name, Path(backend.log_dir or "~/ray_results").expanduser().absolute()
         tuner = tune.Tuner(
             tune.with_resources(CrossValidation, tune.PlacementGroupFactory([backend.resources])),
@@ -65,7 +65,7 @@ def run_experiment(trials: Trials, backend: Ray, scratch: Path | None, on_step: 
 
 
 @contextmanager
-def _quiet_tune() -> Iterator[None]:
+def quiet_tune() -> Iterator[None]:
     """Tune is configured through the process, so these settings stay while any experiment runs."""
     global _running
     with _lock:
