@@ -1,6 +1,7 @@
 """Every feature at a usual size and at ten times that, beside the scikit-learn that it replaces.
 
-Prints a Markdown table. Only the commands' times include imports; scikit-learn has a warm pool on all cores.
+Prints a Markdown table.
+Each time is that of the first call in a new process. Only the commands' include imports.
 """
 
 import argparse
@@ -56,14 +57,6 @@ def diamonds(rows):
 
 def on_rows(call):
     return lambda rows: partial(call, *diamonds(rows))
-
-
-def warm_pool(prepare):
-    def prepared(size):
-        sk.cross_val_score(CLASSIFIER, *CANCER, cv=20, n_jobs=-1)
-        return prepare(size)
-
-    return prepared
 
 
 def search(kind, space, budget=None, **settings):
@@ -217,8 +210,8 @@ def predict_by_hand(rows):
 
 by_trials, by_rows = partial(Feature, 20, "trials"), partial(Feature, 2000, "rows")
 by_stored, once = partial(Feature, 200, "trials"), partial(Feature, None, "")
-sk_grid = warm_pool(search(sk.GridSearchCV, grid, n_jobs=-1))
-sk_random = warm_pool(search(sk.RandomizedSearchCV, RANGES, "n_iter", n_jobs=-1))
+sk_grid = search(sk.GridSearchCV, grid, n_jobs=-1)
+sk_random = search(sk.RandomizedSearchCV, RANGES, "n_iter", n_jobs=-1)
 sk_nested = partial(sk.cross_val_predict, sk.GridSearchCV(TREE, LEAVES, cv=3), n_jobs=-1)
 sk_validation = partial(sk.validation_curve, TREE, param_name="min_samples_leaf", param_range=[1, 3, 10, 30])
 SEARCH_PLOTS = "history landscape slices parallel importance timeline race gp"
@@ -239,12 +232,10 @@ FEATURES = {
     ),
     "search, stored": by_trials(lambda trials: search(SearchCV, grid, storage=mkdtemp(dir="."))(trials)),
     "search, stored and finished": by_stored(again),
-    "nested_cv": by_rows(on_rows(nested), warm_pool(on_rows(sk_nested))),
-    "learning_curve": by_rows(
-        on_rows(learning), warm_pool(on_rows(partial(sk.learning_curve, TREE, n_jobs=-1)))
-    ),
-    "validation_curves": by_rows(on_rows(validation), warm_pool(on_rows(partial(sk_validation, n_jobs=-1)))),
-    "sweep": by_rows(on_rows(sweep), warm_pool(on_rows(sweep_by_hand))),
+    "nested_cv": by_rows(on_rows(nested), on_rows(sk_nested)),
+    "learning_curve": by_rows(on_rows(learning), on_rows(partial(sk.learning_curve, TREE, n_jobs=-1))),
+    "validation_curves": by_rows(on_rows(validation), on_rows(partial(sk_validation, n_jobs=-1))),
+    "sweep": by_rows(on_rows(sweep), on_rows(sweep_by_hand)),
     "load": by_stored(lambda trials: partial(lambda folder: load(folder).trials, stored(trials)[1])),
     **{f"plot, {name}": by_stored(search_plot(name)) for name in SEARCH_PLOTS.split()},
     **{f"plot, {name}": by_rows(data_plot(name)) for name in [*DATA_PLOTS.split(), "feature_scales"]},

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import psutil
 
 _SAMPLE_SECONDS = 0.5
+#: After its first call, a contender repeats the job untimed until it has run this long, and is then warm.
+_WARM_UP = 4.0
 
 
 class Timing(NamedTuple):
@@ -29,8 +31,8 @@ def measure(prepare, repeats, limit=None):
     theirs.close()
     seconds, peak, answer = [], 0, None
     try:
-        ours.recv()
         while len(seconds) < repeats:
+            ours.recv()
             started = time.monotonic()
             while not ours.poll(_SAMPLE_SECONDS):
                 peak = max(peak, _memory(child.pid))
@@ -58,10 +60,14 @@ def cold_and_warm(prepare, processes, warm_calls, limit=None):
 
 def _child(prepare, repeats, pipe):
     warnings.simplefilter("ignore")
+    os.environ["PYTHONWARNINGS"] = "ignore"  # loky's tracker would report what a killed contender left.
     call = prepare()
     time.sleep(0.2)
-    pipe.send("ready")
-    for _ in range(repeats):
+    warm_at = time.monotonic() + _WARM_UP
+    for number in range(repeats):
+        while number and time.monotonic() < warm_at:
+            call()
+        pipe.send("starting")
         started = time.perf_counter()
         answer = call()
         pipe.send((time.perf_counter() - started, answer))

@@ -14,10 +14,6 @@ from orchestrator.planning.losses import Loss
 from orchestrator.planning.request import Costs, Packing
 
 
-class NotPortableError(TypeError):
-    """A job cannot reach a worker process, or a fitted model cannot leave one."""
-
-
 class Executor(ABC):
     """Starts workers, and tells its `Listener` what becomes of them. No method but `close` may block."""
 

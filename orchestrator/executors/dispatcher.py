@@ -10,11 +10,12 @@ from typing import Any
 from orchestrator.evaluation.job import Bundle
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
-from orchestrator.executors.base import Executor, NotPortableError, WorkerHandle, start_thread
+from orchestrator.executors.base import Executor, WorkerHandle, start_thread
 from orchestrator.executors.escalation import Escalation
 from orchestrator.executors.inline import Inline
 from orchestrator.executors.local import Local
 from orchestrator.executors.options import Options
+from orchestrator.executors.remote import NotPortableError
 from orchestrator.executors.route import Name, Route
 from orchestrator.planning.losses import Blame, Loss
 from orchestrator.planning.planner import Lease, Planner

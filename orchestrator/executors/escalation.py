@@ -12,12 +12,15 @@ from orchestrator.planning.planner import Planner
 _WORTH_A_START = 10
 #: Start-up, in seconds.
 _WARM_PROCESS, _NEW_PROCESS, _TUNE = 0.01, 1.3, 6.5
-#: The first fits are slowed by imports and cold caches, so an estimate is believed only after this long.
-_SETTLING = 0.1
+#: With this much work left, a process that starts on an idle core takes more off the caller than it costs.
+_ARRIVES_IN_TIME = 2.0
+#: The first fits are slowed by imports and cold caches, so until this long an estimate has to be far
+#: above the mark.
+_SETTLING = 0.3
 
-#: Seconds that calls in this process have fitted without all their workers. Workers stay warm, so many
+#: Seconds that calls in this process have fitted alone. Workers stay warm, so many
 #: short calls repay them as one long call does.
-_short_handed = 0.0
+_alone = 0.0
 
 
 class Escalation:
@@ -34,10 +37,10 @@ class Escalation:
 
     def move_up(self) -> None:
         """Start the next executor, if that pays."""
-        global _short_handed
+        global _alone
         now = time.monotonic()
-        if self.caller_works and "local" in self._route.executors:
-            _short_handed += now - self._ticked
+        if self._to_come[:1] == ["local"] and self.executors:
+            _alone += now - self._ticked
         self._ticked = now
         while self._to_come and (not self.executors or self._pays(self._to_come[0])):
             self.executors.append(self._start(self._to_come.pop(0)))
@@ -59,12 +62,13 @@ class Escalation:
         work = self._planner.seconds_left(1)
         if self._warm:
             return work > _WORTH_A_START * _WARM_PROCESS
-        # Processes that start on idle cores take nothing from the caller, so they need only arrive in time.
-        return waited > _SETTLING and work + _short_handed > _NEW_PROCESS
+        doubt = max(_SETTLING / max(waited, 1e-3), 1) ** 2
+        return work + _alone > _ARRIVES_IN_TIME * doubt
 
     def _all_processes_pay(self) -> bool:
-        work = self._planner.seconds_left(1) + _short_handed
-        return self._warm >= self._route.cores or work > _WORTH_A_START * _NEW_PROCESS
+        settled = time.monotonic() - self._began > _NEW_PROCESS
+        long = settled and self._planner.seconds_left(1) > _WORTH_A_START * _NEW_PROCESS
+        return long or self._warm >= self._route.cores
 
     def give_up(self, executor: Executor) -> bool:
         """Go on without an executor that has failed, and without those above it. False if there is no way."""

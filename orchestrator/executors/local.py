@@ -2,8 +2,8 @@
 
 import socket
 import tempfile
-import threading
 from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,14 +13,15 @@ from orchestrator.evaluation.job import Bundle, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
 from orchestrator.executors import mapped_files, processes
-from orchestrator.executors.base import Executor, Listener, NotPortableError, WorkerHandle, start_thread
-from orchestrator.executors.processes import DROP, END, Process
-from orchestrator.executors.remote import Place, Shipper, unpack
+from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
+from orchestrator.executors.processes import DROP, Process
+from orchestrator.executors.remote import NotPortableError, Place, Shipper, unpack
 from orchestrator.planning.losses import ABRUPT_END, Loss
 from orchestrator.planning.request import Costs
 
 #: A worker hands its process back within this long of being released.
 _PARTING = 1.0
+_START_POLL = 0.005
 
 
 class Local(Executor):
@@ -38,6 +39,7 @@ class Local(Executor):
         self.shipper = Shipper(jobs, surroundings, partial(mapped_files.put, self.folder))
         self.own_code = processes.own_code()
         self._workers: list[_LocalWorker] = []
+        self.closed = False
 
     def scale(self, workers: int) -> None:
         self._workers = [worker for worker in self._workers if worker.thread.is_alive()]
@@ -46,9 +48,9 @@ class Local(Executor):
 
     def close(self, hurry: bool) -> None:
         """A process that is still starting is not waited for, and is warm for the next call."""
+        self.closed = True
         for worker in self._workers:
-            if worker.joined.is_set():
-                worker.thread.join(_PARTING)
+            worker.thread.join(_PARTING)
         self.shipper.clear()
         self._folder.cleanup()
 
@@ -58,7 +60,7 @@ class _LocalWorker(WorkerHandle):
 
     def __init__(self, executor: Local) -> None:
         self.executor, self._listener = executor, executor.listener
-        self.joined, self.leaving = threading.Event(), False
+        self.leaving = self._killed = False
         self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
         self._sent: set[int] = set()
         self.thread = start_thread("local", self._serve, partial(self._listener.failed, executor))
@@ -71,29 +73,36 @@ class _LocalWorker(WorkerHandle):
         self._inbox.put(None)
 
     def kill(self) -> None:
+        self._killed = True
         self.release()
         self._process.kill()
 
     def _serve(self) -> None:
-        executor = self.executor
-        self._process = process = Process.take(executor.own_code)
+        self._process = process = Process.take(self.executor.own_code)
         try:
-            process.begin(executor.place, executor.folder)
-            self.node, self.pid = socket.gethostname(), process.pid
-            self.joined.set()
-            self._listener.joined(self)
-            while bundle := self._inbox.get():
-                self._run(bundle)
-            process.send(END)
-            process.end(executor.keep_warm)
-        except BaseException as error:
+            while not self.executor.closed and not process.has_started(_START_POLL):
+                pass
+            if not self.executor.closed:
+                self._work()
+        except (EOFError, OSError, BrokenExecutor) as error:
             self.leaving = True
             process.discard()
-            if not isinstance(error, (EOFError, OSError)):
-                raise
-            if not self.joined.is_set():
+            if not process.pid:
                 raise RuntimeError("A local worker process ended as it was starting.") from error
             self._listener.lost(self, Loss(ABRUPT_END, self.node, self.pid))
+            return
+        if self.executor.keep_warm and not self._killed:
+            process.keep_warm()
+        else:
+            process.discard()
+
+    def _work(self) -> None:
+        self._process.begin(self.executor.place, self.executor.folder)
+        self.node, self.pid = socket.gethostname(), self._process.pid
+        self._listener.joined(self)
+        while bundle := self._inbox.get():
+            self._run(bundle)
+        self._process.end()
 
     def _run(self, bundle: Bundle) -> None:
         try:

@@ -5,14 +5,17 @@ of loky's tasks, with a pipe for its messages: between two tasks loky retires a 
 one with a cache does.
 """
 
+import atexit
+import gc
 import multiprocessing
 import os
 import shutil
 import signal
 import sys
+import sysconfig
 import threading
 import time
-from concurrent.futures import Future
+from concurrent import futures
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,14 +25,14 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from orchestrator.executors import mapped_files
 from orchestrator.executors.remote import THREAD_VARIABLES, Place, RemoteWorker, Shipment
-from orchestrator.results.fingerprint.code import is_users
 
-DROP, END = "drop", "end"
+DROP, _END = "drop", "end"
 #: An idle process ends after this long, as joblib's do.
 _IDLE_SECONDS = 300
 _OWNER_CHECK_SECONDS = 0.5
+_NOT_THE_USERS = ("__main__", "orchestrator", "searchers")
 
-#: By module of the user's: its file, and when that was changed.
+#: By module from outside the installation: its file, and when that was changed.
 OwnCode = dict[str, tuple[str, int]]
 
 _lock = threading.Lock()
@@ -39,12 +42,14 @@ _all: set["Process"] = set()
 
 def own_code() -> OwnCode:
     """A warm process would go on running what it imported before one of these changed."""
+    installed = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
     found = {}
     for name, module in sys.modules.copy().items():
         file = getattr(module, "__dict__", {}).get("__file__")
-        if isinstance(file, str) and name != "__main__" and is_users(name, file):
-            with suppress(OSError):
-                found[name] = file, os.stat(file).st_mtime_ns
+        if not isinstance(file, str) or file.startswith(installed) or name.split(".")[0] in _NOT_THE_USERS:
+            continue
+        with suppress(OSError):
+            found[name] = file, os.stat(file).st_mtime_ns
     return found
 
 
@@ -62,19 +67,23 @@ class Process:
     """One worker process. It serves one call at a time, between `begin` and `end`."""
 
     def __init__(self) -> None:
+        """Returns at once, while the process starts."""
         self._own_code: OwnCode = {}
-        self._pipe, self._workers_end = multiprocessing.Pipe()
+        self._pipe, workers_end = multiprocessing.Pipe()
         self._executor = ProcessPoolExecutor(
             max_workers=1,
             timeout=_IDLE_SECONDS,
             initializer=_initialise,
-            initargs=(self._workers_end, os.getpid()),
+            initargs=(workers_end, os.getpid()),
             # A crash is reported with its candidate, so the worker prints no stack.
             env={**dict.fromkeys(THREAD_VARIABLES, "1"), "PYTHONFAULTHANDLER": ""},
         )
-        self._process: psutil.Process | None = None
-        self._task: Future[None] | None = None
+        if sys.platform != "win32":  # A new process inherits this, so Ctrl-C does not break its imports.
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        with workers_end:
+            self._task: futures.Future[Any] = self._executor.submit(os.getpid)
         self._idle_since = time.monotonic()
+        self._process: psutil.Process | None = None
         self.pid = 0
         _all.add(self)
 
@@ -83,13 +92,16 @@ class Process:
         """A warm process that has seen no other version of this code, or else a new one."""
         while True:
             with _lock:
-                process = _warm.pop() if _warm else None
-            process = process or cls()
-            current = all(code.get(name, file) == file for name, file in process._own_code.items())
-            if not process.pid or (current and process.is_usable()):
-                process._own_code |= code
-                return process
+                process = _warm.pop(0) if _warm else None
+            if process is None:
+                process = cls()
+                break
+            is_current = all(code.get(name, file) == file for name, file in process._own_code.items())
+            if is_current and process.is_usable():
+                break
             process.discard()
+        process._own_code |= code
+        return process
 
     def is_usable(self) -> bool:
         """An idle process says nothing, so a pipe that can be read is one that has closed."""
@@ -97,14 +109,15 @@ class Process:
             return time.monotonic() - self._idle_since < _IDLE_SECONDS - 5 and not self._pipe.poll()
         return False
 
+    def has_started(self, wait: float) -> bool:
+        if not self.pid and futures.wait([self._task], wait).done:
+            self.pid = self._task.result()
+            self._process = psutil.Process(self.pid)
+        return bool(self.pid)
+
     def begin(self, place: Place, folder: Path) -> None:
-        """Returns when the process is ready for work. It removes `folder` if the caller is killed."""
-        if sys.platform != "win32":  # A new process inherits this, so Ctrl-C does not break its imports.
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        """The process removes `folder` if the caller is killed."""
         self._task = self._executor.submit(_serve, place, folder)
-        self._workers_end.close()
-        self.pid = int(self.receive())
-        self._process = psutil.Process(self.pid)
 
     def send(self, message: Shipment | str) -> None:
         self._pipe.send(message)
@@ -112,13 +125,14 @@ class Process:
     def receive(self) -> bytes:
         return self._pipe.recv_bytes()
 
-    def end(self, keep_warm: bool) -> None:
-        if keep_warm and self._task is not None and self._task.exception() is None:
-            self._idle_since = time.monotonic()
-            with _lock:
-                _warm.append(self)
-        else:
-            self.discard()
+    def end(self) -> None:
+        self.send(_END)
+        self._task.exception()
+
+    def keep_warm(self) -> None:
+        self._idle_since = time.monotonic()
+        with _lock:
+            _warm.append(self)
 
     def kill(self) -> None:
         """End the process, with those that a fit has started, and do not wait."""
@@ -133,7 +147,6 @@ class Process:
         _all.discard(self)
         self._executor.shutdown(kill_workers=True)
         self._pipe.close()
-        self._workers_end.close()
 
 
 def _forget_in_fork() -> None:
@@ -159,11 +172,14 @@ def _initialise(pipe: Any, owner: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, which ends what it must.
     if sys.platform != "win32":  # A program that a fit starts is not to keep the pipe open after a crash.
         os.set_inheritable(pipe.fileno(), False)
-    threading.Thread(target=_end_with, args=(psutil.Process(owner),), daemon=True).start()
+    gc.freeze()  # The libraries' objects are no garbage, and searching them would slow the fits.
+    atexit.register(os._exit, 0)  # The caller's exit waits for this one's, which need not unload anything.
+    threading.Thread(target=_end_with, args=(owner,), daemon=True).start()
 
 
-def _end_with(owner: psutil.Process) -> None:
+def _end_with(pid: int) -> None:
     with suppress(psutil.Error):
+        owner = psutil.Process(pid)
         while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
             time.sleep(_OWNER_CHECK_SECONDS)
     _abandon()
@@ -180,7 +196,6 @@ def _serve(place: Place, folder: Path) -> None:
     _folder = folder
     try:
         place.enter()
-        _pipe.send_bytes(str(os.getpid()).encode())
         _run_shipments(RemoteWorker(cpus=1, get=mapped_files.get))
     except (EOFError, ConnectionError):
         _abandon()
@@ -189,7 +204,7 @@ def _serve(place: Place, folder: Path) -> None:
 
 
 def _run_shipments(worker: RemoteWorker) -> None:
-    while (message := _pipe.recv()) != END:
+    while (message := _pipe.recv()) != _END:
         if message == DROP:  # Its bundle has ended.
             continue
         worker.accept(message)

@@ -15,11 +15,14 @@ from typing import Any, NamedTuple
 from orchestrator.evaluation.job import Bundle, Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
-from orchestrator.executors.base import NotPortableError
 from orchestrator.results import pickles
 
 #: An executor sets these for each of its workers.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class NotPortableError(TypeError):
+    """A job cannot reach a worker process, or a fitted model cannot leave one."""
 
 
 class Place(NamedTuple):

@@ -19,8 +19,8 @@ from ray.tune.experiment import Trial
 
 from orchestrator.evaluation.job import Bundle
 from orchestrator.evaluation.worker import Report
-from orchestrator.executors.base import Executor, Listener, NotPortableError, WorkerHandle
-from orchestrator.executors.remote import Shipper, unpack
+from orchestrator.executors.base import Executor, Listener, WorkerHandle
+from orchestrator.executors.remote import NotPortableError, Shipper, unpack
 from orchestrator.executors.tune.cluster import Survey
 from orchestrator.executors.tune.libraries import start_failure
 from orchestrator.executors.tune.provisions import Provisions
