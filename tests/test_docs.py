@@ -52,7 +52,11 @@ def test_tpe_loads_optuna_in_a_notebook_without_its_warning_about_widgets(tmp_pa
     assert in_a_notebook(["import searchers.parzen"], tmp_path) == []
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def example_case(path):
+    return pytest.param(path, id=path.name, marks=pytest.mark.ray if path.stem == "tune_logger" else ())
+
+
+@pytest.mark.parametrize("example", [example_case(path) for path in EXAMPLES])
 def test_an_example_runs_and_says_what_it_found(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", [str(example)])

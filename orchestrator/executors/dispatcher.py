@@ -17,8 +17,9 @@ from orchestrator.executors.local import Local
 from orchestrator.executors.options import Options
 from orchestrator.executors.remote import NotPortableError
 from orchestrator.executors.route import Name, Route
+from orchestrator.planning.lease import Lease
 from orchestrator.planning.losses import Blame, Loss
-from orchestrator.planning.planner import Lease, Planner
+from orchestrator.planning.planner import Planner
 from orchestrator.planning.request import Request
 
 #: Ticks come often at first, so that a short call still finds its warm workers.

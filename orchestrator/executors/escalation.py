@@ -57,9 +57,9 @@ class Escalation:
     def _pays(self, name: Name) -> bool:
         waited = time.monotonic() - self._began
         if name == "ray":
-            left = self._planner.seconds_left(self._route.cores)
+            left = self._planner.forecast.seconds_left(self._route.cores)
             return self._route.is_guest or (waited > _TUNE and left > _WORTH_A_START * _TUNE)
-        work = self._planner.seconds_left(1)
+        work = self._planner.forecast.seconds_left(1)
         if self._warm:
             return work > _WORTH_A_START * _WARM_PROCESS
         doubt = max(_SETTLING / max(waited, 1e-3), 1) ** 2
@@ -67,7 +67,7 @@ class Escalation:
 
     def _all_processes_pay(self) -> bool:
         settled = time.monotonic() - self._began > _NEW_PROCESS
-        long = settled and self._planner.seconds_left(1) > _WORTH_A_START * _NEW_PROCESS
+        long = settled and self._planner.forecast.seconds_left(1) > _WORTH_A_START * _NEW_PROCESS
         return long or self._warm >= self._route.cores
 
     def give_up(self, executor: Executor) -> bool:

@@ -37,7 +37,6 @@ OwnCode = dict[str, tuple[str, int]]
 
 _lock = threading.Lock()
 _warm: list["Process"] = []
-_all: set["Process"] = set()
 
 
 def own_code() -> OwnCode:
@@ -55,12 +54,6 @@ def own_code() -> OwnCode:
 
 def warm_count() -> int:
     return sum(process.is_usable() for process in _warm.copy())
-
-
-def end_all() -> None:
-    """Kill every process, for a program that is about to exit and has no time to wait for them."""
-    for process in _all.copy():
-        process.kill()
 
 
 class Process:
@@ -85,7 +78,6 @@ class Process:
         self._idle_since = time.monotonic()
         self._process: psutil.Process | None = None
         self.pid = 0
-        _all.add(self)
 
     @classmethod
     def take(cls, code: OwnCode) -> "Process":
@@ -144,7 +136,6 @@ class Process:
                 each.kill()
 
     def discard(self) -> None:
-        _all.discard(self)
         self._executor.shutdown(kill_workers=True)
         self._pipe.close()
 
@@ -154,7 +145,6 @@ def _forget_in_fork() -> None:
     global _lock
     _lock = threading.Lock()
     _warm.clear()
-    _all.clear()
 
 
 if sys.platform != "win32":

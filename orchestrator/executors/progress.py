@@ -29,7 +29,7 @@ class Progress:
 
         if self._line is None:
             self._line = tqdm.status_printer(self._stream)
-        ended, total, best, left = self._planner.status()
+        ended, total, best, left = self._planner.forecast.status()
         notes = [] if best is None else [f"best {best:.5g}"]
         notes += [] if left is None else [f"{tqdm.format_interval(left)} left"]
         count = "{percentage:3.0f}%|{bar:20}| {n_fmt}/{total_fmt}" if total else "{n_fmt}"

@@ -6,9 +6,8 @@ It knows nothing of how workers are run, so the executors and the simulation in 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from math import inf
-from typing import NamedTuple, TypeVar
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,6 +16,8 @@ from orchestrator.evaluation.worker import Report
 from orchestrator.planning.backlog import Work
 from orchestrator.planning.deadline import Deadline
 from orchestrator.planning.ending import Ending
+from orchestrator.planning.forecast import Forecast
+from orchestrator.planning.lease import Lease
 from orchestrator.planning.losses import Loss, assign_blame
 from orchestrator.planning.packing import Draw, lane_seconds
 from orchestrator.planning.plan import Outcome
@@ -24,7 +25,7 @@ from orchestrator.planning.request import Costs, Packing, Request
 from orchestrator.planning.schedule import Schedule
 from orchestrator.planning.search import Search
 from orchestrator.planning.sharing import Sharing
-from orchestrator.results.records import Record, sign_of
+from orchestrator.results.records import Record
 
 #: Bundles are long enough to hide a round trip, and short enough that the driver hears often.
 _SHORTEST, _LONGEST = 0.05, 1.0
@@ -35,26 +36,6 @@ _DRIVERS_SHARE = 0.3
 _FIRST_FITS, _WORTH_A_REPORT = 200, 50
 
 T = TypeVar("T")
-
-
-@dataclass(eq=False)
-class Lease:
-    """A bundle that a worker holds."""
-
-    bundle: Bundle
-    works: list[Work]
-    fits: int
-    request: Request
-    #: When the worker last reported, and the fit that it said would come next.
-    heard: float
-    next_fit: Begin | None = None
-
-
-class Status(NamedTuple):
-    ended: int
-    total: int | None
-    best_score: float | None
-    seconds_left: float | None
 
 
 class Planner:
@@ -85,6 +66,7 @@ class Planner:
             self._deadlines = [Deadline([schedule]) for schedule in self._schedules]
         self._active = dict(enumerate(self._schedules))
         self._leases: set[Lease] = set()
+        self.forecast = Forecast(self._schedules, self._active.values(), self._leases, fair)
         self._last_request = Request(Costs(0.0, 0.0))
         self._only_refit = sum(search.plan.refit for search in searches) == 1
         #: Whether a refit needs what only a cluster's workers have.
@@ -124,7 +106,6 @@ class Planner:
 
     def _in_turn(self) -> list[int]:
         """Under a shared budget each search first gets one candidate, the cheapest search first."""
-
         if not self._fair:
             return list(self._active)
         now, running = time.time(), defaultdict[int, float](float)
@@ -200,7 +181,7 @@ class Planner:
         slots = request.slots
         overhead = slots * request.costs.bundle / _DRIVERS_SHARE
         longest = max(_LONGEST, overhead)
-        left = self._seconds_of_work(enough=2 * slots * longest)
+        left = self.forecast.seconds_of_work(enough=2 * slots * longest)
         return min(max(left / (2 * slots), _SHORTEST, overhead * _DRIVERS_SHARE), longest) if left else 0.25
 
     def _lease(self, job: int, works: list[Work], request: Request) -> Lease:
@@ -375,44 +356,3 @@ class Planner:
             else:
                 total += schedule.open_candidates if packing is Packing.ONE_CANDIDATE else schedule.width
         return total
-
-    def seconds_left(self, slots: int) -> float:
-        """How long that many workers would need for what is left.
-
-        Until a fit has been timed, one takes as long as one has been running.
-        """
-        now = time.time()
-        waiting = [(now - lease.heard) / len(lease.bundle.units[0].members) for lease in self._leases]
-        return min(self._seconds_of_work(max(waiting, default=0.0), slots=slots) / slots, self._budget_left())
-
-    def _budget_left(self) -> float:
-        clocks = [max(schedule.search.seconds_left, 0) for schedule in self._active.values()]
-        return max(clocks, default=0) if self._fair else sum(clocks)
-
-    def _seconds_of_work(self, first_fit: float = 0.0, enough: float = inf, slots: int = 2) -> float:
-        total, usual = 0.0, None
-        for schedule in self._active.values():
-            search = schedule.search
-            usual = schedule.fit_seconds or usual or self._usual_fit() or first_fit
-            if not search.stop_reason:
-                endless = search.size is None and search.plan.budget.patience is None
-                wanted = inf if endless and search.seconds_left < inf else schedule.fits_left * usual
-                total += min(wanted, max(search.seconds_left, 0) * slots)
-            if total >= enough:
-                break
-        return total
-
-    def _usual_fit(self) -> float | None:
-        return next((s.fit_seconds for s in reversed(self._schedules) if s.fits), None)
-
-    def status(self) -> Status:
-        sizes = [search.ended if search.stop_reason else search.size for search in self.searches]
-        best = max(self.searches, key=lambda search: search.best_gain)
-        known = None not in sizes and self._usual_fit()
-        left = self.seconds_left(max(len(self._leases), 1)) if known else self._budget_left()
-        return Status(
-            ended=sum(search.ended for search in self.searches),
-            total=None if None in sizes else sum(filter(None, sizes)),
-            best_score=None if best.best_gain == -inf else sign_of(best.about.direction) * best.best_gain,
-            seconds_left=None if left == inf else left,
-        )

@@ -217,6 +217,8 @@ def test_predict_needs_to_be_told_the_data_set_among_several():
     assert found["prediction"].corr(found["ash"]) > 0.5
 
 
+@pytest.mark.ray
+@pytest.mark.posix
 def test_interrupted_then_killed_then_repeated_on_ray_refits_nothing(folder):
     def stored():
         return load("out").searches["=own"].folds.num_rows
@@ -255,6 +257,23 @@ def test_interrupted_then_killed_then_repeated_on_ray_refits_nothing(folder):
     with start(f"predict {folder / 'moved'} {folder / 'wine.csv'}", cwd=folder.parent) as process:
         written, said = process.communicate(timeout=120)
     assert len(written.splitlines()) == 1 + 178, said
+
+
+def test_a_time_budget_ends_a_run_that_has_an_endless_model():
+    Path("sweep.yaml").write_text(SWEEP.replace("[1, 2, 3]", "[6]") + MORE + "time_budget: 10s\n")
+    Path("hold").touch()
+    with start("run sweep.yaml --out out") as process:
+        try:
+            _, said = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 0, said
+    board = load("out").leaderboard.to_pydict()
+    assert dict(zip(board["model"], board["status"], strict=True)) == {
+        "svm": "complete",
+        "=own": "unfinished",
+    }
+    assert Path("waiting").exists()
 
 
 def test_the_example_file_passes_a_dry_run():

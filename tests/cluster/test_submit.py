@@ -19,9 +19,11 @@ from tests.cluster.waiting import wait_for
 from tests.clusters import Cluster
 from tests.versions import needs
 
-pytestmark = needs("ray", (2, 53), "a head with a token cannot hand back files")
-
-pytestmark = [pytest.mark.ray, pytest.mark.posix]
+pytestmark = [
+    pytest.mark.ray,
+    pytest.mark.posix,
+    needs("ray", (2, 53), "a head with a token cannot hand back files"),
+]
 
 # HOME holds the folders of all nodes, and the file that keeps a head from asking who hosts it.
 PRIVATE_DISK = """

@@ -37,14 +37,14 @@ MISTAKES = [
     ({"time_budget": "1h"}, "time_budget must be a positive number"),
     ({"backend": "ray://head:10001"}, "orchestrator submit"),
     ({"backend": "inline", "fit_timeout": 5}, "needs a worker process"),
-    ({"backend": Ray(cpus_per_trial=10_000)}, "10000 CPU"),
+    pytest.param({"backend": Ray(cpus_per_trial=10_000)}, "10000 CPU", marks=pytest.mark.ray),
     ({"n_jobs": 0}, "n_jobs"),
     ({"cv": [(np.arange(30), np.arange(5))]}, "20 rows"),
     ({"start": [{"b": 1}]}, r"start names \['b'\]"),
     ({"early_stopping": True}, "needs LightGBM"),
     ({"refit": OneStandardError({"z": "low"})}, r"refit names \['z'\]"),
     (
-        {"space": {"tag": [threading.Lock]}, "backend": "ray", "scoring": threading.Lock().acquire},
+        {"space": {"tag": [threading.Lock]}, "backend": "local", "scoring": threading.Lock().acquire},
         "picklable",
     ),
 ]

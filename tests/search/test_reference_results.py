@@ -44,6 +44,7 @@ def test_iris_random(backend):
     assert search.best_score_ == pytest.approx(0.9666666667, abs=1e-9)
 
 
+@pytest.mark.ray
 @pytest.mark.parametrize(("searcher", "n_trials"), [(GP("ei", n_initial=5), 35), ("tpe", 40)])
 def test_iris_bayesian_reaches_the_published_score_and_repeats_on_ray(searcher, n_trials):
     space = {"gamma": Float(1e-3, 100, log=True), "C": Float(0.01, 100, log=True)}
