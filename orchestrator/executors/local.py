@@ -87,7 +87,7 @@ class _LocalWorker(WorkerHandle):
         except (EOFError, OSError, BrokenExecutor) as error:
             self.leaving = True
             process.discard()
-            if not process.pid:
+            if process.is_new and not process.pid:
                 raise RuntimeError("A local worker process ended as it was starting.") from error
             self._listener.lost(self, Loss(ABRUPT_END, self.node, self.pid))
             return

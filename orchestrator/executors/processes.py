@@ -17,6 +17,7 @@ import threading
 import time
 from concurrent import futures
 from contextlib import suppress
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -72,12 +73,15 @@ class Process:
             env={**dict.fromkeys(THREAD_VARIABLES, "1"), "PYTHONFAULTHANDLER": ""},
         )
         if sys.platform != "win32":  # A new process inherits this, so Ctrl-C does not break its imports.
+            resource_tracker.ensure_running()  # Starting that unblocks the signal, so it comes first.
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         with workers_end:
             self._task: futures.Future[Any] = self._executor.submit(os.getpid)
         self._idle_since = time.monotonic()
         self._process: psutil.Process | None = None
         self.pid = 0
+        #: Whether the present call has started it.
+        self.is_new = True
 
     @classmethod
     def take(cls, code: OwnCode) -> "Process":
@@ -122,7 +126,7 @@ class Process:
         self._task.exception()
 
     def keep_warm(self) -> None:
-        self._idle_since = time.monotonic()
+        self._idle_since, self.is_new = time.monotonic(), False
         with _lock:
             _warm.append(self)
 

@@ -69,11 +69,15 @@ def be_interrupted_three_times(folder, backend):
         SearchCV(Bowl(pause=60, log=f"{folder}/inline"), {"a": [1]}, backend="inline").fit(X_TINY, Y_TINY)
 
 
+def is_starting_up(child):
+    return any("LokyProcess" in word or word.endswith("local_ray") for word in child.cmdline())
+
+
 @on_workers
 def test_ctrl_c_stops_a_search_on_workers_and_the_next_one_works(tmp_path, backend):
     with playing(be_interrupted_three_times, tmp_path, backend) as process:
         expect(process, "ready")
-        wait_until(psutil.Process(process.pid).children)
+        wait_until(lambda: any(map(is_starting_up, psutil.Process(process.pid).children())))
         os.killpg(process.pid, signal.SIGINT)
         expect(process, "starting")
         for name, send in [("process", os.kill), ("group", os.killpg)]:
