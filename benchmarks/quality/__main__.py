@@ -69,7 +69,7 @@ def perform(name, tuner, seed, done, pool, trials):
 
 
 def compete(options):
-    """The peers share one process and its warm workers. This one fits nothing, so each of our runs starts cold."""
+    """The peers share one process and its warm workers. This one fits nothing, so our runs start cold."""
     deadline = time.monotonic() + 60 * options.minutes
     done = {run[:3]: run for run in runs.read(options.runs)}
     wanted = [key for key in agenda(options) if options.only in key[0] and key not in done]

@@ -57,6 +57,13 @@ class WorkerHandle(ABC):
     def kill(self) -> None:
         """End a worker in mid-fit."""
 
+    def silence(self) -> float:
+        """How long the driver has listened in vain for its next report.
+
+        A busy driver reads reports late, so the time since the last one does not show how long a fit takes.
+        """
+        return 0.0
+
 
 class Listener(Protocol):
     """What an executor tells, from any thread. A call may submit a bundle to any idle worker."""
@@ -81,7 +88,7 @@ class Listener(Protocol):
 
 
 def start_thread(
-    name: str, work: Callable[[], None], on_error: Callable[[Exception], None]
+    name: str, work: Callable[[], None], on_error: Callable[[BaseException], None]
 ) -> threading.Thread:
     """A daemon thread with this thread's scikit-learn configuration."""
     config = sklearn.get_config()
@@ -90,7 +97,7 @@ def start_thread(
         sklearn.set_config(**config)
         try:
             work()
-        except Exception as error:
+        except BaseException as error:
             on_error(error)
 
     thread = threading.Thread(target=main, name=f"{THREAD_PREFIX}-{name}", daemon=True)

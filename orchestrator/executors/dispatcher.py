@@ -4,6 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -58,6 +59,8 @@ class Dispatcher:
             from orchestrator.executors.tune.executor import Tune
 
             asked_for = route.executors[0] == "ray"
+            if not asked_for and not route.is_guest:  # The memory has no more room for Tune's workers.
+                self._options = replace(self._options, n_jobs=route.cores)
             executor = Tune(
                 self,
                 [each.plan for each in self._planner.searches],
@@ -137,7 +140,13 @@ class Dispatcher:
 
     def failed(self, executor: Executor, error: BaseException) -> None:
         with self._lock:
-            if not self._in_use(executor):
+            if not self._in_use(executor) or self._aborted:
+                return
+            if not isinstance(error, Exception):
+                self.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
+                return
+            if not self._planner.demand():
+                self._warn(f"The {executor.name} backend failed after its work was done: {error!r}")
                 return
             for worker in [each for each in (*self._leases, *self._idle) if each.executor is executor]:
                 if lease := self._dismiss(worker):
@@ -171,6 +180,8 @@ class Dispatcher:
         if self._planner.finished:
             self._caller.release()
             return
+        if self._planner.awaits_caller:
+            self._caller.call(self._choose_winners)
         for executor in reversed(self._escalation.executors):
             while executor is not self._caller:
                 worker = next((each for each in self._idle if each.executor is executor), None)
@@ -178,6 +189,11 @@ class Dispatcher:
                     break
         if self._caller in self._idle:
             self._offer(self._caller)
+
+    def _choose_winners(self) -> None:
+        with self._lock:
+            self._planner.choose_winners()
+            self._assign()
 
     def _offer(self, worker: WorkerHandle, last: Bundle | None = None) -> bool:
         executor, is_caller = worker.executor, worker is self._caller
@@ -238,10 +254,11 @@ class Dispatcher:
     def _check_fit(self, worker: WorkerHandle, lease: Lease) -> None:
         """Kill a worker whose fit has run too long, or is of no use."""
         now, planner = time.monotonic(), self._planner
-        if planner.is_overdue(lease):
+        seconds = min(worker.silence(), time.time() - lease.heard)
+        if planner.is_overdue(lease, seconds):
             self._dismiss(worker)
             planner.lose(lease, Loss("it was ended for outlasting fit_timeout.", worker.node, worker.pid))
-        elif planner.give_up_if_too_slow(lease):
+        elif planner.give_up_if_too_slow(lease, seconds):
             self._dismiss(worker)
         elif not planner.is_wanted(lease):
             patience = worker.executor.costs.restart if planner.searching else _GRACE

@@ -71,7 +71,7 @@ class Escalation:
         return long or self._warm >= self._route.cores
 
     def give_up(self, executor: Executor) -> bool:
-        """Go on without an executor that has failed, and without those above it. False if there is no way."""
+        """Go on without an executor that has failed, and start no other. False if there is no way."""
         if executor is self.executors[0] and not self._route.may_fall_back:
             return False
         self._to_come.clear()

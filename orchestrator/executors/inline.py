@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from queue import Empty, SimpleQueue
 from types import FrameType
@@ -28,7 +28,7 @@ class Inline(Executor, WorkerHandle):
     def __init__(self, listener: Listener, jobs: Sequence[Job], surroundings: Surroundings) -> None:
         self.executor, self._listener, self._jobs = self, listener, jobs
         self._worker = Worker(surroundings, cpus=1)
-        self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
+        self._inbox: SimpleQueue[Bundle | Callable[[], None] | None] = SimpleQueue()
 
     def scale(self, workers: int) -> None:
         """The caller is there already."""
@@ -38,6 +38,10 @@ class Inline(Executor, WorkerHandle):
 
     def submit(self, bundle: Bundle) -> None:
         self._inbox.put(bundle)
+
+    def call(self, function: Callable[[], None]) -> None:
+        """Have the caller's thread run a function, after the bundle in hand."""
+        self._inbox.put(function)
 
     def release(self) -> None:
         self._inbox.put(None)
@@ -52,9 +56,12 @@ class Inline(Executor, WorkerHandle):
             self._listener.joined(self)
             while True:
                 with suppress(Empty):
-                    if (bundle := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
+                    if (task := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
                         return
-                    self._run(bundle, lock)
+                    if isinstance(task, Bundle):
+                        self._run(task, lock)
+                    else:
+                        task()
 
     def _run(self, bundle: Bundle, lock: AbstractContextManager[Any]) -> None:
         self._worker.accept(self._jobs[bundle.job], bundle)

@@ -2,6 +2,7 @@
 
 import socket
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import suppress
@@ -12,7 +13,7 @@ from queue import SimpleQueue
 from orchestrator.evaluation.job import Bundle, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
-from orchestrator.executors import mapped_files, processes
+from orchestrator.executors import mapped_files
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
 from orchestrator.executors.processes import DROP, Process
 from orchestrator.executors.remote import NotPortableError, Place, Shipper, unpack
@@ -21,7 +22,7 @@ from orchestrator.planning.request import Costs
 
 #: A worker hands its process back within this long of being released.
 _PARTING = 1.0
-_START_POLL = 0.005
+_START_POLL, _REPORT_POLL = 0.005, 0.05
 
 
 class Local(Executor):
@@ -37,7 +38,6 @@ class Local(Executor):
         self._folder = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
         self.folder, self.place = Path(self._folder.name), Place.here()
         self.shipper = Shipper(jobs, surroundings, partial(mapped_files.put, self.folder))
-        self.own_code = processes.own_code()
         self._workers: list[_LocalWorker] = []
         self.closed = False
 
@@ -49,8 +49,9 @@ class Local(Executor):
     def close(self, hurry: bool) -> None:
         """A process that is still starting is not waited for, and is warm for the next call."""
         self.closed = True
+        until = time.monotonic() + _PARTING
         for worker in self._workers:
-            worker.thread.join(_PARTING)
+            worker.thread.join(max(until - time.monotonic(), 0))
         self.shipper.clear()
         self._folder.cleanup()
 
@@ -63,6 +64,7 @@ class _LocalWorker(WorkerHandle):
         self.leaving = self._killed = False
         self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
         self._sent: set[int] = set()
+        self._silence = 0.0
         self.thread = start_thread("local", self._serve, partial(self._listener.failed, executor))
 
     def submit(self, bundle: Bundle) -> None:
@@ -77,8 +79,11 @@ class _LocalWorker(WorkerHandle):
         self.release()
         self._process.kill()
 
+    def silence(self) -> float:
+        return self._silence
+
     def _serve(self) -> None:
-        self._process = process = Process.take(self.executor.own_code)
+        self._process = process = Process.take(self.executor.place.modules)
         try:
             while not self.executor.closed and not process.has_started(_START_POLL):
                 pass
@@ -111,8 +116,15 @@ class _LocalWorker(WorkerHandle):
             self._listener.reported(self, Report(error=error, done=True))
             return
         self._listener.look_ahead()
-        while not (report := unpack(self._process.receive())).done:
+        while not (report := self._next_report()).done:
             if not self._listener.reported(self, report):
                 with suppress(OSError):  # The next read finds out.
                     self._process.send(DROP)
         self._listener.reported(self, report)
+
+    def _next_report(self) -> Report:
+        since = asked = time.monotonic()
+        while (packed := self._process.receive(_REPORT_POLL)) is None:
+            self._silence, asked = asked + _REPORT_POLL - since, time.monotonic()
+        self._silence = 0.0
+        return unpack(packed)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
@@ -44,6 +46,13 @@ class Ray:
         callbacks = self.callbacks
         if not isinstance(callbacks, Sequence) or not all(map(_is_tune_callback, callbacks)):
             raise TypeError(f"callbacks must be a list of ray.tune.Callback objects, not {callbacks!r}.")
+        if self.log_dir is not None and not callbacks:
+            raise ValueError("log_dir is where Tune's loggers write, so it needs one of them in callbacks.")
+        object.__setattr__(self, "_unused_callbacks", _copy_or_none(callbacks))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Callbacks are pickled as they were given: after a search they hold Tune's trials and open files."""
+        return vars(self) | {"callbacks": vars(self).get("_unused_callbacks", ())}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A search's clone tells the same callbacks."""
@@ -53,6 +62,12 @@ class Ray:
     def resources(self) -> dict[str, float]:
         wanted = {"CPU": self.cpus_per_trial, "GPU": self.gpus_per_trial, "memory": self.memory_per_trial}
         return {name: amount for name, amount in wanted.items() if amount}
+
+
+def _copy_or_none(callbacks: Sequence[Any]) -> Sequence[Any]:
+    with suppress(Exception):
+        return deepcopy(callbacks)
+    return ()
 
 
 def _is_tune_callback(value: Any) -> bool:

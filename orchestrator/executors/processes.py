@@ -12,9 +12,9 @@ import os
 import shutil
 import signal
 import sys
-import sysconfig
 import threading
 import time
+from collections.abc import Mapping
 from concurrent import futures
 from contextlib import suppress
 from multiprocessing import resource_tracker
@@ -24,33 +24,18 @@ from typing import Any
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from orchestrator.executors import mapped_files
+from orchestrator.executors import mapped_files, own_modules
+from orchestrator.executors.liveness import is_alive
+from orchestrator.executors.own_modules import Loaded, Source
 from orchestrator.executors.remote import THREAD_VARIABLES, Place, RemoteWorker, Shipment
 
 DROP, _END = "drop", "end"
 #: An idle process ends after this long, as joblib's do.
 _IDLE_SECONDS = 300
 _OWNER_CHECK_SECONDS = 0.5
-_NOT_THE_USERS = ("__main__", "orchestrator", "searchers")
-
-#: By module from outside the installation: its file, and when that was changed.
-OwnCode = dict[str, tuple[str, int]]
 
 _lock = threading.Lock()
 _warm: list["Process"] = []
-
-
-def own_code() -> OwnCode:
-    """A warm process would go on running what it imported before one of these changed."""
-    installed = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
-    found = {}
-    for name, module in sys.modules.copy().items():
-        file = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or file.startswith(installed) or name.split(".")[0] in _NOT_THE_USERS:
-            continue
-        with suppress(OSError):
-            found[name] = file, os.stat(file).st_mtime_ns
-    return found
 
 
 def warm_count() -> int:
@@ -62,7 +47,9 @@ class Process:
 
     def __init__(self) -> None:
         """Returns at once, while the process starts."""
-        self._own_code: OwnCode = {}
+        #: The user's modules that it has imported, and when its latest call began.
+        self._imported: dict[str, Source] = {}
+        self._began = 0.0
         self._pipe, workers_end = multiprocessing.Pipe()
         self._executor = ProcessPoolExecutor(
             max_workers=1,
@@ -84,20 +71,22 @@ class Process:
         self.is_new = True
 
     @classmethod
-    def take(cls, code: OwnCode) -> "Process":
-        """A warm process that has seen no other version of this code, or else a new one."""
+    def take(cls, modules: Mapping[str, Loaded]) -> "Process":
+        """A warm process that has seen no other version of the user's modules, or else a new one."""
         while True:
             with _lock:
                 process = _warm.pop(0) if _warm else None
             if process is None:
-                process = cls()
-                break
-            is_current = all(code.get(name, file) == file for name, file in process._own_code.items())
-            if is_current and process.is_usable():
-                break
+                return cls()
+            if process._is_current(modules) and process.is_usable():
+                return process
             process.discard()
-        process._own_code |= code
-        return process
+
+    def _is_current(self, modules: Mapping[str, Loaded]) -> bool:
+        return all(
+            source == (modules[name].source if name in modules else own_modules.present_source(name, source))
+            for name, source in self._imported.items()
+        )
 
     def is_usable(self) -> bool:
         """An idle process says nothing, so a pipe that can be read is one that has closed."""
@@ -113,17 +102,26 @@ class Process:
 
     def begin(self, place: Place, folder: Path) -> None:
         """The process removes `folder` if the caller is killed."""
+        self._began = time.time()
         self._task = self._executor.submit(_serve, place, folder)
 
     def send(self, message: Shipment | str) -> None:
         self._pipe.send(message)
 
-    def receive(self) -> bytes:
-        return self._pipe.recv_bytes()
+    def receive(self, wait: float) -> bytes | None:
+        """None if nothing has come in that time."""
+        if self._pipe.poll(wait):
+            return self._pipe.recv_bytes()
+        if not is_alive(self._process):  # A child that a fit has forked can keep the pipe open.
+            raise EOFError
+        return None
 
     def end(self) -> None:
         self.send(_END)
-        self._task.exception()
+        for name, source in self._task.result().items():
+            # Of a file that changed during the call, the process may have either version.
+            is_certain = (source.modified or 0) < self._began
+            self._imported.setdefault(name, source if is_certain else source._replace(modified=0))
 
     def keep_warm(self) -> None:
         self._idle_since, self.is_new = time.monotonic(), False
@@ -174,7 +172,7 @@ def _initialise(pipe: Any, owner: int) -> None:
 def _end_with(pid: int) -> None:
     with suppress(psutil.Error):
         owner = psutil.Process(pid)
-        while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
+        while is_alive(owner):
             time.sleep(_OWNER_CHECK_SECONDS)
     _abandon()
 
@@ -185,16 +183,17 @@ def _abandon() -> None:
     os._exit(1)
 
 
-def _serve(place: Place, folder: Path) -> None:
+def _serve(place: Place, folder: Path) -> dict[str, Source]:
+    """Returns the user's modules that the process has imported."""
     global _folder
     _folder = folder
     try:
-        place.enter()
-        _run_shipments(RemoteWorker(cpus=1, get=mapped_files.get))
+        _run_shipments(RemoteWorker(cpus=1, get=mapped_files.get, place=place))
     except (EOFError, ConnectionError):
         _abandon()
     except BaseException:  # A fit's call to exit is a crash like any other.
         os._exit(1)
+    return own_modules.sources()
 
 
 def _run_shipments(worker: RemoteWorker) -> None:

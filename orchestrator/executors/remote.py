@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 from orchestrator.evaluation.job import Bundle, Dataset, Job
 from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.executors import own_modules
+from orchestrator.executors.own_modules import Loaded, OutdatedModuleError
 from orchestrator.results import pickles
 
 #: An executor sets these for each of its workers.
@@ -26,18 +28,19 @@ class NotPortableError(TypeError):
 
 
 class Place(NamedTuple):
-    """The caller's folder, import path and environment, for workers on the caller's machine."""
+    """The caller's folder, import path, environment and modules, for workers on the caller's machine."""
 
     folder: str
     path: Sequence[str]
     environment: Mapping[str, str] | None
     #: Prefixes of the variables in which the worker keeps its own values.
     kept: tuple[str, ...]
+    modules: Mapping[str, Loaded]
 
     @classmethod
-    def here(cls, kept: tuple[str, ...] = ()) -> "Place":
+    def here(cls) -> "Place":
         path = [os.path.abspath(entry) for entry in sys.path]
-        return cls(os.getcwd(), path, dict(os.environ), (*THREAD_VARIABLES, *kept))
+        return cls(os.getcwd(), path, dict(os.environ), THREAD_VARIABLES, own_modules.snapshot())
 
     def enter(self) -> None:
         os.chdir(self.folder)
@@ -83,6 +86,10 @@ class Shipper:
             with self._lock:
                 for key in parts.keys() - self._stored.keys():
                     self._stored[key] = self._put(parts[key]())
+        except OSError as error:
+            raise NotPortableError(
+                f"The data cannot be stored for the workers: {error}. Make room, or use backend='inline'."
+            ) from error
         except Exception as error:
             raise NotPortableError(
                 "The estimator, its parameters, the scorer and the data must be picklable to reach a worker "
@@ -102,8 +109,12 @@ class Shipper:
 class RemoteWorker:
     """A `Worker` that takes shipments and gives pickled reports. `get` undoes the shipper's `put`."""
 
-    def __init__(self, cpus: int, get: Callable[[Any], Any]) -> None:
+    def __init__(self, cpus: int, get: Callable[[Any], Any], place: Place | None) -> None:
+        if place is not None:
+            place.enter()
         self._cpus, self._get = cpus, get
+        #: The caller's modules whose settings this worker has yet to take on, should it import them.
+        self._unadopted = dict(place.modules) if place else {}
         self._unopened: dict[int, Any] = {}
         self._parts: dict[int, Any] = {}
         self._jobs: dict[int, Job] = {}
@@ -118,6 +129,8 @@ class RemoteWorker:
         """The next report, and whether it is the bundle's last."""
         try:
             worker = self._load()
+        except OutdatedModuleError as error:
+            return pickles.dumps(Report(error=NotPortableError(str(error)), done=True)), True
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             problem = NotPortableError(
@@ -141,7 +154,11 @@ class RemoteWorker:
                 self._jobs[settings] = replace(job, data=self._part(data), splits=self._part(splits))
                 self._worker = self._worker or Worker(surroundings, self._cpus)
             assert self._worker is not None
-            self._worker.accept(self._jobs[settings], pickles.loads(packed))
+            bundle = pickles.loads(packed)
+            for name in [name for name in self._unadopted if name in sys.modules]:
+                own_modules.adopt(name, self._unadopted[name])
+                del self._unadopted[name]
+            self._worker.accept(self._jobs[settings], bundle)
         assert self._worker is not None
         return self._worker
 

@@ -46,7 +46,7 @@ def choose_route(options: Options, plans: Sequence[Plan]) -> Route:
     cores = options.most_workers or _cores_with_room(plans)
     if options.backend == "local":
         return Route(("local",), cores, may_fall_back=False)
-    parallel = options.n_jobs is not None and cores > 1
+    parallel = options.n_jobs == -1 or (options.most_workers or 1) > 1
     if limited or parallel or options.storage is not None:
         return Route(("local", "ray"), cores, may_fall_back=not must_kill)
     return Route(("inline", "local", "ray") if cores > 1 else ("inline",), cores, may_fall_back=True)

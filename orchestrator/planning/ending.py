@@ -1,5 +1,6 @@
 """What follows a search's last candidate: the choice, the final fit, and storing both."""
 
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,13 +24,17 @@ class Ending:
         self._error: BaseException | None = None
         self._ended_all = False
         self._tries = 0
-        self.wants_refit = self.over = False
+        self._caller = threading.current_thread()
+        self.awaits_caller = self.wants_refit = self.over = False
 
     def conclude(self) -> None:
-        """Choose the winner, once."""
+        """Choose the winner, once. That may run the user's function, so it waits for the caller's thread."""
         if self._result is not None:
             return
         search, plan = self._search, self._search.plan
+        self.awaits_caller = plan.choose is not None and threading.current_thread() is not self._caller
+        if self.awaits_caller:
+            return
         search.stop_clock()
         self._result = result = search.result()
         if plan.choose is not None and result.best_index is not None and _some_fit_succeeded(result):

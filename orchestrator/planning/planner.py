@@ -83,6 +83,15 @@ class Planner:
         """Whether anything but refits is left."""
         return any(not schedule.search.stop_reason for schedule in self._active.values())
 
+    @property
+    def awaits_caller(self) -> bool:
+        """Whether the thread that made the planner is to call `choose_winners`."""
+        return any(self._endings[job].awaits_caller for job in self._active)
+
+    def choose_winners(self) -> None:
+        for job in [job for job in self._active if self._endings[job].awaits_caller]:
+            self._guarded(job, self._review, job)
+
     def catch_up(self) -> None:
         """Replay what was stored, so that a finished run needs no worker at all."""
         for job, schedule in enumerate(self._schedules):
@@ -264,14 +273,14 @@ class Planner:
         if job in self._active:
             self._guarded(job, self._review, job)
 
-    def is_overdue(self, lease: Lease) -> bool:
-        """Whether the fit in hand has outlasted `fit_timeout`."""
+    def is_overdue(self, lease: Lease, seconds: float) -> bool:
+        """Whether the fit in hand has outlasted `fit_timeout`, `seconds` after the worker's last report."""
         limit, fit = self.searches[lease.bundle.job].plan.fit_timeout, lease.next_fit
-        return limit is not None and fit is not None and time.time() - lease.heard + fit.spent >= limit
+        return limit is not None and fit is not None and seconds + fit.spent >= limit
 
-    def give_up_if_too_slow(self, lease: Lease) -> bool:
+    def give_up_if_too_slow(self, lease: Lease, seconds: float) -> bool:
         """Take the bundle back if its fit cannot end within the budget. Its worker must then be killed."""
-        job, seconds = lease.bundle.job, time.time() - lease.heard
+        job = lease.bundle.job
         schedule, deadline = self._schedules[job], self._deadlines[job]
         loading = lease.bundle.careful and lease.next_fit is None
         if seconds < lease.request.costs.restart or loading or lease.bundle.is_refit:

@@ -100,6 +100,13 @@ def test_when_ray_cannot_start_the_job_goes_on_and_says_so(tmp_path):
     play(ray_cannot_start, tmp_path)
 
 
+def test_all_cores_means_a_worker_even_where_memory_has_room_for_just_one(monkeypatch):
+    full = psutil.virtual_memory()._replace(available=1)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: full)
+    search = SearchCV(Bowl(), {"a": range(4)}, n_jobs=-1).fit(X_TINY, Y_TINY)
+    assert len(pids(search) - {os.getpid()}) == len(pids(search)) == 1
+
+
 @pytest.mark.parametrize("settings", [{"n_jobs": 2}, {"time_budget": 600}])
 def test_what_cannot_be_pickled_runs_in_the_caller_and_says_so(settings):
     lock = threading.Lock()

@@ -2,11 +2,14 @@
 
 import json
 import os
+import pickle
+import time
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
+import ray
 from joblib import cpu_count
 from ray import tune
 from ray.tune.logger import CSVLoggerCallback, JsonLoggerCallback
@@ -17,7 +20,7 @@ from sklearn.linear_model import Ridge
 
 from orchestrator import Float, Ray, SearchCV, nested_cv
 from tests.estimators import X_TINY, Y_TINY, Bowl
-from tests.faults.support import outcome, pids
+from tests.faults.support import Unruly, outcome, pids, statuses, wait_until
 
 pytestmark = pytest.mark.ray
 RANGES = {"a": Float(0, 1), "b": Float(0, 1)}
@@ -56,7 +59,7 @@ def test_each_slow_candidate_is_a_trial_with_its_parameters_and_score_on_a_reuse
     search = SearchCV(Bowl(pause=0.25), {"a": range(4 * cores)}, backend="ray", n_jobs=cores)
     assert len(pids(search.fit(X_TINY, Y_TINY)) - {os.getpid()}) == cores
     (grid,) = grids
-    trials = [trial for trial in grid if trial.config]
+    trials = [trial for trial in grid if trial.config and "training_iteration" in trial.metrics]
     scored = {
         trial.config["a"]: trial.metrics["mean_test_score"]
         for trial in trials
@@ -125,9 +128,60 @@ def test_an_error_in_a_callback_ends_the_search_and_keeps_its_results(tmp_path):
     assert search.result_.counts["complete"] > 0
 
 
+def test_an_error_in_the_last_callback_is_a_warning(tmp_path):
+    class Broken(tune.Callback):
+        def on_experiment_end(self, **info):
+            raise KeyError("upload")
+
+    search = SearchCV(Bowl(), {"a": [0.3]}, backend=Ray(callbacks=[Broken()], log_dir=tmp_path))
+    with pytest.warns(RuntimeWarning, match="upload"):
+        assert search.fit(X_TINY, Y_TINY).best_estimator_.a == 0.3
+
+
+def test_a_slow_callback_makes_no_quick_fit_time_out(tmp_path):
+    class Slow(tune.Callback):
+        def on_trial_complete(self, **info):
+            time.sleep(1.5)
+
+    backend = Ray(callbacks=[Slow()], log_dir=tmp_path)
+    search = SearchCV(Bowl(pause=0.2), {"a": range(6)}, cv=3, fit_timeout=1, backend=backend)
+    assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 6
+
+
+def test_candidates_that_crash_or_time_out_are_logged_once_too(tmp_path):
+    backend = Ray(callbacks=[CSVLoggerCallback()], log_dir=tmp_path)
+    search = SearchCV(Unruly(), {"tag": [None, "spin", "os._exit"]}, cv=2, fit_timeout=1, backend=backend)
+    with pytest.warns(FitFailedWarning):
+        search.fit(X_TINY, Y_TINY)
+    logs = [path for path in tmp_path.glob("*/*/progress.csv") if path.stat().st_size]
+    rows = pd.concat(map(pd.read_csv, logs)).sort_values("candidate")
+    assert rows["status"].tolist() == ["complete", "timeout", "failed"]
+
+
+def test_a_search_with_a_logger_can_be_pickled_and_its_logs_hold_only_candidates(tmp_path):
+    search = SearchCV(Bowl(), {"a": [0.3, 1]}, backend=Ray(callbacks=[CSVLoggerCallback()], log_dir=tmp_path))
+    copy = pickle.loads(pickle.dumps(search.fit(X_TINY, Y_TINY)))
+    assert (copy.best_estimator_.a, list(map(type, copy.backend.callbacks))) == (0.3, [CSVLoggerCallback])
+    assert sum(path.is_dir() for path in tmp_path.glob("*/*")) == 2
+
+
+def test_every_cpu_is_given_back_while_the_caller_refits():
+    class Patient(Bowl):
+        def fit(self, X, y):
+            if len(X) == len(X_TINY):
+                wait_until(lambda: ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"], 30)
+            return super().fit(X, y)
+
+    assert SearchCV(Patient(), {"a": [0.3, 1]}, backend="ray").fit(X_TINY, Y_TINY).best_estimator_.a == 0.3
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"callbacks": [print]}, "ray.tune.Callback"), ({"gpus_per_trial": 1.5}, "whole number, not 1.5")],
+    [
+        ({"callbacks": [print]}, "ray.tune.Callback"),
+        ({"gpus_per_trial": 1.5}, "whole number, not 1.5"),
+        ({"log_dir": "logs"}, "needs one of them in callbacks"),
+    ],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises((TypeError, ValueError), match=message):

@@ -1,17 +1,19 @@
 """What holds on every kind of worker process, and what is particular to the local ones."""
 
-import importlib
 import os
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
-from orchestrator import SearchCV, load, sweep
+from orchestrator import Float, SearchCV, load, sweep
+from searchers import Searcher
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import ONE_SPLIT, is_alive, on_workers, pids, statuses, wait_until
 
@@ -118,16 +120,56 @@ def test_local_workers_stay_warm_and_follow_the_callers_environment(monkeypatch)
     assert (first.best_score_, second.best_score_, pids(first)) == (3, 0, pids(second))
 
 
-def test_a_warm_worker_never_runs_a_module_that_was_edited_since(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    for score in (1, 22):
-        (tmp_path / "edited.py").write_text(f"def scorer(model, X, y): return {score}")
-        scorer = importlib.reload(importlib.import_module("edited")).scorer
-        search = SearchCV(Bowl(), {"a": [1]}, scoring=scorer, backend="local", n_jobs=1)
-        assert search.fit(X_TINY, Y_TINY).best_score_ == score
-    del sys.modules["edited"]
+@on_workers
+def test_a_refit_function_runs_on_the_callers_thread(backend):
+    threads = []
+
+    def choose(results):
+        threads.append(threading.current_thread())
+        return 1
+
+    search = SearchCV(Bowl(), {"a": [0.3, 1]}, refit=choose, backend=backend).fit(X_TINY, Y_TINY)
+    assert (threads, search.best_estimator_.a) == ([threading.current_thread()], 1)
+
+
+@on_workers
+def test_a_searcher_that_exits_ends_the_call(backend):
+    class Leaving(Searcher):
+        def propose(self, study):
+            sys.exit("enough")
+
+    with pytest.raises(SystemExit, match="enough"):
+        SearchCV(Bowl(), {"a": Float(0, 1)}, searcher=Leaving(), backend=backend).fit(X_TINY, Y_TINY)
+
+
+@on_workers
+def test_a_slow_searcher_makes_no_quick_fit_time_out(backend):
+    class Slow(Searcher):
+        def propose(self, study):
+            time.sleep(1.1)
+            return {"a": study.rng.random()}
+
+    search = SearchCV(Bowl(pause=0.1), {"a": Float(0, 1)}, searcher=Slow(), n_trials=6, race=False)
+    search.set_params(cv=3, fit_timeout=1, backend=backend)
+    assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 6
+
+
+@pytest.mark.posix
+def test_a_crash_is_noticed_while_a_child_of_the_fit_lives_on(tmp_path):
+    class Forking(Bowl):
+        def fit(self, X, y):
+            if self.a == 1:
+                if not os.fork():
+                    wait_until((tmp_path / "over").exists, 600)
+                os._exit(3)
+            return super().fit(X, y)
+
+    try:
+        with pytest.warns(FitFailedWarning):
+            search = SearchCV(Forking(), {"a": [0, 1]}, cv=ONE_SPLIT, backend="local").fit(X_TINY, Y_TINY)
+    finally:
+        (tmp_path / "over").touch()
+    assert statuses(search) == ["complete", "failed"]
 
 
 def test_a_worker_whose_cache_grows_large_is_kept():

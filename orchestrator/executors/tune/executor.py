@@ -27,6 +27,7 @@ _SPARE_REQUESTS = 4
 _RESTARTS = 5
 #: How long a call waits for Tune to end: after Ctrl-C or an error, and otherwise.
 _HASTY_PARTING, _PARTING = 1.0, 30.0
+_POLL = 0.01
 
 _log = logging.getLogger("orchestrator")
 
@@ -61,14 +62,17 @@ class Tune(Executor):
         self._asking: threading.Thread | None = None
         self._thread = start_thread("tune", self._main, self._fail)
 
-    def _fail(self, error: Exception) -> None:
+    def _fail(self, error: BaseException) -> None:
         self._closing = True
         self._listener.failed(self, error)
 
     def scale(self, workers: int) -> None:
         self._wanted = workers
+        if self._trials is not None and not workers:  # The cluster is given back while the caller refits.
+            self._trials.closing = True
         idle = self._asking is None or not self._asking.is_alive()
-        if self._trials and idle and not self._closing and time.monotonic() - self._stepped > _SILENCE:
+        is_running = self._trials is not None and not self._trials.closing and not self._closing
+        if is_running and idle and time.monotonic() - self._stepped > _SILENCE:
             self._asking = start_thread("check", self._ask_head, self._fail)
 
     def _ask_head(self) -> None:
@@ -109,6 +113,9 @@ class Tune(Executor):
             try:
                 self._survey()
                 while not self._closing:
+                    if not self._wanted:  # Only the caller has work left.
+                        time.sleep(_POLL)
+                        continue
                     self._trials = trials = Trials(self, self._listener, shipper, self._provisions)
                     try:
                         run_experiment(trials, self._backend, self._connection.folder, self._on_step)
@@ -122,12 +129,14 @@ class Tune(Executor):
 
     def _on_step(self) -> None:
         assert self._trials is not None
+        self._trials.listening.tick()
         self._stepped = time.monotonic()
         if self._stepped - self._surveyed > _SURVEY_SECONDS and not self._closing:
             self._survey()
         spare = 0 if self._own_ray else max(self.room, _SPARE_REQUESTS)
         self._trials.wanted = min(self._wanted, self._most or self._wanted, self.room + spare)
-        self._trials.closing = self._closing
+        if self._closing:
+            self._trials.closing = True
 
     def _survey(self) -> None:
         from orchestrator.executors.tune import cluster

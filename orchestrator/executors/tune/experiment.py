@@ -178,23 +178,30 @@ class _Relay(_Adapter, TrialProgressCallback):
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         if self._callbacks and self.trials.is_of_candidates(trial):
-            # Tune's CSV logger leaves the config out.
-            params = {f"param_{name}": value for name, value in trial.config.items()}
-            trial.last_result.update(self.trials.scores(trial), **params, done=True)
-            about = {"iteration": iteration, "trials": self._shown, "trial": trial}
-            self._tell("on_trial_result", **about, result=trial.last_result)
-            self._tell("on_trial_complete", **about)
+            self._tell_result(iteration, trial)
+            self._tell("on_trial_complete", iteration=iteration, trials=self._shown, trial=trial)
         else:
             shutil.rmtree(trial.local_path or "", ignore_errors=True)
         self.trials.forget(trial)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         if self._callbacks and self.trials.is_of_candidates(trial):
+            if self.trials.scores(trial)["status"] != "unfinished":  # Otherwise it gets another trial.
+                self._tell_result(iteration, trial)
             self._tell("on_trial_error", iteration=iteration, trials=self._shown, trial=trial)
         self.trials.forget(trial)
 
+    def _tell_result(self, iteration: int, trial: Trial) -> None:
+        # Tune's CSV logger leaves the config out.
+        params = {f"param_{name}": value for name, value in trial.config.items()}
+        trial.last_result.update(self.trials.scores(trial), **params, done=True)
+        about = {"iteration": iteration, "trials": self._shown, "trial": trial}
+        self._tell("on_trial_result", **about, result=trial.last_result)
+
     def on_experiment_end(self, trials: list[Trial], **info: Any) -> None:
         self._tell("on_experiment_end", trials=self._shown)
+        for trial in set(trials) - set(self._shown) if self._callbacks else ():
+            shutil.rmtree(trial.path or "", ignore_errors=True)
 
     def tidy_up(self) -> None:
         """Remove what Tune has staged, unless a callback may have noted where that is."""

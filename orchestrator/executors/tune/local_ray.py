@@ -3,8 +3,8 @@
 `ray.init()` is called in a process of its own, which this module is when it is run. That process can have
 the environment that Ray is configured by, and it clears Ray away however its owner ends.
 
-Ray reads some settings only when it is first imported. `settings` changes those, and is the only code that
-uses Ray's private names.
+Ray reads some settings only when it is first imported. The functions here that change those are the only
+code that uses Ray's private names.
 """
 
 import os
@@ -23,6 +23,7 @@ from pathlib import Path
 
 import psutil
 
+from orchestrator.executors.liveness import is_alive
 from orchestrator.executors.tune.process_state import environment, replaced
 
 _HEAD_SETTINGS = {
@@ -52,7 +53,7 @@ class LocalRay:
         usable = sys.platform == "win32" or re.fullmatch(_USABLE_ROOT, root)
         self.folder = Path(tempfile.mkdtemp(prefix="orch-", dir=root if usable else "/tmp"))
         self.credentials = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        self._owner, self._address = os.getpid(), ""
+        self._owner = os.getpid()
         # A head asks cloud metadata addresses who hosts it, unless it finds this file in its home.
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
         places = dict.fromkeys(("HOME", "USERPROFILE", "RAY_TMPDIR"), str(self.folder))
@@ -79,7 +80,7 @@ class LocalRay:
         return announcement.read_text(encoding="utf-8")
 
     def is_running(self) -> bool:
-        return _is_alive(self._process)
+        return is_alive(self._process)
 
     def stop(self) -> None:
         """End every process of this Ray and remove its files. A fork of the owner leaves it alone."""
@@ -126,18 +127,12 @@ def _own_import_path() -> str:
     return os.pathsep.join(folder for folder in map(os.path.abspath, sys.path) if folder not in installed)
 
 
-def _is_alive(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
-    return False
-
-
 def _kill(processes: list[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
     until = time.monotonic() + 5
-    while any(map(_is_alive, processes)) and time.monotonic() < until:
+    while any(map(is_alive, processes)) and time.monotonic() < until:
         time.sleep(0.01)
 
 
@@ -151,7 +146,7 @@ def _keep_head(folder: Path, owner: psutil.Process, cpus: int) -> None:
     draft.replace(folder / "address")
     parts = psutil.Process().children()
     essential = [part for part in parts if part.name().startswith(("raylet", "gcs_server"))]
-    while all(map(_is_alive, [owner, *essential])):
+    while all(map(is_alive, [owner, *essential])):
         time.sleep(0.2)
     _kill(psutil.Process().children(recursive=True))
     shutil.rmtree(folder, ignore_errors=True)

@@ -32,6 +32,8 @@ class Provisions:
             # The environment may hold secrets, so only a Ray that this process started gets it.
             environment=place.environment if own_ray else None,
             kept=(*place.kept, *_RAYS_OWN),
+            # On a cluster, all nodes are to run the same code with the same settings: that which they import.
+            modules=place.modules if own_ray and not runtime_env.keys() - {"env_vars"} else {},
         )
         # Such a Ray also runs on this very installation.
         self._needs = Needs() if own_ray and not runtime_env else needs_of(_code_of(plans))

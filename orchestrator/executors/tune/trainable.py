@@ -74,10 +74,8 @@ class CrossValidation(tune.Trainable):
             os.rmdir(self.logdir)
 
     def prepare(self, setup: Setup) -> None:
-        if setup.place is not None:
-            setup.place.enter()
+        self._worker = RemoteWorker(setup.cpus, ray.get, setup.place)
         os.environ.update(setup.variables)
-        self._worker = RemoteWorker(setup.cpus, ray.get)
         self._versions = setup.needs.versions()
 
     def feed(self, trial_id: str, shipment: Shipment) -> None:

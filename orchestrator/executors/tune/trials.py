@@ -23,6 +23,7 @@ from orchestrator.executors.base import Executor, Listener, WorkerHandle
 from orchestrator.executors.remote import NotPortableError, Shipper, unpack
 from orchestrator.executors.tune.cluster import Survey
 from orchestrator.executors.tune.libraries import start_failure
+from orchestrator.executors.tune.listening import ListeningClock
 from orchestrator.executors.tune.provisions import Provisions
 from orchestrator.executors.tune.trainable import Hello, Output
 from orchestrator.planning.losses import ABRUPT_END, Blame, Loss
@@ -49,6 +50,7 @@ class _Worker(WorkerHandle):
     trial: Trial
     #: Workers with a bundle to begin, or released; any thread adds to it.
     news: deque["_Worker"]
+    listening: ListeningClock
     bundle: Bundle | None = None
     gone: bool = False
 
@@ -57,6 +59,7 @@ class _Worker(WorkerHandle):
         self.sent: set[int] = set()
         #: Whether its trial is over, and waits to hand the actor on.
         self.parked = False
+        self.heard_at = self.listening.now()
 
     def submit(self, bundle: Bundle) -> None:
         self.bundle = bundle
@@ -67,6 +70,9 @@ class _Worker(WorkerHandle):
         self.news.append(self)
 
     kill = release
+
+    def silence(self) -> float:
+        return 0.0 if self.parked else max(self.listening.last_tick - self.heard_at, 0.0)
 
 
 class Trials:
@@ -86,6 +92,7 @@ class Trials:
         self._handing_over = False
         self._successor: Trial | None = None
         self._false_starts = 0
+        self.listening = ListeningClock()
         #: How many workers to have, and whether to end the experiment.
         self.wanted, self.closing = 0, False
         #: Whether a worker has ever been ready.
@@ -111,12 +118,13 @@ class Trials:
         bundle, worker.bundle = worker.bundle, None
         assert bundle is not None
         try:
-            shipment = self._shipper.shipment(bundle, worker.sent)
+            with self.listening.paused():
+                shipment = self._shipper.shipment(bundle, worker.sent)
         except NotPortableError as error:
             self._listener.reported(worker, Report(error=error, done=True))
             return False
         worker.hello.actor.feed.remote(trial_id, shipment)
-        worker.parked = False
+        worker.heard_at, worker.parked = self.listening.now(), False
         return True
 
     def _dismiss(self, worker: _Worker) -> None:
@@ -160,8 +168,10 @@ class Trials:
             return True
         print(output.stdout, end="")
         print(output.stderr, end="", file=sys.stderr)
-        report = unpack(output.report)
-        wanted = self._listener.reported(worker, report)
+        worker.heard_at = self.listening.now()
+        with self.listening.paused():
+            report = unpack(output.report)
+            wanted = self._listener.reported(worker, report)
         if not report.done:
             if not wanted:
                 worker.hello.actor.drop.remote()
@@ -190,15 +200,18 @@ class Trials:
             self._listener.failed(self._executor, problem)
             return False
         del self._starting[trial.trial_id]
-        worker = self._workers[trial.trial_id] = _Worker(self._executor, hello, trial, self._news)
+        worker = _Worker(self._executor, hello, trial, self._news, self.listening)
+        self._workers[trial.trial_id] = worker
         worker.parked, self.staffed, self._false_starts = True, True, 0
-        self._listener.joined(worker)
+        with self.listening.paused():
+            self._listener.joined(worker)
         return False
 
     def failed(self, trial: Trial, text: str) -> None:
         if (worker := self._workers.pop(trial.trial_id, None)) is not None:
-            reason, blame = _explain(text, worker.hello)
-            self._listener.lost(worker, Loss(reason, worker.node, worker.pid, blame))
+            with self.listening.paused():
+                reason, blame = _explain(text, worker.hello)
+                self._listener.lost(worker, Loss(reason, worker.node, worker.pid, blame))
         elif self._starting.pop(trial.trial_id, None) is not None:
             self._false_starts += 1
             if self._false_starts >= _FALSE_STARTS + self.wanted or start_failure(text):
@@ -222,22 +235,25 @@ class Trials:
         if not self.is_of_candidates(trial):
             return {}
         job, numbers = self._candidates[trial.trial_id]
-        return self._listener.describe(job, sorted(numbers))
+        with self.listening.paused():
+            return self._listener.describe(job, sorted(numbers))
 
     def forget(self, trial: Trial) -> None:
         self._candidates.pop(trial.trial_id, None)
 
     def call_user(self, hook: Callable[..., Any], **info: Any) -> None:
         try:
-            hook(**info)
-        except Exception as error:
+            with self.listening.paused():
+                hook(**info)
+        except BaseException as error:
             self._listener.failed(self._executor, error)
 
     def look_ahead(self) -> None:
         """Only while every bundle is under way, since a proposal holds up Tune's loop."""
         pending = (worker.trial.status == Trial.PENDING for worker in self._workers.values())
         if not self._news and not any(pending):
-            self._listener.look_ahead()
+            with self.listening.paused():
+                self._listener.look_ahead()
 
 
 def _config(bundle: Bundle) -> dict[str, Any]:
