@@ -66,10 +66,6 @@ def last_step(estimator: Any) -> Any:
     return estimator.steps[-1][1] if isinstance(estimator, Pipeline) else estimator
 
 
-def can_take_apart(estimator: Any) -> bool:
-    return type(estimator) is Pipeline and estimator.transform_input is None and not estimator.verbose
-
-
 def build(step: Step, seed: int | None) -> Any:
     """A fresh unfitted estimator for one step."""
     model = fresh(step.template)

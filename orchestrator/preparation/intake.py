@@ -11,7 +11,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from orchestrator.evaluation.job import Dataset
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
-from orchestrator.evaluation.steps import can_take_apart, is_passthrough
+from orchestrator.evaluation.steps import is_passthrough
 from orchestrator.preparation.metrics import routed_to, routing_enabled, weights_for
 from orchestrator.results.fingerprint import fingerprint
 
@@ -105,8 +105,17 @@ def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str,
 
 def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
     """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
-    if not can_take_apart(estimator):
+    if type(estimator) is not Pipeline or estimator.verbose:
         return None
+    if estimator.transform_input not in (None, ("X_val",)):  # The defaults before and from scikit-learn 1.10.
+        return None
+    shares = _split_params(estimator, params)
+    # A parameter that the pipeline transforms on its way to a step needs the pipeline.
+    transformed = set(estimator.transform_input or ())
+    return None if shares is None or any(transformed & share.keys() for share in shares.values()) else shares
+
+
+def _split_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
     shares: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
     if len(shares) < len(estimator.steps) or any("__" in name for name in shares):
         return None

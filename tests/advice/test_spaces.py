@@ -92,6 +92,7 @@ def test_every_space_fits_at_its_corners(estimator, shape):
             warnings.simplefilter("error", FutureWarning)
             warnings.simplefilter("error", DeprecationWarning)
             warnings.filterwarnings("ignore", r"numpy\.isfortran|`XGBRF\w+` is deprecated")  # For any space.
+            warnings.filterwarnings("ignore", r".*'(liblinear|dual)'.* deprecated")  # The estimator's own.
             model = clone(estimator).set_params(**clone(params | short, safe=False))
             assert np.isfinite(model.fit(X, y).predict(X)).all(), params
 
@@ -148,12 +149,14 @@ def test_what_the_user_fixed_is_left_alone(estimator, fixed):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("solver", ["saga", "liblinear"])
+@pytest.mark.filterwarnings("ignore:The solver .liblinear. was deprecated")
 def test_a_logistic_space_holds_the_default_and_reaches_a_sparse_model(solver):
     X, y = small_data(model := LogisticRegression(solver=solver, tol=0.01, max_iter=1000), 200, 12)
     X[:, 1:] = np.random.default_rng(1).normal(size=(200, 11))
     space, rng = Space(default_space(model, X, y)), np.random.default_rng(0)
     assert space.match(own_settings(model, X, y)) is not None
-    fits = [clone(model).set_params(**space.sample(rng) | {"C": 0.05}).fit(X, y) for _ in range(20)]
+    strong = {"alpha": 20} if "alpha" in model.get_params() else {"C": 0.05}
+    fits = [clone(model).set_params(**space.sample(rng) | strong).fit(X, y) for _ in range(20)]
     assert any((each.coef_ == 0).any() for each in fits)
 
 

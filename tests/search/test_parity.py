@@ -35,6 +35,7 @@ from xgboost import XGBRegressor
 import orchestrator
 from orchestrator.results.parameters import label
 from orchestrator.results.versions import minor_release
+from tests.versions import needs
 
 X, Y = make_classification(60, 6, n_informative=4, random_state=0)
 TARGET = X @ np.arange(6.0) + np.sin(X[:, 0] * 9)
@@ -195,6 +196,18 @@ def test_special_inputs(case, backend):
     model, grid, data = SPECIAL[case]
     ours = orchestrator.SearchCV(model, grid, cv=3, backend=backend).fit(*data)
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(*data))
+
+
+@needs("sklearn", (1, 10), "a pipeline leaves X_val as it is")
+def test_a_validation_set_passes_through_the_earlier_steps():
+    class Watching(Ridge):
+        def fit(self, X, y, X_val):
+            return super().fit(X - X_val.mean(), y)
+
+    model, grid = make_pipeline(StandardScaler(), Watching()), {"watching__alpha": [0.1, 30]}
+    params = {"watching__X_val": X[:7] + 5}
+    ours = orchestrator.SearchCV(model, grid, cv=3).fit(X, TARGET, **params)
+    assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(X, TARGET, **params))
 
 
 @pytest.mark.parametrize("backend", ["inline", "local", "ray"])

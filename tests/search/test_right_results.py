@@ -286,7 +286,7 @@ def test_leave_one_out_pools_the_metrics_that_need_it():
     X, y = X_IRIS[50::4], Y_IRIS[50::4]
     with warnings.catch_warnings(action="error"):
         r2 = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut()).fit(X, y)
-        auc = SearchCV(LogisticRegression(), {"C": [1.0]}, cv=LeaveOneOut(), scoring="roc_auc").fit(X, y)
+        auc = SearchCV(LogisticRegression(), {"tol": [1e-4]}, cv=LeaveOneOut(), scoring="roc_auc").fit(X, y)
     assert r2.best_score_ == pytest.approx(r2_score(y, cross_val_predict(Ridge(), X, y, cv=LeaveOneOut())))
     rmse = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut(), scoring="neg_root_mean_squared_error")
     assert rmse.fit(X, y).best_score_ == pytest.approx(-np.sqrt((1 - r2.best_score_) * y.var()))

@@ -121,7 +121,7 @@ def test_an_unseeded_run_resumes_loads_and_refuses_other_data(kind, tmp_path):
 
 
 def test_a_warning_is_given_once_with_a_count():
-    search = SearchCV(LogisticRegression(max_iter=1), {"C": [1]}, cv=2, backend="inline")
+    search = SearchCV(LogisticRegression(), {"max_iter": [1]}, cv=2, backend="inline")
     with pytest.warns(ConvergenceWarning, match="6 times") as caught:
         nested = nested_cv(search, *IRIS, cv=2)
     assert len(caught) == 1

@@ -28,7 +28,7 @@ def _kind_of_penalty(model: Model) -> Dimensions:
             return model.linear("l1_ratio", 0.0, 1.0)
         ratio = model.linear("l1_ratio", 0.0, 1.0, when={"penalty": "elasticnet"})
         return {"penalty": ["l2", "elasticnet"]} | ratio
-    if model["solver"] == "liblinear" and not model["dual"]:
+    if model["solver"] == "liblinear" and model["dual"] is not True:
         return {"penalty": ["l2", "l1"]} if by_name else model.unless_set("l1_ratio", [0.0, 1.0])
     return {}
 
@@ -95,7 +95,9 @@ def _small_variance(data: Data) -> float:
 def _inverse_penalty(model: Model, data: Data, top: float) -> Dimensions:
     high = top / max(_small_variance(data), 0.03)
     low = min(0.3 / (max(data.rows, data.width) * float(data.variances.mean())), high / 1e4)
-    return model.log("C", low, high)
+    # From scikit-learn 1.10, logistic regression takes alpha = 1 / C.
+    takes_alpha = model.default("C") == "deprecated" and not model.changed("C")
+    return model.log("alpha", 1 / high, 1 / low) if takes_alpha else model.log("C", low, high)
 
 
 def _squared_penalty(model: Model, data: Data, unit: float) -> Dimensions:

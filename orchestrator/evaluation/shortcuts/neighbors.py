@@ -14,6 +14,7 @@ from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
 from orchestrator.evaluation.shortcuts.common import Predictions, Variants, accepted, answers, fit, rungs
 from orchestrator.evaluation.sklearn_private import take_rows
+from orchestrator.results.versions import minor_release
 
 METRICS = ("minkowski", "euclidean", "manhattan", "chebyshev", "cosine")
 #: Neighbours found beyond the largest k, to see where a run of ties ends.
@@ -152,9 +153,13 @@ def _average(found: _Found, weights: Any, weighted: bool) -> tuple[Any, Any]:
     near = np.ascontiguousarray(found.targets[:, :k])
     if not weighted:
         return near.mean(axis=1), unsure
-    outputs = np.moveaxis(np.atleast_3d(near), 2, 0)
-    means = np.column_stack([(each * weights).sum(axis=1) / weights.sum(axis=1) for each in outputs])
-    return (means if near.ndim == 3 else means.ravel()).astype(np.float64), unsure
+    totals = weights.sum(axis=1)
+    if minor_release("sklearn") >= (1, 10):  # The two ways of adding round differently.
+        means = np.einsum("rko,rk->ro", np.atleast_3d(near), weights) / totals[:, None]
+    else:
+        outputs = np.moveaxis(np.atleast_3d(near), 2, 0)
+        means = np.column_stack([(each * weights).sum(axis=1) / totals for each in outputs]).astype(float)
+    return (means if near.ndim == 3 else means.ravel()), unsure
 
 
 def _least_batch(model: Any, train: Any, X: Any) -> int:

@@ -9,7 +9,7 @@ import sys
 
 #: By import name, the oldest and the newest minor release. The tests have passed on each one between them.
 PROVEN = {
-    "sklearn": ((1, 6), (1, 9)),
+    "sklearn": ((1, 6), (1, 10)),
     "lightgbm": ((4, 0), (4, 7)),
     "xgboost": ((2, 1), (3, 4)),
 }
