@@ -147,9 +147,8 @@ def test_what_the_user_fixed_is_left_alone(estimator, fixed):
     assert not fixed & set(default_space(estimator, *small_data(estimator, 40, 3)))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:The solver .liblinear. was deprecated")
 @pytest.mark.parametrize("solver", ["saga", "liblinear"])
-@pytest.mark.filterwarnings("ignore:The solver .liblinear. was deprecated")
 def test_a_logistic_space_holds_the_default_and_reaches_a_sparse_model(solver):
     X, y = small_data(model := LogisticRegression(solver=solver, tol=0.01, max_iter=1000), 200, 12)
     X[:, 1:] = np.random.default_rng(1).normal(size=(200, 11))

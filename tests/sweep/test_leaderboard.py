@@ -255,6 +255,6 @@ def test_named_data_sets_have_their_own_models_metric_and_winner():
 
 def test_a_time_budget_ends_open_searches_and_each_gets_a_turn():
     models = {name: SearchCV(SVC(), {"C": Float(0.1, 10)}, searcher="random") for name in "abc"}
-    result = inline({**models, "grid": GridSearchCV(SVC(), {"C": range(1, 600)})}, X, y, time_budget=1)
+    result = inline({**models, "grid": GridSearchCV(SVC(), {"C": range(1, 3000)})}, X, y, time_budget=3)
     assert {search.result_.stop_reason for search in result.searches.values()} == {"time_budget"}
     assert set(result.leaderboard["status"].to_pylist()) == {"complete"}
