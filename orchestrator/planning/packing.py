@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
-from math import ceil
+from math import ceil, sqrt
 
 from orchestrator.planning.backlog import Work
 from orchestrator.planning.request import Packing, Request
@@ -57,7 +57,15 @@ class Draw:
         if self._alone:
             return schedule.width
         waiting = schedule.width if schedule.search.can_propose else self._backlog.units
-        return max(waiting // self._request.slots, 1)
+        return max(waiting // self._request.slots, self._worth_a_trial(waiting), 1)
+
+    def _worth_a_trial(self, waiting: int) -> int:
+        """The driver starts trials one by one, so below this many units it would be the slower part.
+
+        With W seconds of work and c for each start, n trials take n * c + W / n, which is least where each
+        has sqrt(W * c).
+        """
+        return int(sqrt(waiting * self._request.costs.bundle / self._per_fit)) if self._per_fit else 0
 
     def _by_lane(self) -> Iterator[Work]:
         while self._total <= self._seconds and (work := self._backlog.pop()):

@@ -26,6 +26,8 @@ _SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_AUTO_INIT": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+    # Older releases ignore `max_concurrent_trials` here, and one trial without a node would hold up the rest.
+    "TUNE_MAX_PENDING_TRIALS_PG": str(_MOST_TRIALS_AT_ONCE),
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
 
