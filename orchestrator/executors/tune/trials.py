@@ -32,6 +32,8 @@ from orchestrator.results.parameters import by_name, label
 #: How many workers in a row may be lost before they are ready, beyond those that were started at once.
 _FALSE_STARTS = 5
 _MEMORY_USED = r"pid=(\d+), actual memory used=([\d.]+)GB"
+#: Older releases of Ray give only a table of the node's largest processes.
+_MEMORY_TABLE = r"(?m)^(\d+)\t([\d.]+)\tray::"
 
 
 class _Candidates(NamedTuple):
@@ -278,7 +280,8 @@ def _loggable(value: Any) -> Any:
 def _explain(text: str, worker: Hello) -> tuple[str, Blame]:
     if "low on memory" in text:
         # Ray kills several workers at a time, and not only the one that took the memory.
-        sizes = {int(pid): float(size) for pid, size in re.findall(_MEMORY_USED, text)}
+        listed = re.findall(_MEMORY_USED, text) or re.findall(_MEMORY_TABLE, text)
+        sizes = {int(pid): float(size) for pid, size in listed}
         largest = sizes.get(worker.pid, 0) == max(sizes.values(), default=0)
         return "Ray ended it because its node ran out of memory.", Blame.CRASH if largest else Blame.BYSTANDER
     # A node's connections break some seconds before the cluster gives it up.
