@@ -1,7 +1,9 @@
 """How busy Tune keeps 12 logical CPUs. The fits sleep, so a machine with fewer cores will do."""
 
 import os
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,10 @@ class Sleeper(RegressorMixin, BaseEstimator):
 
     def fit(self, X, y):
         rng = np.random.default_rng([int(1e6 * self.a), int(1e6 * self.b), int(y.sum())])
+        started = time.time()
         time.sleep(self.seconds * rng.uniform(0.5, 1.5))
+        with open(os.environ["FITS_LOG"], "a") as log:
+            print(started, time.time(), file=log)
         self.error_ = 10 * np.hypot(self.a - 0.3, self.b - 0.7) + rng.normal(3, 0.3)
         return self
 
@@ -50,24 +55,31 @@ def swept(backend):
     return sweep(models, X, Y, random_state=0, backend=backend).searches.values()
 
 
+def measure(job, backend, log):
+    """Every fit counts as busy. Those that ran ahead of a race's verdict, in vain, are not in the results."""
+    log.write_text("")
+    started = time.time()
+    folds = pd.concat([search.result_.folds.to_pandas() for search in job(backend)])
+    whole, fits = time.time() - started, np.loadtxt(log)
+    busy, kept = np.diff(fits).sum() / CPUS, (folds["finished"] - folds["started"]).sum() / CPUS
+    span = np.ptp(fits)
+    print(
+        f"{job.__name__}: from the first fit to the last {busy / span:.0%} busy, and {kept / span:.0%} "
+        f"on folds that were kept; {busy / whole:.0%} busy over the whole call of {whole:.0f} s",
+        flush=True,
+    )
+
+
 def main():
-    local = LocalRay(CPUS)
-    try:
-        os.environ.update(local.credentials, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
-        backend = Ray(local.wait_for_address())
-        for job in (raced_gp, nested, swept):
-            started = time.time()
-            folds = pd.concat([search.result_.folds.to_pandas() for search in job(backend)])
-            whole, busy = time.time() - started, (folds["finished"] - folds["started"]).sum() / CPUS
-            # Folds that ran ahead of a race's verdict, and refits, are not in the table and count as idle.
-            span = folds["finished"].max() - folds["started"].min()
-            print(
-                f"{job.__name__}: {busy / span:.0%} busy from the first fit to the last, "
-                f"and {busy / whole:.0%} of the whole call of {whole:.0f} s",
-                flush=True,
-            )
-    finally:
-        local.stop()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["FITS_LOG"] = str(log := Path(folder) / "fits")
+        local = LocalRay(CPUS)
+        try:
+            os.environ.update(local.credentials, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+            for job in (raced_gp, nested, swept):
+                measure(job, Ray(local.wait_for_address()), log)
+        finally:
+            local.stop()
 
 
 if __name__ == "__main__":
