@@ -17,6 +17,8 @@ _ARRIVES_IN_TIME = 2.0
 #: The first fits are slowed by imports and cold caches, so until this long an estimate has to be far
 #: above the mark.
 _SETTLING = 0.3
+#: Likewise for Tune. A grid's first candidates are often its slowest.
+_TUNE_SETTLING = 15.0
 
 #: Seconds that calls in this process have fitted alone. Workers stay warm, so many
 #: short calls repay them as one long call does.
@@ -58,7 +60,8 @@ class Escalation:
         waited = time.monotonic() - self._began
         if name == "ray":
             left = self._planner.forecast.seconds_left(self._route.cores)
-            return self._route.is_guest or (waited > _TUNE and left > _WORTH_A_START * _TUNE)
+            mark = _WORTH_A_START * _TUNE * max(_TUNE_SETTLING / max(waited, _TUNE), 1)
+            return self._route.is_guest or (waited > _TUNE and left > mark)
         work = self._planner.forecast.seconds_left(1)
         if self._warm:
             return work > _WORTH_A_START * _WARM_PROCESS
