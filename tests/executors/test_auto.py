@@ -37,14 +37,14 @@ def short_then_longer():
     assert not psutil.Process().children()
 
     space = {"a": Float(0, 1), "b": Float(0, 1)}
-    search = SearchCV(Bowl(pause=0.1), space, searcher="tpe", n_trials=30, random_state=0)
+    search = SearchCV(Bowl(pause=0.25), space, searcher="tpe", n_trials=30, random_state=0)
     first = pids(search.fit(X_TINY, Y_TINY))
     assert first > {os.getpid()}
     assert search.result_.about.backend == "local"
     plain = SearchCV(Bowl(), space, searcher="tpe", n_trials=30, random_state=0, backend="inline")
     assert outcome(search.result_) == outcome(plain.fit(X_TINY, Y_TINY).result_)
 
-    warm = pids(SearchCV(Bowl(pause=0.05), {"a": range(4)}).fit(X_TINY, Y_TINY))
+    warm = pids(SearchCV(Bowl(pause=0.2), {"a": range(4)}).fit(X_TINY, Y_TINY))
     assert warm & first - {os.getpid()}
     assert "ray" not in sys.modules
     assert settings[1] is warnings.showwarning

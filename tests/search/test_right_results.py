@@ -43,7 +43,8 @@ def outcome_of(search):
 @pytest.mark.parametrize("cv", [KFold(3, shuffle=True), KFold(3, shuffle=True).split(X_TINY)])
 def test_every_candidate_sees_the_same_splits(cv, tmp_path):
     SearchCV(Bowl(log=tmp_path / "log"), {"a": [1, 2, 3, 4]}, cv=cv, refit=False).fit(X_TINY, Y_TINY)
-    assert list(Counter(line.split(maxsplit=3)[3] for line in notes(tmp_path / "log")).values()) == [4, 4, 4]
+    rows = [tuple(line.split()[3:-1]) for line in notes(tmp_path / "log")]  # The last word is the process.
+    assert list(Counter(rows).values()) == [4, 4, 4]
 
 
 def test_each_fit_starts_with_an_empty_history():
