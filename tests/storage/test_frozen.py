@@ -1,14 +1,18 @@
 """Every release must open the runs in `frozen/`. Add an archive for a new format; never remake an old one."""
 
 import shutil
+from importlib import metadata
 from math import inf
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import xgboost
 
 from orchestrator import load
+from orchestrator.cli import main
 from orchestrator.results.storage import Stored
+from tests.storage.frozen import calls
 
 
 @pytest.fixture(scope="module")
@@ -43,3 +47,56 @@ def test_the_other_kinds_of_format_1_open(format_1):
     assert [comparison.untuned_score, comparison.tuned_score] == pytest.approx([23 / 30, 5 / 6])
     assert (15 * load(format_1 / "learning").scores()).round().tolist() == [[8, 10], [10, 13]]
     assert (15 * load(format_1 / "validation").scores("C")).round().tolist() == [[9, 13], [12, 13]]
+
+
+@pytest.fixture
+def models(tmp_path, monkeypatch):
+    """A pickle loads, and a search resumes, only under the libraries that stored it."""
+    shutil.unpack_archive(Path(__file__).parent / "frozen" / "format-1-models.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    stored = load("command_line").searches["boosted"].about.libraries
+    installed = {"scikit-learn": metadata.version("scikit-learn"), "xgboost": xgboost.__version__}
+    if other := [name for name, version in installed.items() if stored[name] != version]:
+        pytest.skip(f"The runs were stored with another version of {' and '.join(other)}.")
+    calls.TABLE.to_csv("table.csv", index=False)
+    return tmp_path
+
+
+def command(line, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["orchestrator", *line.split()])
+    with pytest.raises(SystemExit) as end:
+        main()
+    assert not end.value.code
+
+
+@pytest.mark.parametrize(("model", "mistakes"), [("boosted", 2), ("forest", 4)])
+def test_predict_works_on_an_xgboost_model_of_format_1(models, monkeypatch, model, mistakes):
+    command(f"predict command_line table.csv --model {model} --out predicted.csv", monkeypatch)
+    predicted = pd.read_csv("predicted.csv")
+    assert (predicted["prediction"] != calls.TABLE["answer"]).sum() == mistakes
+
+
+def test_a_sweep_file_of_format_1_resumes_without_a_fit(models, monkeypatch):
+    before = load("command_line").searches["boosted"].folds
+    Path("sweep.yaml").write_text(calls.SWEEP_FILE)
+    command("run sweep.yaml --out command_line --inline", monkeypatch)
+    assert load("command_line").searches["boosted"].folds == before
+
+
+def test_searches_inside_a_model_of_format_1_open_whole(models):
+    model = calls.search_in_a_model("search_in_a_model").best_estimator_
+    assert model.predict(calls.X[:3]) == pytest.approx([0.25465157, -1.23109160, -2.71683477])
+    searches = model["vote"].estimators_
+    assert [search.result_.trials.num_rows for search in searches] == [3, 3, 2]
+    assert [search.result_.about.failures_count for search in searches] == [False, False, True]
+
+
+def test_pooled_predictions_of_format_1_are_read_on_a_resume(models):
+    before = load("pooled").folds
+    search = calls.pooled("pooled")
+    assert (search.result_.folds, search.best_score_) == (before, pytest.approx(0.98098482))
+
+
+def test_sub_model_scores_of_format_1_steer_a_resumed_search(models):
+    resumed, unbroken = calls.sub_models("sub_models", n_trials=12), calls.sub_models(None, n_trials=12)
+    assert resumed.cv_results_["params"] == unbroken.cv_results_["params"]
