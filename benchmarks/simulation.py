@@ -17,12 +17,12 @@ from sklearn.dummy import DummyRegressor
 from orchestrator import SearchCV
 from orchestrator.evaluation.worker import Report
 from orchestrator.executors.tune.executor import Tune
-from orchestrator.planning.planner import Planner
-from orchestrator.planning.request import Costs, Packing, Request
-from orchestrator.planning.search import Search
-from orchestrator.preparation import intake
-from orchestrator.preparation.case import Case
+from orchestrator.inputs import data as intake
+from orchestrator.inputs.setup import Case
 from orchestrator.results.records import Record
+from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.request import Costs, Packing, Request
+from orchestrator.scheduling.search import Search
 
 
 def planner_for(search):

@@ -21,7 +21,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from orchestrator import Float, Int, SearchCV, load
-from orchestrator.planning.planner import Planner
+from orchestrator.scheduling.planner import Planner
 
 KILLS_PER_SEARCH = 6
 BACKENDS = ("ray", "inline", "local", "inline", "local")

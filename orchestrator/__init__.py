@@ -4,21 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from orchestrator.advice.choosing import OneStandardError as OneStandardError
-    from orchestrator.advice.scoring import recommend_scoring as recommend_scoring
-    from orchestrator.advice.spaces import default_space as default_space
     from orchestrator.comparison import before_after as before_after
     from orchestrator.curves import find_ranges as find_ranges
     from orchestrator.curves import learning_curve as learning_curve
     from orchestrator.curves import validation_curves as validation_curves
+    from orchestrator.defaults.metrics import recommend_scoring as recommend_scoring
+    from orchestrator.defaults.spaces import default_space as default_space
     from orchestrator.drop_in import GridSearchCV as GridSearchCV
     from orchestrator.drop_in import RandomizedSearchCV as RandomizedSearchCV
     from orchestrator.evaluation.early_stopping import EarlyStopping as EarlyStopping
     from orchestrator.executors.options import Ray as Ray
     from orchestrator.loading import load as load
     from orchestrator.nested import nested_cv as nested_cv
-    from orchestrator.reporting import findings as findings
-    from orchestrator.reporting import report as report
+    from orchestrator.reports.search import findings as findings
+    from orchestrator.reports.search import report as report
+    from orchestrator.results.selection import OneStandardError as OneStandardError
     from orchestrator.search import SearchCV as SearchCV
     from orchestrator.sweeps import Data as Data
     from orchestrator.sweeps import sweep as sweep
@@ -34,21 +34,21 @@ _HOMES = {
     "Float": "searchers",
     "GridSearchCV": "orchestrator.drop_in",
     "Int": "searchers",
-    "OneStandardError": "orchestrator.advice.choosing",
+    "OneStandardError": "orchestrator.results.selection",
     "RandomizedSearchCV": "orchestrator.drop_in",
     "Ray": "orchestrator.executors.options",
     "SearchCV": "orchestrator.search",
-    "default_space": "orchestrator.advice.spaces",
+    "default_space": "orchestrator.defaults.spaces",
     "load": "orchestrator.loading",
     "nested_cv": "orchestrator.nested",
-    "recommend_scoring": "orchestrator.advice.scoring",
+    "recommend_scoring": "orchestrator.defaults.metrics",
     "sweep": "orchestrator.sweeps",
     "before_after": "orchestrator.comparison",
     "find_ranges": "orchestrator.curves",
     "learning_curve": "orchestrator.curves",
     "validation_curves": "orchestrator.curves",
-    "findings": "orchestrator.reporting",
-    "report": "orchestrator.reporting",
+    "findings": "orchestrator.reports.search",
+    "report": "orchestrator.reports.search",
 }
 __all__ = list(_HOMES)
 

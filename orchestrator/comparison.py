@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.curves.scores import matrix
-from orchestrator.evaluation.surroundings import counting_warnings
-from orchestrator.held_out import Assessment, assess
-from orchestrator.held_out.assessing import assess_apart
-from orchestrator.planning.plan import Outcome, Plan
-from orchestrator.preparation import intake
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.plans import listed_identity
+from orchestrator.diagnostics.assessment import Assessment
+from orchestrator.diagnostics.held_out import assess, assess_apart
+from orchestrator.evaluation.context import counting_warnings
+from orchestrator.inputs import data as intake
+from orchestrator.inputs.plans import listed_identity
+from orchestrator.inputs.setup import Case
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
+from orchestrator.scheduling.plan import Outcome, Plan
 from orchestrator.subject import PLACE, Subject, lent_by
 
 if TYPE_CHECKING:

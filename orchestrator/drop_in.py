@@ -9,20 +9,21 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn import model_selection
 
-from orchestrator.estimator import SearchEstimator
+from orchestrator.base_search import SearchEstimator
+from orchestrator.diagnostics.failures import tell_failures
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.evaluation.steps import Step, build
-from orchestrator.planning.listed import Listed
-from orchestrator.planning.plan import Budget, Plan
-from orchestrator.preparation import intake, plans
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.checks import shapes_of
-from orchestrator.preparation.splitting import repeatable
-from orchestrator.preparation.telling import tell_failures
+from orchestrator.inputs import data as intake
+from orchestrator.inputs import plans
+from orchestrator.inputs.checks import shapes_of
+from orchestrator.inputs.setup import Case
+from orchestrator.inputs.splits import repeatable
 from orchestrator.results.parameters import by_name, label
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.versions import minor_release
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
+from orchestrator.scheduling.listed import Listed
+from orchestrator.scheduling.plan import Budget, Plan
 from searchers import Problem, Space
 
 

@@ -12,7 +12,7 @@ _READERS = {
     "comparison": ("orchestrator.comparison", "Comparison.read"),
     "learning curve": ("orchestrator.curves", "LearningCurve.read"),
     "validation curves": ("orchestrator.curves", "ValidationCurves.read"),
-    "nested": ("orchestrator.nested.result", "StoredNested"),
+    "nested": ("orchestrator.diagnostics.nested", "StoredNested"),
     "sweep": ("orchestrator.sweeps.stored", "read"),
 }
 

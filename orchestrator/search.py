@@ -9,20 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from orchestrator.estimator import SearchEstimator
+from orchestrator.base_search import SearchEstimator
+from orchestrator.diagnostics.failures import tell_failures
 from orchestrator.evaluation.early_stopping import EarlyStopping
 from orchestrator.executors.options import Ray
-from orchestrator.planning.plan import Plan
-from orchestrator.preparation import intake, splitting
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.search_plan import check_settings, search_plan
-from orchestrator.preparation.telling import tell_failures
+from orchestrator.inputs import data as intake
+from orchestrator.inputs import splits as splitting
+from orchestrator.inputs.search_plan import check_settings, search_plan
+from orchestrator.inputs.setup import Case
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Store
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
+from orchestrator.scheduling.plan import Plan
 from searchers import Searcher
 
 

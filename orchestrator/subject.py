@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from orchestrator.estimator import SearchEstimator
-from orchestrator.preparation import intake
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.splitting import like_the_search
+from orchestrator.base_search import SearchEstimator
+from orchestrator.inputs import data as intake
+from orchestrator.inputs.setup import Case
+from orchestrator.inputs.splits import like_the_search
 from orchestrator.results.records import Split
 from orchestrator.results.storage import Store
 from orchestrator.search import SearchCV

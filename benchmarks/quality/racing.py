@@ -14,9 +14,9 @@ from scipy.stats import gmean
 from benchmarks.quality.recordings import FOLDER, recording
 from benchmarks.quality.tasks import FRESH, TUNED, load
 from orchestrator import SearchCV
-from orchestrator.planning.race import Race, fold_order, in_time_order
-from orchestrator.planning.trial import Trial
 from orchestrator.results.records import SINGLE, Record, Split
+from orchestrator.scheduling.race import Race, fold_order, in_time_order
+from orchestrator.scheduling.trial import Trial
 
 
 class Replay(NamedTuple):

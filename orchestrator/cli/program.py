@@ -33,7 +33,7 @@ debug_option = click.option(
 
 def say(text: object, err: bool = False, end: str = "\n") -> None:
     """Print. Errors and warnings quote users' files, whose secrets and control characters must not show."""
-    from orchestrator.results.storage.redaction import redact
+    from orchestrator.results.redaction import redact
 
     shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in redact(str(text)))
     # A pipe on Windows has a legacy code page, which lacks most of the world's letters.

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.advice.findings import Evidence, find
 from orchestrator.curves.scores import landmarks, matrix, summary
 from orchestrator.curves.subsets import sizes_of, subsets
-from orchestrator.planning.plan import Plan
-from orchestrator.preparation.telling import tell_curve_failures
+from orchestrator.diagnostics.failures import tell_curve_failures
+from orchestrator.diagnostics.findings import Evidence, find
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
+from orchestrator.scheduling.plan import Plan
 from orchestrator.subject import Subject
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from orchestrator.curves.validation import POINTS, ValidationCurves, lay_out, space_of
-from orchestrator.preparation.telling import tell_curve_failures
-from orchestrator.sitting import Sitting
+from orchestrator.diagnostics.failures import tell_curve_failures
+from orchestrator.run_context import Sitting
 from orchestrator.subject import Subject
 from searchers import Float, Int, Space
 

@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from orchestrator.evaluation.scoring import is_stock
 from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings
-from orchestrator.preparation.case import Case
+from orchestrator.inputs.setup import Case
 from orchestrator.results.result import Result
 
 

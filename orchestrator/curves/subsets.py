@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.planning.race import in_time_order
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.splitting import has_classes
+from orchestrator.inputs.setup import Case
+from orchestrator.inputs.splits import has_classes
 from orchestrator.results.records import Rows, Split
+from orchestrator.scheduling.race import in_time_order
 
 
 def sizes_of(wanted: Any, splits: Sequence[Split]) -> list[int]:

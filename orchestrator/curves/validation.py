@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.advice.spaces import default_space
 from orchestrator.curves.scores import matrix, summary
+from orchestrator.defaults.spaces import default_space
+from orchestrator.diagnostics.failures import tell_curve_failures
 from orchestrator.executors.options import check_positive
-from orchestrator.preparation.telling import tell_curve_failures
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Stored
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
 from orchestrator.subject import Subject
 from searchers import Space
 from searchers.dimensions import is_number

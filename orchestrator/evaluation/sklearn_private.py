@@ -1,4 +1,4 @@
-"""The private scikit-learn names that searches rely on. `tests/libraries` guards each.
+"""The private scikit-learn names that searches rely on. `tests/integration` guards each.
 
 A newer scikit-learn may rename any of them, so none is required. A scorer that cannot be read counts as a
 plain callable: it is handed the fitted model, which is slower and gives the same score.

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from orchestrator.evaluation.context import Surroundings, Warned
 from orchestrator.evaluation.evaluator import Evaluator
 from orchestrator.evaluation.fitting import refit
 from orchestrator.evaluation.job import Begin, Bundle, Event, Job, Prepared
-from orchestrator.evaluation.surroundings import Surroundings, Warned
 from orchestrator.results.records import Record
 
 

@@ -7,11 +7,11 @@ from typing import Any, ClassVar, Protocol
 
 import sklearn
 
+from orchestrator.evaluation.context import THREAD_PREFIX
 from orchestrator.evaluation.job import Bundle
-from orchestrator.evaluation.surroundings import THREAD_PREFIX
 from orchestrator.evaluation.worker import Report
-from orchestrator.planning.losses import Loss
-from orchestrator.planning.request import Costs, Packing
+from orchestrator.scheduling.losses import Loss
+from orchestrator.scheduling.request import Costs, Packing
 
 
 class Executor(ABC):

@@ -8,8 +8,8 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
+from orchestrator.evaluation.context import Surroundings
 from orchestrator.evaluation.job import Bundle
-from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
 from orchestrator.executors.base import Executor, WorkerHandle, start_thread
 from orchestrator.executors.escalation import Escalation
@@ -18,10 +18,10 @@ from orchestrator.executors.local import Local
 from orchestrator.executors.options import Options
 from orchestrator.executors.remote import NotPortableError
 from orchestrator.executors.route import Name, Route
-from orchestrator.planning.lease import Lease
-from orchestrator.planning.losses import Blame, Loss
-from orchestrator.planning.planner import Planner
-from orchestrator.planning.request import Request
+from orchestrator.scheduling.lease import Lease
+from orchestrator.scheduling.losses import Blame, Loss
+from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.request import Request
 
 #: Ticks come often at first, so that a short call still finds its warm workers.
 _FIRST_TICK, _TICK = 0.005, 0.05

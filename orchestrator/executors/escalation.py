@@ -6,7 +6,7 @@ from collections.abc import Callable
 from orchestrator.executors import processes
 from orchestrator.executors.base import Executor
 from orchestrator.executors.route import Name, Route
-from orchestrator.planning.planner import Planner
+from orchestrator.scheduling.planner import Planner
 
 #: The next executor takes over when the work left is this many times its start-up.
 _WORTH_A_START = 10

@@ -8,11 +8,11 @@ from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any
 
+from orchestrator.evaluation.context import TURN, Surroundings
 from orchestrator.evaluation.job import Bundle, Job
-from orchestrator.evaluation.surroundings import TURN, Surroundings
 from orchestrator.evaluation.worker import Report, Worker
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
-from orchestrator.planning.request import Costs
+from orchestrator.scheduling.request import Costs
 
 #: On Windows, Ctrl-C is noticed only between two waits.
 _LONGEST_WAIT = 0.1

@@ -10,15 +10,15 @@ from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
+from orchestrator.evaluation.context import Surroundings
 from orchestrator.evaluation.job import Bundle, Job
-from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report
 from orchestrator.executors import mapped_files
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
 from orchestrator.executors.processes import DROP, Process
 from orchestrator.executors.remote import NotPortableError, Place, Shipper, unpack
-from orchestrator.planning.losses import ABRUPT_END, Loss
-from orchestrator.planning.request import Costs
+from orchestrator.scheduling.losses import ABRUPT_END, Loss
+from orchestrator.scheduling.request import Costs
 
 #: A worker hands its process back within this long of being released.
 _PARTING = 1.0

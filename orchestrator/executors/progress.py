@@ -4,10 +4,10 @@ import sys
 import time
 from typing import Any, TextIO
 
-from orchestrator.planning.planner import Planner
-from orchestrator.planning.search import Search
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Record
+from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.search import Search
 
 _DELAY = 1.5
 _INTERVAL = 0.2

@@ -12,8 +12,8 @@ from threading import Lock
 from traceback import format_exception
 from typing import Any, NamedTuple
 
+from orchestrator.evaluation.context import Surroundings
 from orchestrator.evaluation.job import Bundle, Dataset, Job
-from orchestrator.evaluation.surroundings import Surroundings
 from orchestrator.evaluation.worker import Report, Worker
 from orchestrator.executors import own_modules
 from orchestrator.executors.own_modules import Loaded, OutdatedModuleError

@@ -13,7 +13,7 @@ from joblib import cpu_count
 from orchestrator.evaluation.cache import weigh
 from orchestrator.executors.options import Options
 from orchestrator.executors.tune import connection
-from orchestrator.planning.plan import Plan
+from orchestrator.scheduling.plan import Plan
 
 Name = Literal["inline", "local", "ray"]
 

@@ -8,10 +8,10 @@ from orchestrator.executors.dispatcher import Dispatcher
 from orchestrator.executors.options import Options
 from orchestrator.executors.progress import Progress, print_record
 from orchestrator.executors.route import choose_route
-from orchestrator.planning.plan import Outcome, Plan
-from orchestrator.planning.planner import Planner
-from orchestrator.planning.search import Search
 from orchestrator.results.storage import Journal, Store
+from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.search import Search
 
 
 def run(

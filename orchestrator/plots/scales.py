@@ -13,7 +13,7 @@ from orchestrator.plots.style import SHADES, Floats
 from orchestrator.plots.text import number, plain, width
 from orchestrator.results.parameters import label, readable
 from orchestrator.results.records import Direction, sign_of
-from orchestrator.results.storage.redaction import hide
+from orchestrator.results.redaction import hide
 
 #: Stands for a conditional parameter that a candidate does not have, which differs from None.
 ABSENT: Any = object()

@@ -8,6 +8,8 @@ from typing import Any
 
 import cloudpickle
 
+from orchestrator.results.moved import PRESENT_NAMES
+
 
 def dumps(value: Any) -> bytes:
     return bytes(cloudpickle.dumps(value))
@@ -50,14 +52,14 @@ def loads(payload: bytes) -> Any:
 
 
 class _Unpickler(pickle.Unpickler):
-    """Leaves the classes that this process already has as they are.
+    """Finds our classes that have moved, and leaves the classes that this process already has as they are.
 
     cloudpickle recognises a class that comes home, but then overwrites its methods with the copies that
     travelled, and those no longer see the script's globals.
     """
 
     def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name)
+        found = super().find_class(*PRESENT_NAMES.get((module, name), (module, name)))
         if name != "_class_setstate" or "cloudpickle" not in module:
             return found
 

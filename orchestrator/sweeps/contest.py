@@ -9,12 +9,12 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from orchestrator.evaluation.sklearn_private import response_methods
-from orchestrator.planning.plan import Outcome, Plan
-from orchestrator.preparation import intake
-from orchestrator.preparation.case import Case
-from orchestrator.preparation.metrics import routing_enabled
+from orchestrator.inputs import data as intake
+from orchestrator.inputs.scorers import routing_enabled
+from orchestrator.inputs.setup import Case
 from orchestrator.results.records import SINGLE
 from orchestrator.results.storage import Store
+from orchestrator.scheduling.plan import Outcome, Plan
 from orchestrator.search import SearchCV
 from orchestrator.sweeps.data import Data
 from orchestrator.sweeps.member import Member

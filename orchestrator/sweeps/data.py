@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, get_args
 
-from orchestrator.preparation.splitting import repeatable
+from orchestrator.inputs.splits import repeatable
 from orchestrator.results.records import Direction
 
 #: The name of a data set that was given without one.

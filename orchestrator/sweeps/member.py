@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from orchestrator.advice.cost import fit_cost
-from orchestrator.held_out import Assessment, assess
-from orchestrator.planning.listed import Listed
-from orchestrator.planning.plan import Outcome
-from orchestrator.preparation.case import Case
+from orchestrator.defaults.cost import fit_cost
+from orchestrator.diagnostics.assessment import Assessment
+from orchestrator.diagnostics.held_out import assess
+from orchestrator.inputs.setup import Case
 from orchestrator.results.parameters import label
+from orchestrator.scheduling.listed import Listed
+from orchestrator.scheduling.plan import Outcome
 from orchestrator.sweeps.roster import HOLDOUT, NESTED, UNTUNED, Enrolled, key
 from orchestrator.sweeps.rows import Folds
 from orchestrator.sweeps.standing import Entrant, cause_of, why_no_winner

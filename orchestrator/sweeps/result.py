@@ -14,7 +14,7 @@ from orchestrator.sweeps import summary
 from orchestrator.sweeps.standing import SCHEMA, Standing
 
 if TYPE_CHECKING:
-    from orchestrator.sweeps.report import SweepPlots
+    from orchestrator.reports.sweep import SweepPlots
 
 _MOST_NAMED = 10
 
@@ -96,13 +96,13 @@ class SweepResult:
     @property
     def plot(self) -> "SweepPlots":
         """Pictures that compare the models on one data set."""
-        from orchestrator.sweeps.report import SweepPlots
+        from orchestrator.reports.sweep import SweepPlots
 
         return SweepPlots(self.only())
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Write one HTML file that opens offline, and return its path."""
-        from orchestrator.sweeps.report import write_sweep_report
+        from orchestrator.reports.sweep import write_sweep_report
 
         return write_sweep_report(path, self.standings)
 

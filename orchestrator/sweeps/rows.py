@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, PredefinedSplit, ShuffleSplit, StratifiedShuffleSplit
 
-from orchestrator.planning.race import in_time_order
-from orchestrator.preparation import splitting
-from orchestrator.preparation.case import Case
+from orchestrator.inputs import splits as splitting
+from orchestrator.inputs.setup import Case
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
+from orchestrator.scheduling.race import in_time_order
 from orchestrator.sweeps.roster import HOLDOUT, key
 
 

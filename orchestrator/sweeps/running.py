@@ -7,12 +7,12 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from orchestrator.evaluation.surroundings import Warned, counting_warnings
+from orchestrator.evaluation.context import Warned, counting_warnings
 from orchestrator.executors.options import Options, check_positive
-from orchestrator.planning.plan import Outcome, Plan
-from orchestrator.preparation.plans import seed_of
+from orchestrator.inputs.plans import seed_of
 from orchestrator.results.storage import StorageError, Store
-from orchestrator.sitting import Sitting
+from orchestrator.run_context import Sitting
+from orchestrator.scheduling.plan import Outcome, Plan
 from orchestrator.sweeps.contest import Contest
 from orchestrator.sweeps.data import UNNAMED, Data
 from orchestrator.sweeps.result import SweepResult

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from orchestrator.advice.spaces import has_built_in_space
+from orchestrator.defaults.spaces import has_built_in_space
 from orchestrator.drop_in import GridSearchCV, own_copy
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label

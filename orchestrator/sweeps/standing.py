@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.held_out import Assessment
-from orchestrator.preparation.telling import is_over
+from orchestrator.diagnostics.assessment import Assessment
+from orchestrator.diagnostics.failures import is_over
 from orchestrator.results.parameters import label
 from orchestrator.results.records import sign_of
 from orchestrator.results.result import Result

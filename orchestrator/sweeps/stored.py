@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from orchestrator.held_out import Assessment
-from orchestrator.planning.plan import Plan
-from orchestrator.preparation.telling import is_over
+from orchestrator.diagnostics.assessment import Assessment
+from orchestrator.diagnostics.failures import is_over
+from orchestrator.results.redaction import redact
 from orchestrator.results.storage import Journal, StorageError, Store, Stored, layout
-from orchestrator.results.storage.redaction import redact
+from orchestrator.scheduling.plan import Plan
 from orchestrator.sweeps.result import SweepResult
 from orchestrator.sweeps.roster import ROSTER, UNTUNED, Enrolled, Roll, baseline_key, key
 from orchestrator.sweeps.standing import Entrant, Standing, why_no_winner

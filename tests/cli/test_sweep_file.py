@@ -11,13 +11,13 @@ from sklearn.base import clone
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
-from orchestrator.advice.spaces import default_space
 from orchestrator.cli import main
 from orchestrator.cli.building.sweep import build
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.runs.sweeping import FileSweep
 from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
 from orchestrator.cli.sweep_file.local_files import local_files
+from orchestrator.defaults.spaces import default_space
 from orchestrator.evaluation.early_stopping import EarlyStopping
 from searchers import Choice, Float, Int
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from orchestrator.advice.scoring import Task, class_counts, task_of
 from orchestrator.cli.building.folds import folds
 from orchestrator.cli.building.metrics import scorers
-from orchestrator.cli.building.preprocessing import preprocessor
 from orchestrator.cli.errors import InputError, counted, listed, quoted
 from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
 from orchestrator.cli.tables.features import read_table
+from orchestrator.defaults.metrics import Task, class_counts, task_of
+from orchestrator.defaults.preprocessing import preprocessor
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from orchestrator.advice.scoring import Recommendation, recommend_scoring, with_positive
 from orchestrator.cli.building.objects import imported
 from orchestrator.cli.errors import InputError, listed, quoted, suggestion
+from orchestrator.defaults.metrics import Recommendation, recommend_scoring, with_positive
 
 _SHORT_NAMES = {
     "auc": "roc_auc",

@@ -6,17 +6,17 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from orchestrator.advice.scoring import Task
-from orchestrator.advice.spaces import has_built_in_space
 from orchestrator.cli.building.datasets import Dataset
 from orchestrator.cli.building.objects import instance
-from orchestrator.cli.building.preprocessing import needs_preprocessing
 from orchestrator.cli.building.spaces import build_space
 from orchestrator.cli.errors import InputError, quoted, under
 from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, Step, SweepSpec
+from orchestrator.defaults.metrics import Task
+from orchestrator.defaults.preprocessing import needs_preprocessing
+from orchestrator.defaults.spaces import has_built_in_space
 from orchestrator.drop_in import GridSearchCV
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
-from orchestrator.preparation.checks import check_names
+from orchestrator.inputs.checks import check_names
 from orchestrator.search import SearchCV
 
 PREPARE, MODEL = "prepare", "model"
@@ -90,7 +90,7 @@ def _estimator(step: Step, key: str) -> Any:
 def _for_labels(estimator: Any, data: Dataset) -> Any:
     if booster_family(estimator) != "xgboost" or set(data.y.unique()) == set(range(data.n_classes or 0)):
         return estimator
-    from orchestrator.cli.building.xgboost_labels import taking_any_labels
+    from orchestrator.defaults.xgboost_labels import taking_any_labels
 
     return taking_any_labels(estimator)
 

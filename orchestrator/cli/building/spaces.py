@@ -6,7 +6,7 @@ from orchestrator.cli.building.objects import built_value
 from orchestrator.cli.errors import under
 from orchestrator.cli.sweep_file.schema import Dimension
 from orchestrator.cli.tables.options import as_list
-from orchestrator.preparation.checks import check_space
+from orchestrator.inputs.checks import check_space
 from searchers import Choice, Float, Int, Space
 
 # For these a whole number is a count and a float is a share, whatever the default's type.

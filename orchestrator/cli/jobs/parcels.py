@@ -9,7 +9,7 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from orchestrator.cli.errors import InputError, quoted
 from orchestrator.cli.jobs import on_head
-from orchestrator.results.storage import files
+from orchestrator.results import files
 
 
 class Note(BaseModel):

@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs.on_head import TICKET
-from orchestrator.results.storage import files, layout
+from orchestrator.results import files
+from orchestrator.results.storage import layout
 
 
 class FolderBusyError(InputError):

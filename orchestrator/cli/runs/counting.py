@@ -4,9 +4,9 @@ from copy import deepcopy
 
 from orchestrator.cli.errors import quoted, under
 from orchestrator.evaluation.sklearn_private import validate_params
-from orchestrator.planning.plan import Plan
-from orchestrator.planning.search import Search
 from orchestrator.results.summary import text_table
+from orchestrator.scheduling.plan import Plan
+from orchestrator.scheduling.search import Search
 from orchestrator.sweeps import Sweep
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.writing import write_table
-from orchestrator.results.storage import Store, Stored, files, layout
+from orchestrator.results import files
+from orchestrator.results.storage import Store, Stored, layout
 from orchestrator.sweeps import SweepResult
 from orchestrator.sweeps.stored import KIND, read
 

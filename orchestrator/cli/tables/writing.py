@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from orchestrator.cli.tables.spelling import matches
-from orchestrator.results.storage import files
+from orchestrator.results import files
 
 _FORMULA = r"^([\t\r\n]|[\s\pZ\x00]*[-=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}])"
 _SIGNED_NUMBER = r"[-+]\d*[.,]?\d+([eE][-+]?\d+)?"

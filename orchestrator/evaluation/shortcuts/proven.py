@@ -1,7 +1,7 @@
 """The library releases on which the shortcuts are known to be exact.
 
 A shortcut repeats a part of a library's arithmetic, which any minor release may change without notice.
-To admit a release, widen its range here and run `tests/shortcuts` on it.
+To admit a release, widen its range here and run `tests/evaluation/shortcuts` on it.
 """
 
 import re

@@ -7,14 +7,14 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from orchestrator.evaluation.surroundings import Surroundings
+from orchestrator.evaluation.context import Surroundings
 from orchestrator.executors.base import Executor, Listener, start_thread
 from orchestrator.executors.options import Options
 from orchestrator.executors.remote import Place, Shipper
 from orchestrator.executors.tune import connection
 from orchestrator.executors.tune.connection import Connection
-from orchestrator.planning.plan import Plan
-from orchestrator.planning.request import Costs, Packing
+from orchestrator.scheduling.plan import Plan
+from orchestrator.scheduling.request import Costs, Packing
 
 if TYPE_CHECKING:
     from orchestrator.executors.tune.trials import Trials

@@ -10,7 +10,7 @@ from orchestrator.executors.options import Ray
 from orchestrator.executors.remote import Place
 from orchestrator.executors.tune.libraries import Needs, Versions, mismatch, needs_of
 from orchestrator.executors.tune.trainable import Setup
-from orchestrator.planning.plan import Plan
+from orchestrator.scheduling.plan import Plan
 
 #: Ray sets these for each worker.
 _RAYS_OWN = ("RAY_", "TUNE_", "CUDA_VISIBLE_DEVICES")

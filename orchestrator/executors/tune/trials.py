@@ -26,8 +26,8 @@ from orchestrator.executors.tune.libraries import start_failure
 from orchestrator.executors.tune.listening import ListeningClock
 from orchestrator.executors.tune.provisions import Provisions
 from orchestrator.executors.tune.trainable import Hello, Output
-from orchestrator.planning.losses import ABRUPT_END, Blame, Loss
 from orchestrator.results.parameters import by_name, label
+from orchestrator.scheduling.losses import ABRUPT_END, Blame, Loss
 
 #: How many workers in a row may be lost before they are ready, beyond those that were started at once.
 _FALSE_STARTS = 5

@@ -20,9 +20,9 @@ from plotly.utils import PlotlyJSONEncoder
 
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.text import column_format, shorten
+from orchestrator.results import files
 from orchestrator.results.parameters import label
-from orchestrator.results.storage import files
-from orchestrator.results.storage.redaction import hide, redact
+from orchestrator.results.redaction import hide, redact
 
 _TABLE_BYTES = 2_000_000
 _CELL_WIDTH = 500

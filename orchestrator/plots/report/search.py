@@ -13,7 +13,7 @@ from orchestrator.plots.scales import score_title
 from orchestrator.plots.text import number, shorten
 from orchestrator.plots.trials import NO_SCORES, Trials
 from orchestrator.results.parameters import by_name, label, native_type, readable
-from orchestrator.results.storage.redaction import hide
+from orchestrator.results.redaction import hide
 from orchestrator.results.summary import sentences
 
 if TYPE_CHECKING:

@@ -17,6 +17,7 @@ import numpy as np
 
 from orchestrator.results.fingerprint import code, estimators
 from orchestrator.results.fingerprint.data import PLAIN, digest, of_data, of_items
+from orchestrator.results.moved import STORED_NAMES
 
 #: An instance of a subclass of these holds more than its `__dict__`.
 _BUILT_IN = (list, tuple, set, frozenset, *PLAIN)
@@ -150,6 +151,7 @@ class Walk:
         }
 
     def _library(self, module: str, name: str) -> str:
+        module, name = STORED_NAMES.get((module, name), (module, name))
         top = module.partition(".")[0]
         if version := code.library_version(top):
             self._note(f"version of {top}", version)

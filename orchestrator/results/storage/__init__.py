@@ -1,6 +1,6 @@
 """Results on disk. `Store` writes a folder and `Stored` reads one; see docs/storage-format.md."""
 
-from orchestrator.results.storage.files import StorageError
+from orchestrator.results.files import StorageError
 from orchestrator.results.storage.journal import Journal
 from orchestrator.results.storage.reader import Stored
 from orchestrator.results.storage.store import Store

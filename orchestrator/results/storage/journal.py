@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from orchestrator.results import files
 from orchestrator.results.records import About, Record, Verdict
-from orchestrator.results.storage import files, layout, log, model, values
+from orchestrator.results.redaction import redact
+from orchestrator.results.storage import layout, log, model, values
 from orchestrator.results.storage.reader import as_result
-from orchestrator.results.storage.redaction import redact
 from orchestrator.results.storage.writer import Writer
 
 

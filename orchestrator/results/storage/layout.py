@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrator.results.storage import files
-from orchestrator.results.storage.files import StorageError
-from orchestrator.results.storage.redaction import redact
+from orchestrator.results import files
+from orchestrator.results.files import StorageError
+from orchestrator.results.redaction import redact
 from orchestrator.results.versions import libraries
 
 FORMAT = "tuning-orchestrator"

@@ -15,8 +15,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from orchestrator.results import files
 from orchestrator.results.records import Record, Verdict
-from orchestrator.results.storage import files
 
 _SCORES = pa.map_(pa.string(), pa.float64())
 _TYPES = {

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.results.storage import files
+from orchestrator.results import files
 
 
 class Model(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from orchestrator.results import pickles
+from orchestrator.results import files, pickles
+from orchestrator.results.files import StorageError
 from orchestrator.results.records import About, Record, Split, Verdict
 from orchestrator.results.result import Result
-from orchestrator.results.storage import files, layout, log, model, splits, values
-from orchestrator.results.storage.files import StorageError
+from orchestrator.results.storage import layout, log, model, splits, values
 
 
 class Stored:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.results import files
 from orchestrator.results.records import Rows, Split
-from orchestrator.results.storage import files
 
 
 def write(path: Path, splits: Sequence[Split], name: str, recipe: str) -> None:

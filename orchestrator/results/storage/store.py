@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
+from orchestrator.results import files
+from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import About, Split
-from orchestrator.results.storage import files, layout, splits, values
-from orchestrator.results.storage.files import StorageError
+from orchestrator.results.storage import layout, splits, values
 from orchestrator.results.storage.journal import Journal
 from orchestrator.results.storage.writer import INTERVAL, Writer
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import About
-from orchestrator.results.storage.files import StorageError
-from orchestrator.results.storage.redaction import HIDDEN, hide, is_secret, redact
+from orchestrator.results.redaction import HIDDEN, hide, is_secret, redact
 
 if TYPE_CHECKING:
     from searchers import Space

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from orchestrator.results.storage.files import StorageError
+from orchestrator.results.files import StorageError
 
 #: Half of the promised second, which leaves the other half for the disk.
 INTERVAL = 0.5

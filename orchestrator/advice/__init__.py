@@ -1,1 +1,0 @@
-"""Judgements about data and estimators: spaces, metrics and findings."""

@@ -1,0 +1,1 @@
+"""What the results say about a model: held-out scores, importances, findings and failures."""

@@ -1,0 +1,182 @@
+"""The result of a nested cross-validation, fresh or stored."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from orchestrator.diagnostics.assessment import Assessment, AssessmentPlots
+from orchestrator.diagnostics.failures import is_over
+from orchestrator.diagnostics.importances import Importances, own_weights, permuted
+from orchestrator.inputs.setup import Case
+from orchestrator.results.records import Split
+from orchestrator.results.result import Result
+from orchestrator.results.storage import StorageError, Store, Stored
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+#: The names under which the searches are stored.
+ALL_ROWS, fold_name = "all rows", "outer {}".format
+
+
+class Nested:
+    """What a fresh and a stored result have in common."""
+
+    #: Each outer fold's search as a `Result`, and the outer folds themselves.
+    results: list[Result]
+    splits: Sequence[Split]
+
+    @property
+    def assessment(self) -> Assessment:
+        raise NotImplementedError
+
+    @property
+    def search(self) -> Any:
+        raise NotImplementedError
+
+    @property
+    def _importances(self) -> Importances:
+        raise NotImplementedError
+
+    @property
+    def predictions(self) -> pa.Table:
+        """Out-of-fold predictions, in the order of the input's rows."""
+        return self.assessment.predictions
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Pooled over all out-of-fold predictions."""
+        return self.assessment.metrics
+
+    @property
+    def folds(self) -> pa.Table:
+        """A row per outer fold: training and test scores, and the score that its search claimed."""
+        return self.assessment.folds.append_column("inner_score", [[r.best_score for r in self.results]])
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The search's metric on each outer fold."""
+        return self.assessment.scores
+
+    @property
+    def score(self) -> float:
+        """Their mean; or, where a fold has no score or a single row, the pooled one."""
+        return self.assessment.score
+
+    @property
+    def best_params(self) -> list[dict[str, Any]]:
+        """What each outer fold chose. Empty for one that has not got that far."""
+        return [{} if result.best_index is None else result.best_params for result in self.results]
+
+    @property
+    def importances(self) -> pa.Table:
+        """A row per feature: `mean`, `std`, `all_data`, and `fold_0` onwards."""
+        return self._importances.table()
+
+    @property
+    def agreement(self) -> float:
+        """The mean rank correlation of the folds' importances with the all-data model's."""
+        return self._importances.agreement
+
+    @property
+    def plot(self) -> "NestedPlots":
+        return NestedPlots(self)
+
+    def __repr__(self) -> str:
+        try:
+            assessment = self.assessment
+        except StorageError:
+            done = sum(map(is_over, self.results))
+            return f"Unfinished nested cross-validation: {done} of {len(self.splits)} outer folds searched."
+        inner = np.mean([result.best_score for result in self.results])
+        return (
+            f"Nested {assessment.metric} over {len(self.splits)} outer folds: {self.score:.4g} "
+            f"(the inner searches' best: {inner:.4g}).\n{assessment}."
+        )
+
+
+class NestedResult(Nested):
+    """`searches` holds each outer fold's fitted search, and `search` the one on all rows."""
+
+    def __init__(
+        self, case: Case, splits: Sequence[Split], searches: list[Any], assessment: Assessment, final: Any
+    ) -> None:
+        """`final` is the search on all rows, or a callable that runs it."""
+        self._case, self._assessment, self._final = case, assessment, final
+        self.splits, self.searches = splits, searches
+        self.results = [search.result_ for search in searches]
+
+    @property
+    def assessment(self) -> Assessment:
+        return self._assessment
+
+    @property
+    def search(self) -> Any:
+        """The search fitted on all rows, which is the model to use. It may be run on first use."""
+        if callable(self._final):
+            self._final = self._final()
+        return self._final
+
+    @property
+    def _models(self) -> list[Any]:
+        return [search.best_estimator_ for search in (*self.searches, self.search)]
+
+    @cached_property
+    def _importances(self) -> Importances:
+        tests = [*(split.test for split in self.splits), np.arange(self._case.count)]
+        return own_weights(self._models, self._case.data.X) or permuted(self._case, self._models, tests)
+
+    def save(self, store: Store) -> None:
+        """Store what `load` cannot derive from the searches. Nothing is fitted or permuted for it."""
+        if not callable(self._final) and (weights := own_weights(self._models, self._case.data.X)):
+            store.save_table("importances", weights.table())
+        self.assessment.save(store, "nested")
+
+
+class StoredNested(Nested):
+    """It holds no fitted model: `searches` are `Result`s."""
+
+    def __init__(self, stored: Stored) -> None:
+        self._stored, self.splits, begun = stored, stored.splits(), set(stored.names)
+        names = map(fold_name, range(len(self.splits)))
+        self.searches = self.results = [stored.result(each) for each in names if each in begun]
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return Assessment.read(self._stored, "nested")
+
+    @property
+    def search(self) -> Result:
+        return self._stored.result(ALL_ROWS)
+
+    @cached_property
+    def _importances(self) -> Importances:
+        return Importances.from_table(self._stored.table("importances"))
+
+
+class NestedPlots(AssessmentPlots):
+    def __init__(self, nested: Nested) -> None:
+        super().__init__(nested.assessment)
+        self._nested = nested
+
+    def importances(self) -> "Figure":
+        """The twenty largest, with their spread over the folds, beside the all-data model's."""
+        from orchestrator.plots import coefficients
+
+        found = self._nested._importances
+        return coefficients(found.names, found.values[:-1], found.values[-1], kind=found.kind)
+
+    def regions(self) -> "Figure":
+        """For a classifier of two features: each outer fold's decision regions, with its errors marked."""
+        from orchestrator.plots import decision_regions
+
+        nested = self._nested
+        if not isinstance(nested, NestedResult):
+            raise ValueError(
+                "Decision regions need the fitted models. Repeat the nested_cv call to get them."
+            )
+        data, models = nested._case.data, [search.best_estimator_ for search in nested.searches]
+        return decision_regions(models, data.X, data.y, [split.test for split in nested.splits])

@@ -1,0 +1,1 @@
+"""From a call's data and settings to checked scorers, splits and plans."""

@@ -1,0 +1,139 @@
+"""The data and metadata of one call, shared out between the estimator, the scorer and the splitter."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from orchestrator.evaluation.job import Dataset
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
+from orchestrator.evaluation.steps import is_passthrough
+from orchestrator.inputs.scorers import routed_to, routing_enabled, weights_for
+from orchestrator.results.fingerprint import fingerprint
+
+#: A frame of up to this many cells is copied. In a larger one, the cost of each column no longer shows.
+_MOST_COPIED = 5_000_000
+
+
+@dataclass(frozen=True)
+class Metadata:
+    fit: Mapping[str, Any]
+    #: By metric.
+    score: Mapping[str, Mapping[str, Any]]
+    split: Mapping[str, Any]
+
+
+def dataset(X: Any, y: Any) -> Dataset:
+    if X is None:
+        raise ValueError("X is None: pass the table of features to fit.")
+    # A frame read from a file keeps each column apart, and slices several times faster once copied.
+    if hasattr(X, "iloc") and X.ndim == 2 and X.size <= _MOST_COPIED:
+        X = X.copy()
+    return Dataset(*indexable(X, y))
+
+
+def mark_params(params: Mapping[str, Any]) -> dict[str, str | None]:
+    """The names of fit parameters, with the values of those that are weights."""
+    return {
+        name: fingerprint(np.asarray(value)) if _is_weight(name) else None
+        for name, value in params.items()
+        if value is not None
+    }
+
+
+def mark_groups(groups: Any) -> dict[str, str | None]:
+    return {"groups": None if groups is None else fingerprint(np.asarray(groups))}
+
+
+def _is_weight(name: str) -> bool:
+    return name.rpartition("__")[2] == "sample_weight"
+
+
+def check_lengths(X: Any, params: Mapping[str, Any]) -> None:
+    """Left alone, weights of the wrong length would be passed on unsliced and fail in every fit."""
+    for name, value in params.items():
+        per_row = name == "groups" or _is_weight(name)
+        if per_row and hasattr(value, "__len__") and count_rows(value) != count_rows(X):
+            raise ValueError(f"{name} has {count_rows(value)} values, but X has {count_rows(X)} rows.")
+
+
+def router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRouter:
+    def calls(*pairs: tuple[str, str]) -> MethodMapping:
+        mapping = MethodMapping()
+        for caller, callee in pairs:
+            mapping.add(caller=caller, callee=callee)
+        return mapping
+
+    return (
+        MetadataRouter(owner=owner)
+        .add(estimator=estimator, method_mapping=calls(("fit", "fit")))
+        .add(scorer=scorer, method_mapping=calls(("score", "score"), ("fit", "score")))
+        .add(splitter=cv, method_mapping=calls(("fit", "split")))
+    )
+
+
+def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any], weigh_scores: bool = True) -> Metadata:
+    """`routes` is a `router`, or an object that has one. It is consulted only with metadata routing on.
+
+    With routing off, `weigh_scores` says whether `sample_weight` reaches the metrics as well as the fit.
+    """
+    params = take_row_params(X, params, None)
+    if routing_enabled():
+        routed = process_routing(routes, "fit", **params)
+        return Metadata(
+            dict(routed.estimator.fit), routed_to(scorer, routed.scorer.score), routed.splitter.split
+        )
+    groups = params.pop("groups", None)
+    weights = params.get("sample_weight") if weigh_scores else None
+    return Metadata(params, weights_for(scorer, weights), {"groups": groups})
+
+
+def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+    """A pipeline refuses a bare `sample_weight`, though it can only be meant for the model at its end."""
+    params, prefix = dict(params), ""
+    while isinstance(estimator, Pipeline) and not routing_enabled():
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    if (weights := params.pop("sample_weight", None)) is not None:
+        params.setdefault(f"{prefix}sample_weight", weights)
+    return params
+
+
+def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
+    if type(estimator) is not Pipeline or estimator.verbose:
+        return None
+    if estimator.transform_input not in (None, ("X_val",)):  # The defaults before and from scikit-learn 1.10.
+        return None
+    shares = _split_params(estimator, params)
+    # A parameter that the pipeline transforms on its way to a step needs the pipeline.
+    transformed = set(estimator.transform_input or ())
+    return None if shares is None or any(transformed & share.keys() for share in shares.values()) else shares
+
+
+def _split_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    shares: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
+    if len(shares) < len(estimator.steps) or any("__" in name for name in shares):
+        return None
+    if params and routing_enabled():
+        return _routed_step_params(estimator, params)
+    for path, value in params.items():
+        name, nested, rest = path.partition("__")
+        if not nested or name not in shares:
+            return None
+        shares[name][rest] = value
+    return shares
+
+
+def _routed_step_params(pipeline: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+    if not all(is_passthrough(step) or hasattr(step, "fit_transform") for _, step in pipeline.steps[:-1]):
+        return None
+    routed, last = process_routing(pipeline, "fit", **params), pipeline.steps[-1][0]
+    return {
+        name: {} if is_passthrough(step) else dict(routed[name]["fit" if name == last else "fit_transform"])
+        for name, step in pipeline.steps
+    }

@@ -1,0 +1,149 @@
+"""From `scoring=` to the metrics that workers compute."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+from inspect import signature
+from typing import Any
+
+import sklearn
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
+from sklearn.utils.metadata_routing import process_routing
+
+from orchestrator.defaults.metrics import Recommendation
+from orchestrator.evaluation import sklearn_private
+from orchestrator.evaluation.scoring import Metric, Scoring, is_stock, same_as_score_method
+from orchestrator.evaluation.steps import last_step
+from orchestrator.results.records import SINGLE, Split
+
+#: Metrics that have no value on a single row.
+_NEED_SEVERAL_ROWS = ("r2_", "explained_variance", "d2_", "roc_auc", "average_precision")
+#: Metrics that are a mean over rows, for which pooling leave-one-out folds would change nothing.
+_MEANS_OVER_ROWS = ("accuracy_score", "mean_", "zero_one_loss", "hamming_loss")
+
+
+def routing_enabled() -> bool:
+    return bool(sklearn.get_config()["enable_metadata_routing"])
+
+
+def resolve_scorer(estimator: Any, scoring: Any) -> Any:
+    """scikit-learn's scorer, or its several-metric scorer, with a suggestion for a misspelt name."""
+    scoring = scoring.scoring if isinstance(scoring, Recommendation) else scoring
+    if isinstance(scoring, Mapping):
+        scoring = {k: v.scoring if isinstance(v, Recommendation) else v for k, v in scoring.items()}
+    several = scoring.values() if isinstance(scoring, dict) else scoring
+    known = get_scorer_names()
+    for name in several if isinstance(scoring, (dict, list, tuple, set)) else [scoring]:
+        if isinstance(name, str) and name not in known:
+            close = [f"neg_{name}"] if f"neg_{name}" in known else get_close_matches(name, known, n=2)
+            guess = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+            raise ValueError(
+                f"{name!r} is not a valid scoring value.{guess} sklearn.metrics.get_scorer_names() lists all."
+            )
+    return check_scoring(estimator, scoring)
+
+
+def members(scorer: Any) -> dict[str, Any]:
+    return sklearn_private.named_scorers(scorer) or {SINGLE: scorer}
+
+
+def positive_label(scorer: Any) -> Any:
+    """The class that one of scikit-learn's scorers counts as positive, if it has such a setting."""
+    if (function := sklearn_private.metric_function(scorer)) is None:
+        return None
+    parameter = signature(function).parameters.get("pos_label")
+    return sklearn_private.settings(scorer)[0].get("pos_label", parameter and parameter.default)
+
+
+def metric_label(estimator: Any, scoring: Any) -> str:
+    """What to call a single metric in prose."""
+    if isinstance(scoring, Recommendation):
+        return scoring.name
+    if scoring is None:
+        final = last_step(estimator)
+        known = same_as_score_method(final) is not None
+        return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE
+    named = sklearn_private.metric_function(scoring) or scoring
+    return (
+        named
+        if isinstance(named, str)
+        else str(getattr(named, "__name__", SINGLE)).replace("<lambda>", SINGLE)
+    )
+
+
+def weights_for(scorer: Any, weights: Any) -> dict[str, dict[str, Any]]:
+    """Without metadata routing, weights reach each metric that takes them, as in `GridSearchCV`."""
+    params = {}
+    for name, member in members(scorer).items():
+        if weights is not None and sklearn_private.accepts_weights(member):
+            params[name] = {"sample_weight": weights}
+        elif weights is not None:
+            warnings.warn(
+                f"The scoring {'' if name == SINGLE else f'{name}='}{member} does not support sample_weight, "
+                "which may lead to statistically incorrect results when fitting with sample_weight.",
+                stacklevel=5,
+            )
+    return params
+
+
+def routed_to(scorer: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """With metadata routing, each metric's share of what was routed to the scorer."""
+    names = sklearn_private.named_scorers(scorer)
+    if names is None or not params:
+        return {name: dict(params) for name in members(scorer)}
+    routed = process_routing(scorer, "score", **params)
+    return {name: dict(routed[name].score) for name in names}
+
+
+def make_scoring(
+    estimator: Any,
+    scorer: Any,
+    params: Mapping[str, Mapping[str, Any]],
+    splits: Sequence[Split],
+    aggregate: str,
+) -> Scoring:
+    scorers = members(scorer)
+    poolable = {name: _poolable(estimator, member) for name, member in scorers.items()}
+    pooled = aggregate == "pooled" or (aggregate == "auto" and _needs_pooling(poolable, splits))
+    if pooled and None in poolable.values():
+        raise ValueError(
+            "Pooled scoring needs metrics of predictions: a scorer name or make_scorer(...), "
+            "not a callable that is handed the model. Use one of those, or aggregate='mean'."
+        )
+    metrics = []
+    for name, member in (poolable if pooled else scorers).items():
+        own = params.get(name, {})
+        if sklearn_private.calls_score_method(member):
+            inspects = routing_enabled() and bool(own) and last_step(estimator) is not estimator
+        else:
+            inspects = not sklearn_private.response_methods(member)
+        metrics.append(Metric(name, member, own, inspects))
+    return Scoring(metrics, pooled)
+
+
+def _poolable(estimator: Any, scorer: Any) -> Any:
+    if sklearn_private.calls_score_method(scorer):
+        name = metric_label(estimator, None)
+        return None if name == SINGLE else get_scorer(name)
+    return scorer if sklearn_private.response_methods(scorer) else None
+
+
+def _needs_pooling(scorers: Mapping[str, Any], splits: Sequence[Split]) -> bool:
+    if None in scorers.values():
+        return False
+    names = [sklearn_private.metric_function(each).__name__ for each in scorers.values() if is_stock(each)]
+    single = [len(split.test) == 1 for split in splits]
+    if any(single) and all(single):
+        return not all(name.startswith(_MEANS_OVER_ROWS) for name in names)
+    return any(single) and any(name.startswith(_NEED_SEVERAL_ROWS) for name in names)
+
+
+def is_a_gain(estimator: Any, scorer: Any) -> bool:
+    """Whether higher is known to be better."""
+    if sklearn_private.calls_score_method(scorer):
+        return same_as_score_method(last_step(estimator)) is not None
+    if (function := sklearn_private.metric_function(scorer)) is None:
+        return False
+    named_so = is_stock(scorer) and function.__name__.endswith(("_score", "_corrcoef"))
+    return sklearn_private.settings(scorer)[1] < 0 or (named_so and "davies" not in function.__name__)

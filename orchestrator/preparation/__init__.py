@@ -1,1 +1,0 @@
-"""Turning what a user passed into plans, with every mistake caught before any trial."""

@@ -1,0 +1,65 @@
+"""A search as data: the problem, the strategy, the stopping rules and how to choose."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from orchestrator.evaluation.context import Warned
+from orchestrator.evaluation.job import Job
+from orchestrator.results.records import About
+from orchestrator.results.result import Result
+from searchers import Problem, Searcher
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_trials: int | None = None
+    seconds: float | None = None
+    #: Stop after this many candidates in a row that did not beat the best.
+    patience: int | None = None
+    target_score: float | None = None
+
+    @property
+    def may_stop_early(self) -> bool:
+        return (self.seconds, self.patience, self.target_score) != (None, None, None)
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    problem: Problem
+    searcher: Searcher
+    about: About
+    budget: Budget = Budget()
+    #: Candidate k is proposed and raced knowing the results up to k - window. None: small, and growing.
+    window: int | None = None
+    #: Picks the row to refit; None takes the best score.
+    choose: Callable[[Result], int] | None = None
+    refit: bool = False
+    #: Seconds after which one fit on one fold is ended.
+    fit_timeout: float | None = None
+    #: The name of the plan whose winner this one only says more about; "" for a baseline. None: its own
+    #: winner can be the call's.
+    accompanies: str | None = None
+    #: For a sweep's time budget: a guess of one fit's cost beside other plans', and on how many held-out
+    #: rows the refitted model will be scored.
+    cost: float = 0.0
+    held_out: int = 0
+    #: Where the search is stored within a run, and what must be equal for it to resume there.
+    name: str = ""
+    identity: Callable[[], Mapping[str, str]] = dict
+
+    @property
+    def deciding(self) -> bool:
+        return self.accompanies is None
+
+
+class Outcome(NamedTuple):
+    result: Result
+    warned: Warned
+    model: Any = None
+    refit_time: float = 0.0
+    #: What ended the search early, or made its final fit fail.
+    error: BaseException | None = None
+    #: Whether that error ended the whole run, as Ctrl-C or a lost cluster does, and not this search alone.
+    ended_all: bool = False

@@ -1,0 +1,102 @@
+"""Every release must open the runs in `frozen/`. Add an archive for a new format; never remake an old one."""
+
+import shutil
+from importlib import metadata
+from math import inf
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import xgboost
+
+from orchestrator import load
+from orchestrator.cli import main
+from orchestrator.results.storage import Stored
+from tests.results.storage.frozen import calls
+
+
+@pytest.fixture(scope="module")
+def format_1(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("frozen")
+    shutil.unpack_archive(Path(__file__).parent / "frozen" / "format-1.zip", folder)
+    return folder
+
+
+def test_a_search_of_format_1_opens(format_1):
+    folder = format_1 / "search"
+    result = load(folder)
+    assert result.about.libraries["scikit-learn"] == "1.9.1"
+    assert result.trials["status"].to_pylist() == ["complete"] * 4 + ["failed", "timeout", "pruned"]
+    assert (result.best_params, result.stop_reason) == ({"a": 0.25, "b": 0.7}, "exhausted")
+    assert result.scores[:4] == pytest.approx([-0.006233, -0.008794, -0.010264, 0.001501], abs=1e-6)
+    assert result.params[-1] == {"a": 5, "fail_above": inf, "log": None}
+    assert result.errors["The fit was ended after fit_timeout=3 seconds."] == 1
+    assert (result.folds.num_rows, set(result.folds["node"].to_pylist())) == (19, {"example"})
+    assert [split.test.tolist() for split in Stored(folder).splits()][1] == [5, 6, 7, 8, 9]
+    exported = pd.read_parquet(folder / "trials.parquet")
+    pd.testing.assert_frame_equal(result.trials.to_pandas()[exported.columns], exported)
+
+
+def test_the_other_kinds_of_format_1_open(format_1):
+    (row,) = load(format_1 / "sweep").leaderboard.to_pylist()
+    assert (row["model"], row["status"], row["best_params"]) == ("svm", "complete", "C=10")
+    scores = [row[f"{name}_score"] for name in ("mean_test", "untuned", "baseline", "holdout")]
+    assert scores == pytest.approx([7 / 8, 5 / 6, 1 / 3, 2 / 3])
+    nested, comparison = load(format_1 / "nested"), load(format_1 / "comparison")
+    assert (nested.metrics["accuracy"], nested.predictions.num_rows) == (pytest.approx(5 / 6), 30)
+    assert [comparison.untuned_score, comparison.tuned_score] == pytest.approx([23 / 30, 5 / 6])
+    assert (15 * load(format_1 / "learning").scores()).round().tolist() == [[8, 10], [10, 13]]
+    assert (15 * load(format_1 / "validation").scores("C")).round().tolist() == [[9, 13], [12, 13]]
+
+
+@pytest.fixture
+def models(tmp_path, monkeypatch):
+    """A pickle loads, and a search resumes, only under the libraries that stored it."""
+    shutil.unpack_archive(Path(__file__).parent / "frozen" / "format-1-models.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    stored = load("command_line").searches["boosted"].about.libraries
+    installed = {"scikit-learn": metadata.version("scikit-learn"), "xgboost": xgboost.__version__}
+    if other := [name for name, version in installed.items() if stored[name] != version]:
+        pytest.skip(f"The runs were stored with another version of {' and '.join(other)}.")
+    calls.TABLE.to_csv("table.csv", index=False)
+    return tmp_path
+
+
+def command(line, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["orchestrator", *line.split()])
+    with pytest.raises(SystemExit) as end:
+        main()
+    assert not end.value.code
+
+
+@pytest.mark.parametrize(("model", "mistakes"), [("boosted", 2), ("forest", 4)])
+def test_predict_works_on_an_xgboost_model_of_format_1(models, monkeypatch, model, mistakes):
+    command(f"predict command_line table.csv --model {model} --out predicted.csv", monkeypatch)
+    predicted = pd.read_csv("predicted.csv")
+    assert (predicted["prediction"] != calls.TABLE["answer"]).sum() == mistakes
+
+
+def test_a_sweep_file_of_format_1_resumes_without_a_fit(models, monkeypatch):
+    before = load("command_line").searches["boosted"].folds
+    Path("sweep.yaml").write_text(calls.SWEEP_FILE)
+    command("run sweep.yaml --out command_line --inline", monkeypatch)
+    assert load("command_line").searches["boosted"].folds == before
+
+
+def test_searches_inside_a_model_of_format_1_open_whole(models):
+    model = calls.search_in_a_model("search_in_a_model").best_estimator_
+    assert model.predict(calls.X[:3]) == pytest.approx([0.25465157, -1.23109160, -2.71683477])
+    searches = model["vote"].estimators_
+    assert [search.result_.trials.num_rows for search in searches] == [3, 3, 2]
+    assert [search.result_.about.failures_count for search in searches] == [False, False, True]
+
+
+def test_pooled_predictions_of_format_1_are_read_on_a_resume(models):
+    before = load("pooled").folds["started"]
+    search = calls.pooled("pooled")
+    assert (search.result_.folds["started"], search.best_score_) == (before, pytest.approx(0.98098482))
+
+
+def test_sub_model_scores_of_format_1_steer_a_resumed_search(models):
+    resumed, unbroken = calls.sub_models("sub_models", n_trials=12), calls.sub_models(None, n_trials=12)
+    assert resumed.cv_results_["params"] == unbroken.cv_results_["params"]

@@ -1,0 +1,69 @@
+"""The planner alone, with simulated workers and a simulated clock."""
+
+import numpy as np
+import pytest
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+from benchmarks.simulation import planner_for, simulate
+from orchestrator import Float, SearchCV
+from orchestrator.evaluation.cache import Cache
+from orchestrator.scheduling.request import Costs, Request
+
+COSTS = Costs(report=0.003, bundle=0.012)
+
+
+def run(search, workers, seconds_of):
+    units = []
+
+    def noted(unit):
+        units.append(unit)
+        return seconds_of(unit)
+
+    planner = planner_for(search.set_params(refit=False))
+    busy, _ = simulate(planner, workers, noted, COSTS, clock=lambda: 0.0)
+    fits = [(member.trial, unit.fold) for unit in units for member in unit.members]
+    assert len(fits) == len(set(fits)) == planner.outcomes()[0].result.folds.num_rows
+    return busy, units
+
+
+@pytest.mark.parametrize(("workers", "candidates", "seconds"), [(2, 9, 1), (2, 3000, 0.002), (200, 4000, 1)])
+def test_workers_stay_busy_to_the_end(workers, candidates, seconds):
+    rng = np.random.default_rng(0)
+    search = SearchCV(DummyRegressor(), {"constant": range(candidates)})
+    busy, _ = run(search, workers, lambda unit: seconds * rng.uniform(0.5, 1.5))
+    assert busy > 0.9
+
+
+def test_the_sharers_of_one_fit_stay_together_however_many_workers_there_are():
+    search = SearchCV(RandomForestRegressor(), {"n_estimators": [10, 20, 30], "max_depth": [2, 3]})
+    _, units = run(search, 50, lambda unit: 1)
+    assert [len(unit.members) for unit in units] == [3] * 10
+
+
+def test_the_sharers_of_a_kernel_are_divided_only_when_workers_would_idle():
+    search = SearchCV(SVR(), {"C": [1, 2, 3, 4], "gamma": [0.1, 1]})
+    assert {len(unit.members) for unit in run(search, 1, lambda unit: len(unit.members))[1]} == {4}
+    assert {len(unit.members) for unit in run(search, 40, lambda unit: len(unit.members))[1]} == {1}
+
+
+def test_a_bundle_follows_one_fitted_prefix():
+    model = make_pipeline(StandardScaler(), DummyRegressor())
+    planner = planner_for(SearchCV(model, {"dummyregressor__constant": range(20)}))
+    assert [unit.fold for unit in planner.take(Request(COSTS, slots=2)).bundle.units[:20]] == [0] * 20
+
+
+def test_a_window_spreads_single_folds_over_more_workers_than_candidates():
+    search = SearchCV(DummyRegressor(), {"constant": Float(0, 1)}, searcher="random", race=True, n_trials=40)
+    assert run(search, 16, lambda unit: 1)[0] > 0.8
+
+
+def test_the_cache_drops_what_was_used_longest_ago():
+    cache = Cache(max_bytes=2500)
+    for key in "aba" + "c":
+        cache.memo(key, lambda: np.zeros(1000, dtype=np.uint8))
+    cache.put("too large", np.zeros(1000))
+    assert [cache.get(key) is not None for key in ("a", "b", "c", "too large")] == [True, False, True, False]
