@@ -15,11 +15,11 @@ import numpy as np
 from sklearn.dummy import DummyRegressor
 
 from orchestrator import SearchCV
-from orchestrator.evaluation.worker import Report
+from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.tune.executor import Tune
 from orchestrator.inputs import data as intake
 from orchestrator.inputs.setup import Case
-from orchestrator.results.records import Record
+from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.planner import Planner
 from orchestrator.scheduling.request import Costs, Packing, Request
 from orchestrator.scheduling.search import Search
@@ -32,36 +32,36 @@ def planner_for(search):
 
 
 def reports(lease, seconds_of):
-    """What a worker would report of a bundle, and how long each report would take to come."""
+    """What a worker would report of a batch, and how long each report would take to come."""
     pending, since, spent = [], 0.0, 0.0
-    for unit in lease.bundle.units:
-        if since >= lease.bundle.report_every:
-            yield since, Report(pending)
+    for task in lease.batch.tasks:
+        if since >= lease.batch.report_every:
+            yield since, WorkerUpdate(pending)
             pending, since = [], 0.0
-        seconds = seconds_of(unit)
-        for member in unit.members:
-            each = seconds / len(unit.members)
-            pending.append(Record(member.trial, unit.fold, "complete", {"score": 0.0}, {}, finished=each))
+        seconds = seconds_of(task)
+        for member in task.candidates:
+            each = seconds / len(task.candidates)
+            pending.append(FoldResult(member.trial, task.fold, "complete", {"score": 0.0}, {}, finished=each))
         since, spent = since + seconds, spent + seconds
-        if spent >= lease.bundle.seconds:
+        if spent >= lease.batch.seconds:
             break
-    yield since, Report(pending, done=True)
+    yield since, WorkerUpdate(pending, done=True)
 
 
-def candidates(bundle):
-    return {member.trial for unit in bundle.units for member in unit.members}
+def candidates(batch):
+    return {member.trial for task in batch.tasks for member in task.candidates}
 
 
 def simulate(planner, workers, seconds_of, costs, clock=time.process_time):
     """The share of the workers' time that goes into fits, and the simulated seconds in all."""
     request, order = Request(costs, Packing.CANDIDATES, workers), count()
-    busy, now, idle, events = 0.0, workers * costs.bundle, workers, []
+    busy, now, idle, events = 0.0, workers * costs.batch, workers, []
 
     def begin(lease, trial):
-        """A bundle with other candidates than the worker's trial has is a new trial."""
+        """A batch with other candidates than the worker's trial has is a new trial."""
         nonlocal now
-        if not candidates(lease.bundle) <= trial:
-            trial, now = candidates(lease.bundle), now + costs.bundle - costs.report
+        if not candidates(lease.batch) <= trial:
+            trial, now = candidates(lease.batch), now + costs.batch - costs.report
         go_on(lease, trial, reports(lease, seconds_of))
 
     def go_on(lease, trial, rest):
@@ -77,7 +77,7 @@ def simulate(planner, workers, seconds_of, costs, clock=time.process_time):
             idle -= 1
         due, _, lease, trial, rest, report = heapq.heappop(events)
         planner.deliver(lease, report)
-        following = planner.take(request, lease.bundle) if report.done else None
+        following = planner.take(request, lease.batch) if report.done else None
         now = max(now, due) + costs.report + clock() - started
         if following:
             begin(following, trial)
@@ -96,7 +96,7 @@ def main():
         "--step-ms", type=float, default=1000 * Tune.costs.report, help="Tune's cost for one report"
     )
     parser.add_argument(
-        "--trial-ms", type=float, default=1000 * Tune.costs.bundle, help="and for a trial of one step"
+        "--trial-ms", type=float, default=1000 * Tune.costs.batch, help="and for a trial of one step"
     )
     options = parser.parse_args()
     rng = np.random.default_rng(0)
@@ -105,7 +105,7 @@ def main():
             SearchCV(DummyRegressor(), {"constant": range(options.candidates)}, refit=False)
         )
         costs = Costs(options.step_ms / 1000, options.trial_ms / 1000)
-        share, seconds = simulate(planner, workers, lambda unit: rng.uniform(0.5, 1.5), costs)
+        share, seconds = simulate(planner, workers, lambda task: rng.uniform(0.5, 1.5), costs)
         print(f"Simulated: {options.candidates:,} candidates of 5 s, {workers:,} workers: ", end="")
         print(f"{share:.1%} busy over {seconds:.0f} s")
 

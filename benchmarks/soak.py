@@ -32,7 +32,7 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["orchestrator.search", "sklearn.ensemble", "optuna", "bayes_opt"])
 
 
-def sitting(settings, folder, backend, arrivals):
+def context(settings, folder, backend, arrivals):
     """One driver's life. It notes each fold that reaches it, whether or not that fold is wanted."""
     deliver = Planner.deliver
 
@@ -52,7 +52,7 @@ def sit(settings, folder, backend, kill_after=None, delay=0.0):
     """Returns when each fold arrived, and when the driver was killed: None if it had finished by then."""
     arrivals = folder.with_suffix(".arrivals")
     arrivals.write_text("")
-    driver = processes.Process(target=sitting, args=(settings, folder, backend, arrivals))
+    driver = processes.Process(target=context, args=(settings, folder, backend, arrivals))
     driver.start()
     if kill_after is not None:
         while driver.is_alive() and arrivals.read_text().count("\n") < kill_after:

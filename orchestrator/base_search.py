@@ -18,13 +18,13 @@ from orchestrator.evaluation.sklearn_private import named_scorers
 from orchestrator.executors.options import Options
 from orchestrator.inputs.data import router
 from orchestrator.inputs.scorers import resolve_scorer, routed_to, routing_enabled
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import is_bare
 from orchestrator.results.records import SINGLE, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.results.selection import OneStandardError
-from orchestrator.run_context import Sitting
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.run_context import RunContext
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 
 
 def _model_has(name: str) -> Callable[["SearchEstimator"], bool]:
@@ -69,7 +69,7 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     time_budget: float | None = None
     fit_timeout: float | None = None
     storage: str | PathLike[str] | None = None
-    _as_sklearn = False
+    _sklearn_compatible = False
     #: Whether the last fit was given groups.
     _grouped = False
 
@@ -131,8 +131,8 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         """Refuse a bad setting."""
         raise NotImplementedError
 
-    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
-        """See `Case.searched`."""
+    def _make_plan(self, setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        """See `CVSetup.searched`."""
         raise NotImplementedError
 
     def _options(self, **given: Any) -> Options:
@@ -190,25 +190,25 @@ class SearchEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             raise IndexError("best_index_ index out of range")
         return int(index)
 
-    def _run(self, sitting: Sitting, case: Case, plan: Plan) -> None:
-        (outcome,) = sitting.attempt([plan])
-        self._adopt(case, plan, outcome)
+    def _run(self, context: RunContext, setup: CVSetup, plan: Plan) -> None:
+        (outcome,) = context.attempt([plan])
+        self._adopt(setup, plan, outcome)
         if outcome.error is not None:
             raise outcome.error
 
-    def _fitted_copy(self, case: Case, plan: Plan, outcome: Outcome) -> Self:
+    def _fitted_copy(self, setup: CVSetup, plan: Plan, outcome: SearchOutcome) -> Self:
         """For a verb that ran this search's plan beside others."""
         fitted = copy(self)
-        fitted._adopt(case, plan, outcome)
+        fitted._adopt(setup, plan, outcome)
         return fitted
 
-    def _adopt(self, case: Case, plan: Plan, outcome: Outcome) -> None:
+    def _adopt(self, setup: CVSetup, plan: Plan, outcome: SearchOutcome) -> None:
         """Set the fitted attributes from an outcome, however early it ended."""
         self.result_ = result = outcome.result
         self.cv_results_ = result.cv_results
-        self.splits_, self.n_splits_, scorer = plan.job.splits, len(plan.job.splits), case.scorer
-        self._seen, self._grouped = case.seen, case.groups is not None
-        self._weighted = case.weights is not None
+        self.splits_, self.n_splits_, scorer = plan.job.splits, len(plan.job.splits), setup.scorer
+        self._seen, self._grouped = setup.seen, setup.groups is not None
+        self._weighted = setup.weights is not None
         self.scorer_ = named_scorers(scorer) or scorer
         self.multimetric_ = named_scorers(scorer) is not None or result.about.metrics != (SINGLE,)
         if result.best_index is not None and (self.refit or not self.multimetric_):

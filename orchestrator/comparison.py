@@ -14,12 +14,12 @@ from orchestrator.diagnostics.held_out import assess, assess_apart
 from orchestrator.evaluation.context import counting_warnings
 from orchestrator.inputs import data as intake
 from orchestrator.inputs.plans import listed_identity
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
-from orchestrator.results.storage import Stored
-from orchestrator.run_context import Sitting
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.results.storage import StoreReader
+from orchestrator.run_context import RunContext
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 from orchestrator.subject import PLACE, Subject, lent_by
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Comparison:
     test: Assessment | None = None
 
     @classmethod
-    def read(cls, stored: Stored) -> Self:
+    def read(cls, stored: StoreReader) -> Self:
         test = Assessment.read(stored, "test") if stored.json("has test") else None
         return cls(stored.result("both"), Assessment.read(stored, "out of fold"), test)
 
@@ -86,13 +86,13 @@ def before_after(search: Any, X: Any, y: Any = None, *, test: Any = None, **sett
     or `(X_test, y_test, weights)`. `settings` are `backend`, `n_jobs` and `storage`, and the `groups`,
     `sample_weight` and fit parameters that the search was fitted with.
     """
-    case = Subject(search, X, y, settings, PLACE)
-    if case.source is None:
+    setup = Subject(search, X, y, settings, PLACE)
+    if setup.source is None:
         raise TypeError(f"before_after needs a fitted search; got {type(search).__name__}.")
     held = hold_out(search, test)
-    with Sitting("comparison", case.options) as sitting:
-        splits = case.folds(store := sitting.store)
-        found = replace(compared(case, splits, sitting.run(comparing(case, splits)), sitting), test=held)
+    with RunContext("comparison", setup.options) as context:
+        splits = setup.folds(store := context.store)
+        found = replace(compared(setup, splits, context.run(comparing(setup, splits)), context), test=held)
         if store:
             found.out_of_fold.save(store, "out of fold")
             if held:
@@ -101,25 +101,25 @@ def before_after(search: Any, X: Any, y: Any = None, *, test: Any = None, **sett
     return found
 
 
-def comparing(case: Subject, splits: Sequence[Split]) -> list[Plan]:
+def comparing(setup: Subject, splits: Sequence[Split]) -> list[Plan]:
     """A plan that scores both candidates, and for each fold one that only hands back the tuned model."""
-    tuned = case.listed("", [case.best], splits, train=False)
+    tuned = setup.listed("", [setup.best], splits, train=False)
     # With no folds there is no score, so the one candidate is chosen from the start.
     about = replace(tuned.about, n_splits=0, metrics=(), pooled=False, chosen=0)
     unscored = replace(tuned.job, splits=[], scoring=replace(tuned.job.scoring, pooled=False))
-    plans = [case.listed("both", [{}, case.best], splits)]
+    plans = [setup.listed("both", [{}, setup.best], splits)]
     for fold, split in enumerate(splits):
         job = replace(unscored, refit_rows=split.train)
-        identity = partial(listed_identity, job, [case.best])
+        identity = partial(listed_identity, job, [setup.best])
         plans.append(replace(tuned, name=f"fold {fold}", job=job, about=about, refit=True, identity=identity))
     return plans
 
 
 def compared(
-    case: Case, splits: Sequence[Split], outcomes: Sequence[Outcome], sitting: Sitting
+    setup: CVSetup, splits: Sequence[Split], outcomes: Sequence[SearchOutcome], context: RunContext
 ) -> Comparison:
-    with counting_warnings(sitting.warned):
-        return Comparison(outcomes[0].result, assess(case, splits, [each.model for each in outcomes[1:]]))
+    with counting_warnings(context.warned):
+        return Comparison(outcomes[0].result, assess(setup, splits, [each.model for each in outcomes[1:]]))
 
 
 def hold_out(search: Any, test: Any) -> Assessment | None:
@@ -136,5 +136,5 @@ def hold_out(search: Any, test: Any) -> Assessment | None:
     if not hasattr(search, "best_estimator_"):
         raise ValueError("A hold-out score needs the final model: pass a search fitted with refit=True.")
     X, y, weights = (*test, None)[:3]
-    case = Case(lent_by(search, {"cv": None}), intake.dataset(X, y), {"sample_weight": weights})
-    return assess_apart(case, search.best_estimator_)
+    setup = CVSetup(lent_by(search, {"cv": None}), intake.dataset(X, y), {"sample_weight": weights})
+    return assess_apart(setup, search.best_estimator_)

@@ -16,18 +16,18 @@ from orchestrator.evaluation.steps import Step, build
 from orchestrator.inputs import data as intake
 from orchestrator.inputs import plans
 from orchestrator.inputs.checks import shapes_of
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import repeatable
 from orchestrator.results.parameters import by_name, label
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.versions import minor_release
-from orchestrator.run_context import Sitting
+from orchestrator.run_context import RunContext
 from orchestrator.scheduling.listed import Listed
 from orchestrator.scheduling.plan import Budget, Plan
 from searchers import Problem, Space
 
 
-class _AsGiven(Case):
+class _AsGiven(CVSetup):
     """Takes groups, weights and names just as scikit-learn does, and so fails where and how it fails."""
 
     def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
@@ -45,7 +45,7 @@ class _AsGiven(Case):
 
 
 class _DropIn(SearchEstimator):
-    _as_sklearn = True
+    _sklearn_compatible = True
     _original: ClassVar[Any]
     _searcher: ClassVar[str]
     return_train_score: bool
@@ -57,15 +57,15 @@ class _DropIn(SearchEstimator):
         """Cross-validate every candidate, and refit the best."""
         self._check()
         self._forget()
-        options, case = self._options(), _AsGiven(self, intake.dataset(X, y), params)
+        options, setup = self._options(), _AsGiven(self, intake.dataset(X, y), params)
         # In scikit-learn's order, which matters where the sampler and the splitter share a generator.
-        candidates, splits = self._listed(), case.splits(case.cv)
-        plan = self._plan_of(case, candidates, splits, None)
+        candidates, splits = self._listed(), setup.splits(setup.cv)
+        plan = self._plan_of(setup, candidates, splits, None)
         if self.verbose > 0:
             folds, count = len(splits), len(candidates)
             print(f"Fitting {folds} folds for each of {count} candidates, totalling {folds * count} fits")
-        with Sitting("search", options) as sitting:
-            self._run(sitting, case, plan)
+        with RunContext("search", options) as context:
+            self._run(context, setup, plan)
         if callable(self.refit) and hasattr(self, "best_score_"):
             del self.best_score_
         tell_failures(self.result_)
@@ -79,13 +79,13 @@ class _DropIn(SearchEstimator):
     def _check(self) -> None:
         validate_params(self._original(**self.get_params(deep=False)))
 
-    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
-        return self._plan_of(case, self._listed(), splits, rows)
+    def _make_plan(self, setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        return self._plan_of(setup, self._listed(), splits, rows)
 
     def _plan_of(
-        self, case: Case, candidates: list[dict[str, Any]], splits: Sequence[Split], rows: Rows | None
+        self, setup: CVSetup, candidates: list[dict[str, Any]], splits: Sequence[Split], rows: Rows | None
     ) -> Plan:
-        plan = case.listed("", candidates, splits, rows, self.return_train_score)
+        plan = setup.listed("", candidates, splits, rows, self.return_train_score)
         axes = {name: self._axis(name, list(cells.values())) for name, cells in by_name(candidates).items()}
         about = replace(plan.about, searcher=self._searcher, axes=axes)
         budget = Budget(seconds=self.time_budget)

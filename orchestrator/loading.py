@@ -5,9 +5,9 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from orchestrator.results.storage import Stored
+from orchestrator.results.storage import StoreReader
 
-#: For each kind of run but a plain search: what makes its result from a `Stored`.
+#: For each kind of run but a plain search: what makes its result from a `StoreReader`.
 _READERS = {
     "comparison": ("orchestrator.comparison", "Comparison.read"),
     "learning curve": ("orchestrator.curves", "LearningCurve.read"),
@@ -19,7 +19,7 @@ _READERS = {
 
 def load(folder: str | os.PathLike[str]) -> Any:
     """The stored result, whether its run has finished, is running or has crashed. Nothing is unpickled."""
-    stored = Stored(folder)
+    stored = StoreReader(folder)
     if stored.kind in _READERS:
         module, name = _READERS[stored.kind]
         return attrgetter(name)(import_module(module))(stored)

@@ -19,12 +19,12 @@ from orchestrator.executors.options import Options, Ray
 from orchestrator.executors.route import wants_tune
 from orchestrator.inputs import data as intake
 from orchestrator.inputs.scorers import resolve_scorer
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import like_the_search
 from orchestrator.results.records import Rows
 from orchestrator.results.storage import Store
-from orchestrator.run_context import Sitting
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.run_context import RunContext
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 
 
 def nested_cv(
@@ -53,28 +53,28 @@ def nested_cv(
     if isinstance(search, SearchEstimator):
         search._check_groups(cv, params.get("groups"))
     storage = getattr(search, "storage", None) if storage is None else storage
-    case = Case(_repeated(search, stored=storage is not None), intake.dataset(X, y), params)
-    case.search.cv = case.cv
-    options = case.search._options(backend=backend, n_jobs=n_jobs, storage=storage)
+    setup = CVSetup(_repeated(search, stored=storage is not None), intake.dataset(X, y), params)
+    setup.search.cv = setup.cv
+    options = setup.search._options(backend=backend, n_jobs=n_jobs, storage=storage)
     if scoring is not None:
-        resolve_scorer(case.estimator, scoring)
-    with Sitting("nested", options) as sitting:
-        store = sitting.store
-        with counting_warnings(sitting.warned):
+        resolve_scorer(setup.estimator, scoring)
+    with RunContext("nested", options) as context:
+        store = context.store
+        with counting_warnings(context.warned):
             # The copy keeps a splitter's generator where it is.
-            cv = like_the_search(cv, search.cv, lambda: case.splits(deepcopy(case.cv)), case.groups)
-            outer = case.splits(cv, store=store)
-            plans = [_plan(case, fold_name(fold), split.train, store) for fold, split in enumerate(outer)]
+            cv = like_the_search(cv, search.cv, lambda: setup.splits(deepcopy(setup.cv)), setup.groups)
+            outer = setup.splits(cv, store=store)
+            plans = [_plan(setup, fold_name(fold), split.train, store) for fold, split in enumerate(outer)]
             # Where a later run would have to start workers again, the search on all rows joins this one.
             if store or wants_tune(options):
-                plans.append(_plan(case, ALL_ROWS, None, store))
-        outcomes = sitting.run(plans)
-        with counting_warnings(sitting.warned):
-            searches = [_fitted(case, *pair) for pair in zip(plans, outcomes, strict=True)]
+                plans.append(_plan(setup, ALL_ROWS, None, store))
+        outcomes = context.run(plans)
+        with counting_warnings(context.warned):
+            searches = [_fitted(setup, *pair) for pair in zip(plans, outcomes, strict=True)]
             joined = searches.pop() if len(searches) > len(outer) else None
-            assessment = assess(case, outer, [each.best_estimator_ for each in searches], scoring)
-        final = joined or partial(_search_all_rows, case, options, case.data.fingerprints)
-        result = NestedResult(case, outer, searches, assessment, final)
+            assessment = assess(setup, outer, [each.best_estimator_ for each in searches], scoring)
+        final = joined or partial(_search_all_rows, setup, options, setup.data.fingerprints)
+        result = NestedResult(setup, outer, searches, assessment, final)
         if store:
             result.save(store)
     return result
@@ -89,23 +89,23 @@ def _repeated(given: Any, stored: bool) -> Any:
             f"nested_cv needs a search, such as SearchCV(estimator, space); got {type(given).__name__}."
         )
     search = clone(search).set_params(refit=search.refit or True)
-    if stored and search._as_sklearn and search.random_state is None:
+    if stored and search._sklearn_compatible and search.random_state is None:
         search.random_state = 0  # A resume has to draw the same candidates.
     return search
 
 
-def _plan(case: Case, name: str, rows: Rows | None, store: Store | None) -> Plan:
-    return case.searched(name, case.splits(case.cv, rows, store, name), rows)
+def _plan(setup: CVSetup, name: str, rows: Rows | None, store: Store | None) -> Plan:
+    return setup.searched(name, setup.splits(setup.cv, rows, store, name), rows)
 
 
-def _fitted(case: Case, plan: Plan, outcome: Outcome) -> Any:
+def _fitted(setup: CVSetup, plan: Plan, outcome: SearchOutcome) -> Any:
     tell_failures(outcome.result)
-    return case.search._fitted_copy(case, plan, outcome)
+    return setup.search._fitted_copy(setup, plan, outcome)
 
 
-def _search_all_rows(case: Case, options: Options, fingerprints: dict[str, str]) -> Any:
-    if Dataset(case.data.X, case.data.y).fingerprints != fingerprints:
+def _search_all_rows(setup: CVSetup, options: Options, fingerprints: dict[str, str]) -> Any:
+    if Dataset(setup.data.X, setup.data.y).fingerprints != fingerprints:
         raise ValueError("X or y was changed in place after nested_cv returned. Call nested_cv again.")
-    with Sitting("nested", options) as sitting:
-        (outcome,) = sitting.run([plan := _plan(case, ALL_ROWS, None, None)])
-    return _fitted(case, plan, outcome)
+    with RunContext("nested", options) as context:
+        (outcome,) = context.run([plan := _plan(setup, ALL_ROWS, None, None)])
+    return _fitted(setup, plan, outcome)

@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from orchestrator.diagnostics.failures import repeat_warnings
-from orchestrator.evaluation.context import Warned
+from orchestrator.evaluation.context import WarningCounts
 from orchestrator.executors.options import Options
 from orchestrator.executors.run import run
-from orchestrator.results.storage import StorageError, Store, Stored
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.results.storage import StorageError, Store, StoreReader
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 
 
-class Sitting:
+class RunContext:
     """One call of a verb. It holds the folder, if there is one, and gives each warning once as it ends."""
 
     def __init__(
@@ -20,7 +20,7 @@ class Sitting:
     ) -> None:
         """A time budget counts from `started`, by `time.monotonic`."""
         self._started = started
-        self._options, self._stack, self.warned = options, ExitStack(), Warned()
+        self._options, self._stack, self.warned = options, ExitStack(), WarningCounts()
         folder = options.storage
         self.store = None if folder is None else self._stack.enter_context(opener(folder, kind))
 
@@ -31,14 +31,14 @@ class Sitting:
         self._stack.__exit__(*error)
         repeat_warnings(self.warned)
 
-    def attempt(self, plans: Sequence[Plan], fair: bool = False) -> list[Outcome]:
+    def attempt(self, plans: Sequence[Plan], fair: bool = False) -> list[SearchOutcome]:
         """Run the plans as one experiment. What ended any of them early is in its outcome."""
         outcomes = run(plans, self._options, self.store, fair, self._started)
         for outcome in outcomes:
             self.warned.update(outcome.warned)
         return outcomes
 
-    def run(self, plans: Sequence[Plan], layout: Any = None) -> list[Outcome]:
+    def run(self, plans: Sequence[Plan], layout: Any = None) -> list[SearchOutcome]:
         """The same, but it raises what ended any of them, Ctrl-C before all else.
 
         `layout` is what `load` needs beside the records. A new folder gets it at once, in case the run is
@@ -47,7 +47,7 @@ class Sitting:
         store = None if layout is None else self.store
         if store:
             try:
-                Stored(store.folder).json("layout")
+                StoreReader(store.folder).json("layout")
             except StorageError:
                 store.save_json("layout", layout)
         outcomes = self.attempt(plans)

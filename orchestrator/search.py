@@ -16,13 +16,13 @@ from orchestrator.executors.options import Ray
 from orchestrator.inputs import data as intake
 from orchestrator.inputs import splits as splitting
 from orchestrator.inputs.search_plan import check_settings, search_plan
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, Rows, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Store
-from orchestrator.run_context import Sitting
+from orchestrator.run_context import RunContext
 from orchestrator.scheduling.plan import Plan
 from searchers import Searcher
 
@@ -102,18 +102,20 @@ class SearchCV(SearchEstimator):
         started = time.monotonic()
         self._check()
         self._forget()
-        options, case = self._options(), Case(self, intake.dataset(X, y), params)
-        splits = case.splits(case.cv)
+        options, setup = self._options(), CVSetup(self, intake.dataset(X, y), params)
+        splits = setup.splits(setup.cv)
         # The plan comes first, so that a mistake in the call leaves no folder behind.
-        plan, recipe = case.searched("", splits), ""
+        plan, recipe = setup.searched("", splits), ""
         if self.storage is not None:
-            recipe = case.recipe(case.cv, splits)
+            recipe = setup.recipe(setup.cv, splits)
             options = replace(options, storage=self._folder(Path(self.storage), plan, recipe))
-        with Sitting("search", options, started=started) as sitting:
-            if sitting.store:
-                kept = splitting.keep(sitting.store, "", recipe, splits)
-                plan = plan if splitting.digest(kept) == splitting.digest(splits) else case.searched("", kept)
-            self._run(sitting, case, plan)
+        with RunContext("search", options, started=started) as context:
+            if context.store:
+                kept = splitting.keep(context.store, "", recipe, splits)
+                plan = (
+                    plan if splitting.digest(kept) == splitting.digest(splits) else setup.searched("", kept)
+                )
+            self._run(context, setup, plan)
         tell_failures(self.result_)
         if self.verbose > 0:
             print(self.result_)
@@ -122,8 +124,8 @@ class SearchCV(SearchEstimator):
     def _check(self) -> None:
         check_settings(self)
 
-    def _make_plan(self, case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
-        return replace(search_plan(case, splits, rows), choose=self._choose, refit=bool(self.refit))
+    def _make_plan(self, setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Plan:
+        return replace(search_plan(setup, splits, rows), choose=self._choose, refit=bool(self.refit))
 
     def _choose(self, result: Result) -> int:
         index = super()._choose(result)

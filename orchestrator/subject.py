@@ -5,7 +5,7 @@ from typing import Any
 
 from orchestrator.base_search import SearchEstimator
 from orchestrator.inputs import data as intake
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import like_the_search
 from orchestrator.results.records import Split
 from orchestrator.results.storage import Store
@@ -20,7 +20,7 @@ _LENT = (
 )
 
 
-class Subject(Case):
+class Subject(CVSetup):
     """`arguments` are a verb's keywords: those named in `settings` are `SearchCV`'s, the rest its `fit`'s.
 
     Where a setting is missing or None, a search's own holds.
@@ -52,9 +52,9 @@ class Subject(Case):
 
     def _check_same_data(self) -> None:
         """Folds are positions, so on reordered rows they would split groups and mix past with future."""
-        if (searched := self.source.result_.about.n_samples) != self.count:
+        if (searched := self.source.result_.about.n_samples) != self.n_rows:
             raise ValueError(
-                f"The search was fitted on {searched:,} rows and X has {self.count:,}, so its folds do "
+                f"The search was fitted on {searched:,} rows and X has {self.n_rows:,}, so its folds do "
                 "not apply. Pass the search's training data."
             )
         if other := [name for name, seen in self.source._seen.items() if self.seen[name] != seen]:

@@ -14,7 +14,7 @@ from scipy.stats import gmean
 from benchmarks.quality.recordings import FOLDER, recording
 from benchmarks.quality.tasks import FRESH, TUNED, load
 from orchestrator import SearchCV
-from orchestrator.results.records import SINGLE, Record, Split
+from orchestrator.results.records import SINGLE, FoldResult, Split
 from orchestrator.scheduling.race import Race, fold_order, in_time_order
 from orchestrator.scheduling.trial import Trial
 
@@ -35,7 +35,7 @@ def replay(scores, splits, adaptive=False):
             if ran[told].all():
                 race.add(trials[told].gains)
             told += 1
-        records = {fold: Record(number, fold, "complete", {SINGLE: row[fold]}, {}) for fold in order}
+        records = {fold: FoldResult(number, fold, "complete", {SINGLE: row[fold]}, {}) for fold in order}
         trials.append(trial := Trial(number, {}, order, race.rule, records))
         trial.read(SINGLE, 1, raced=True)
         ran[number, list(order[: len(trial.gains)])] = True

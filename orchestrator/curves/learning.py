@@ -13,8 +13,8 @@ from orchestrator.diagnostics.failures import tell_curve_failures
 from orchestrator.diagnostics.findings import Evidence, find
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
-from orchestrator.results.storage import Stored
-from orchestrator.run_context import Sitting
+from orchestrator.results.storage import StoreReader
+from orchestrator.run_context import RunContext
 from orchestrator.scheduling.plan import Plan
 from orchestrator.subject import Subject
 
@@ -34,7 +34,7 @@ class LearningCurve:
     splits: Sequence[Sequence[Split]] = ()
 
     @classmethod
-    def read(cls, stored: Stored) -> Self:
+    def read(cls, stored: StoreReader) -> Self:
         layout = stored.json("layout")
         results = [stored.result(f"{size} rows") for size in layout["sizes"]]
         return cls(layout["sizes"], results, layout["landmarks"])
@@ -86,17 +86,17 @@ def learning_curve(
     `train_sizes` are shares or numbers of rows. `settings` are `cv`, `scoring`, `direction`, `random_state`,
     `backend`, `n_jobs` and `storage`, as for `SearchCV`, and `groups`, `sample_weight` and fit parameters.
     """
-    case = Subject(estimator, X, y, settings)
-    marks = landmarks(case)
-    with Sitting("learning curve", case.options) as sitting:
-        sizes, plans = learning_plans(case, case.folds(sitting.store), train_sizes)
-        outcomes = sitting.run(plans, layout={"sizes": sizes, "landmarks": marks})
+    setup = Subject(estimator, X, y, settings)
+    marks = landmarks(setup)
+    with RunContext("learning curve", setup.options) as context:
+        sizes, plans = learning_plans(setup, setup.folds(context.store), train_sizes)
+        outcomes = context.run(plans, layout={"sizes": sizes, "landmarks": marks})
     results = [outcome.result for outcome in outcomes]
     tell_curve_failures(results)
     return LearningCurve(sizes, results, marks, [plan.job.splits for plan in plans])
 
 
-def learning_plans(case: Subject, splits: Sequence[Split], wanted: Any) -> tuple[list[int], list[Plan]]:
+def learning_plans(setup: Subject, splits: Sequence[Split], wanted: Any) -> tuple[list[int], list[Plan]]:
     sizes = sizes_of(wanted, splits)
-    pairs = zip(sizes, subsets(case, splits, sizes), strict=True)
-    return sizes, [case.listed(f"{size} rows", [case.best], folds) for size, folds in pairs]
+    pairs = zip(sizes, subsets(setup, splits, sizes), strict=True)
+    return sizes, [setup.listed(f"{size} rows", [setup.best], folds) for size, folds in pairs]

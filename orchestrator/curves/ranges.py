@@ -6,7 +6,7 @@ import numpy as np
 
 from orchestrator.curves.validation import POINTS, ValidationCurves, lay_out, space_of
 from orchestrator.diagnostics.failures import tell_curve_failures
-from orchestrator.run_context import Sitting
+from orchestrator.run_context import RunContext
 from orchestrator.subject import Subject
 from searchers import Float, Int, Space
 
@@ -20,10 +20,10 @@ def find_ranges(estimator: Any, space: Any, X: Any, y: Any = None, **settings: A
 
     Ends at which the estimator fails are cut off. The arguments are those of `validation_curves`.
     """
-    case = Subject(estimator, X, y, settings)
-    with Sitting("ranges", case.options) as sitting:
-        splits = case.folds(sitting.store)
-        first, *others = space_of(case, space, splits).branches
+    setup = Subject(estimator, X, y, settings)
+    with RunContext("ranges", setup.options) as context:
+        splits = setup.folds(context.store)
+        first, *others = space_of(setup, space, splits).branches
         if others:
             raise ValueError("find_ranges takes one dict without conditions. Call it for each alternative.")
         found: dict[str, Any] = dict(first)
@@ -32,8 +32,8 @@ def find_ranges(estimator: Any, space: Any, X: Any, y: Any = None, **settings: A
             if not ends:
                 break
             varied = {name: axis for name, axis in found.items() if name in ends or axis.size == 1}
-            lines, candidates = lay_out(Space(varied), list(varied), case.best, POINTS)
-            (outcome,) = sitting.run([case.listed(f"round {number}", candidates, splits)])
+            lines, candidates = lay_out(Space(varied), list(varied), setup.best, POINTS)
+            (outcome,) = context.run([setup.listed(f"round {number}", candidates, splits)])
             if outcome.result.best_index is None and not number:
                 tell_curve_failures([outcome.result])
             curves = ValidationCurves(lines, outcome.result)

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from orchestrator.evaluation.scoring import is_stock
+from orchestrator.evaluation.scoring import is_builtin
 from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.result import Result
 
 
@@ -35,21 +35,21 @@ def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
     return columns | {"test_scores": test.tolist(), "train_scores": train.tolist()}
 
 
-def landmarks(case: Case) -> Sequence[float]:
+def landmarks(setup: CVSetup) -> Sequence[float]:
     """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
-    y, scorer = case.data.y, case.deciding_scorer
-    known = is_stock(scorer) or (calls_score_method(scorer) and case.label in ("accuracy", "r2"))
-    if y is None or not known or not (case.classifier or is_regressor(case.estimator)):
+    y, scorer = setup.data.y, setup.deciding_scorer
+    known = is_builtin(scorer) or (calls_score_method(scorer) and setup.metric_label in ("accuracy", "r2"))
+    if y is None or not known or not (setup.classifier or is_regressor(setup.estimator)):
         return ()
-    X, dummy = np.zeros((case.count, 1)), DummyClassifier() if case.classifier else DummyRegressor()
+    X, dummy = np.zeros((setup.n_rows, 1)), DummyClassifier() if setup.classifier else DummyRegressor()
     try:
         with warnings.catch_warnings(action="ignore"):
             dummy.fit(X, y)
-            chance = float(scorer(dummy, X, y) if is_stock(scorer) else dummy.score(X, y))
+            chance = float(scorer(dummy, X, y) if is_builtin(scorer) else dummy.score(X, y))
     except (ValueError, AttributeError):
         return ()
     # The label may be the user's own, so it is the scorer that tells a loss from a gain.
-    is_loss = is_stock(scorer) and (
+    is_loss = is_builtin(scorer) and (
         settings(scorer)[1] < 0 or metric_function(scorer).__name__.endswith(("_error", "_loss", "_deviance"))
     )
     return (chance, 0.0 if is_loss else 1.0) if np.isfinite(chance) else ()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import has_classes
 from orchestrator.results.records import Rows, Split
 from orchestrator.scheduling.race import in_time_order
@@ -24,21 +24,21 @@ def sizes_of(wanted: Any, splits: Sequence[Split]) -> list[int]:
     return sorted({max(int(size * most), 1) if shares else int(size) for size in sizes})
 
 
-def subsets(case: Case, splits: Sequence[Split], sizes: Sequence[int]) -> list[list[Split]]:
+def subsets(setup: CVSetup, splits: Sequence[Split], sizes: Sequence[int]) -> list[list[Split]]:
     """By size and fold. Each holds the smaller ones, with the classes in proportion or the latest rows."""
     if in_time_order(splits):
         orders = [np.sort(split.train)[::-1] for split in splits]
     else:
-        strata, rng = _strata(case), np.random.default_rng(case.seed or 0)
+        strata, rng = _strata(setup), np.random.default_rng(setup.seed or 0)
         orders = [_interleaved(rng.permutation(split.train), strata) for split in splits]
     pairs = [(split.train, split.test, order) for split, order in zip(splits, orders, strict=True)]
     return [[Split(train[np.isin(train, order[:n])], test) for train, test, order in pairs] for n in sizes]
 
 
-def _strata(case: Case) -> Rows:
-    if has_classes(case.data.y, case.classifier):
-        return np.unique(np.ravel(case.data.y), return_inverse=True)[1]
-    return np.zeros(case.count, np.intp)
+def _strata(setup: CVSetup) -> Rows:
+    if has_classes(setup.data.y, setup.classifier):
+        return np.unique(np.ravel(setup.data.y), return_inverse=True)[1]
+    return np.zeros(setup.n_rows, np.intp)
 
 
 def _interleaved(rows: Rows, strata: Rows) -> Rows:

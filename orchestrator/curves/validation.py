@@ -14,8 +14,8 @@ from orchestrator.executors.options import check_positive
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of
 from orchestrator.results.result import Result
-from orchestrator.results.storage import Stored
-from orchestrator.run_context import Sitting
+from orchestrator.results.storage import StoreReader
+from orchestrator.run_context import RunContext
 from orchestrator.subject import Subject
 from searchers import Space
 from searchers.dimensions import is_number
@@ -49,7 +49,7 @@ class ValidationCurves:
     result: Result
 
     @classmethod
-    def read(cls, stored: Stored) -> Self:
+    def read(cls, stored: StoreReader) -> Self:
         return cls([Line(*line) for line in stored.json("layout")], stored.result("curves"))
 
     def scores(self, name: str, part: str = "test") -> np.ndarray:
@@ -133,12 +133,12 @@ def validation_curves(
     `settings` are those of `learning_curve`.
     """
     check_positive("n_points", n_points, whole=True)
-    case = Subject(estimator, X, y, settings)
-    with Sitting("validation curves", case.options) as sitting:
-        splits = case.folds(sitting.store)
-        lines, candidates = lines_of(case, space, splits, n_points)
+    setup = Subject(estimator, X, y, settings)
+    with RunContext("validation curves", setup.options) as context:
+        splits = setup.folds(context.store)
+        lines, candidates = lines_of(setup, space, splits, n_points)
         layout = [line._replace(values=_plain(line.values)) for line in lines]
-        (outcome,) = sitting.run([case.listed("curves", candidates, splits)], layout)
+        (outcome,) = context.run([setup.listed("curves", candidates, splits)], layout)
     tell_curve_failures([outcome.result])
     return ValidationCurves(lines, outcome.result)
 
@@ -151,21 +151,21 @@ def _plain(values: Sequence[Any]) -> list[Any]:
     return [v if v is None or type(v) in (int, float, bool) else label(v) for v in values]
 
 
-def space_of(case: Subject, space: Any, splits: Sequence[Split]) -> Space:
+def space_of(setup: Subject, space: Any, splits: Sequence[Split]) -> Space:
     for name in ("space", "param_grid", "param_distributions"):
-        space = getattr(case.source, name, None) if space is None else space
+        space = getattr(setup.source, name, None) if space is None else space
     if space is None:
         space = default_space(
-            case.estimator, case.data.X, case.data.y, n_train=min(s.n_train for s in splits)
+            setup.estimator, setup.data.X, setup.data.y, n_train=min(s.n_train for s in splits)
         )
     return Space(space)
 
 
-def lines_of(case: Subject, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
+def lines_of(setup: Subject, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
     """Of a search's own space, the parameters that its winner lacks are left out: they are other models'."""
-    whole = space_of(case, space, splits)
-    names = [name for name in whole.names if space is not None or name in case.best]
-    return lay_out(whole, names or whole.names, case.best, n_points)
+    whole = space_of(setup, space, splits)
+    names = [name for name in whole.names if space is not None or name in setup.best]
+    return lay_out(whole, names or whole.names, setup.best, n_points)
 
 
 def lay_out(space: Space, names: Sequence[str], best: Mapping[str, Any], n_points: int) -> Layout:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.results.storage import Store, Stored
+from orchestrator.results.storage import Store, StoreReader
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -71,7 +71,7 @@ class Assessment:
         store.save_table(f"{name} metrics", pa.Table.from_pylist([row]))
 
     @classmethod
-    def read(cls, stored: Stored, name: str) -> Self:
+    def read(cls, stored: StoreReader, name: str) -> Self:
         (row,) = stored.table(f"{name} metrics").to_pylist()
         metrics = dict(zip(row["names"], row["metrics"], strict=True))
         predictions, folds = stored.table(f"{name} predictions"), stored.table(f"{name} folds")

@@ -7,16 +7,16 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from orchestrator.evaluation.context import Warned
+from orchestrator.evaluation.context import WarningCounts
 from orchestrator.results.result import Result
 
 _MOST_SHOWN = 10
 
 
-def repeat_warnings(warned: Warned) -> None:
+def repeat_warnings(warned: WarningCounts) -> None:
     """Warnings of one category that differ only in their figures count as the same."""
     first: dict[tuple[type[Warning], str], str] = {}
-    counts = Warned()
+    counts = WarningCounts()
     for (category, text), count in warned.items():
         kind = category, _without_figures(text)
         first.setdefault(kind, text)

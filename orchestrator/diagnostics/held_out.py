@@ -17,87 +17,87 @@ from orchestrator.evaluation.folds import FoldRows, own, slice_features
 from orchestrator.evaluation.pooling import widen
 from orchestrator.evaluation.sklearn_private import response_methods, take_rows
 from orchestrator.inputs.scorers import positive_label
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
 
 
 def assess(
-    case: Case, splits: Sequence[Split], models: Sequence[Any], extra: Any = None, train: bool = True
+    setup: CVSetup, splits: Sequence[Split], models: Sequence[Any], extra: Any = None, train: bool = True
 ) -> Assessment:
     """Each model was fitted on its split's training rows, and with `train` is scored on those too.
 
     `extra` is a `scoring` of further metrics.
     """
-    X, classes = case.data.X, _classes(case, models)
-    measures = measures_of(case, extra, classes)
+    X, classes = setup.data.X, _classes(setup, models)
+    measures = measures_of(setup, extra, classes)
     methods = _methods(models, classes, measures)
     tested, rows = [], []
     for fold, (split, model) in enumerate(zip(splits, models, strict=True)):
         row: dict[str, float] = {"fold": fold, "n_train": split.n_train, "n_test": len(split.test)}
         parts = ("test", "train") if train else ("test",)
-        for part, answers in zip(parts, _ask(case, split, model, methods, classes), strict=False):
+        for part, answers in zip(parts, _ask(setup, split, model, methods, classes), strict=False):
             row |= {f"{part}_{name}": s for name, s in score_all(measures, answers, X, model).items()}
             tested += [answers._replace(model=None, X=None)] if part == "test" else []
         rows.append(row)
-    return _summarise(case, measures, tested, rows, models[0], classes)
+    return _summarise(setup, measures, tested, rows, models[0], classes)
 
 
-def assess_apart(case: Case, model: Any) -> Assessment:
-    """A model that was fitted on other data, on all the rows of this case."""
-    X, classes = case.data.X, _classes(case, [model])
-    measures = measures_of(case, None, classes)
-    answers = _answer(case, model, X, np.arange(case.count), _methods([model], classes, measures), classes)
+def assess_apart(setup: CVSetup, model: Any) -> Assessment:
+    """A model that was fitted on other data, on all the rows of this setup."""
+    X, classes = setup.data.X, _classes(setup, [model])
+    measures = measures_of(setup, None, classes)
+    answers = _answer(setup, model, X, np.arange(setup.n_rows), _methods([model], classes, measures), classes)
     scores = {f"test_{name}": score for name, score in score_all(measures, answers, X, model).items()}
     return _summarise(
-        case, measures, [answers], [{"fold": 0, "n_test": case.count, **scores}], model, classes
+        setup, measures, [answers], [{"fold": 0, "n_test": setup.n_rows, **scores}], model, classes
     )
 
 
 def _summarise(
-    case: Case,
+    setup: CVSetup,
     measures: Mapping[str, Measure],
     tested: Sequence[Answers],
     rows: Sequence[Mapping[str, float]],
     like: Any,
     classes: Any,
 ) -> Assessment:
-    pooled = _pool(tested, case.data.y)
+    pooled = _pool(tested, setup.data.y)
     if len(rows) == 1:  # One model answered for all, so metrics that need the model have a value too.
         scores = {name.removeprefix("test_"): s for name, s in rows[0].items() if name.startswith("test_")}
     else:
-        scores = score_all(measures, pooled, case.data.X, like)
-    if is_regressor(case.estimator) and "r2" in scores:
+        scores = score_all(measures, pooled, setup.data.X, like)
+    if is_regressor(setup.estimator) and "r2" in scores:
         scores["q2"] = scores["r2"] if measures["r2"].wanted else scores.pop("r2")
     folds = np.repeat(np.arange(len(tested)), [len(fold.rows) for fold in tested])
     names = dict.fromkeys(name for row in rows for name in row)
-    first = next((name[5:] for name in names if name.startswith("test_")), case.label)
+    first = next((name[5:] for name in names if name.startswith("test_")), setup.metric_label)
     names.setdefault(f"test_{first}")
     return Assessment(
-        predictions=_table(case, pooled, folds).sort_by([("row", "ascending"), ("fold", "ascending")]),
+        predictions=_table(setup, pooled, folds).sort_by([("row", "ascending"), ("fold", "ascending")]),
         metrics=scores,
         folds=pa.table({name: [row.get(name, nan) for row in rows] for name in names}),
-        metric=case.label if f"test_{case.label}" in names else first,
+        metric=setup.metric_label if f"test_{setup.metric_label}" in names else first,
         classes=[] if classes is None else classes.tolist(),
-        positive=_positive(case, classes),
-        weighted=case.weights is not None,
+        positive=_positive(setup, classes),
+        weighted=setup.weights is not None,
     )
 
 
-def _classes(case: Case, models: Sequence[Any]) -> Any:
+def _classes(setup: CVSetup, models: Sequence[Any]) -> Any:
     """Every class of a classifier of one target, whether or not each fold saw it; otherwise None."""
-    if not case.classifier or sparse.issparse(case.data.y) or _flat(case.data.y).ndim != 1:
+    if not setup.classifier or sparse.issparse(setup.data.y) or _flat(setup.data.y).ndim != 1:
         return None
-    return np.unique(np.concatenate([np.unique(_flat(case.data.y)), *(model.classes_ for model in models)]))
+    return np.unique(np.concatenate([np.unique(_flat(setup.data.y)), *(model.classes_ for model in models)]))
 
 
-def _positive(case: Case, classes: Any) -> Any:
+def _positive(setup: CVSetup, classes: Any) -> Any:
     """Of two classes, the one that the deciding metric is about; or else a rare one; or else the second."""
     if classes is None or len(labels := classes.tolist()) != 2:
         return None
-    if (named := positive_label(case.deciding_scorer)) in labels:
+    if (named := positive_label(setup.deciding_scorer)) in labels:
         return labels[labels.index(named)]
-    skewed = imbalance(_flat(case.data.y))
+    skewed = imbalance(_flat(setup.data.y))
     return skewed.rare if skewed else labels[1]
 
 
@@ -114,20 +114,20 @@ def _methods(models: Sequence[Any], classes: Any, measures: Mapping[str, Measure
     return methods
 
 
-def _ask(case: Case, split: Split, model: Any, methods: Sequence[str], classes: Any) -> Iterator[Answers]:
+def _ask(setup: CVSetup, split: Split, model: Any, methods: Sequence[str], classes: Any) -> Iterator[Answers]:
     """The model's answers for its test rows, then for its training rows."""
     train = split.train
     pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
-    view = slice_features(case.data.X, FoldRows(train, (split.test, train), None), pairwise, None)
+    view = slice_features(setup.data.X, FoldRows(train, (split.test, train), None), pairwise, None)
     for rows, X in zip((split.test, train), view.queries, strict=True):
-        yield _answer(case, model, X, rows, methods, classes)
+        yield _answer(setup, model, X, rows, methods, classes)
 
 
-def _answer(case: Case, model: Any, X: Any, rows: Rows, methods: Sequence[str], classes: Any) -> Answers:
-    responses, y = {name: _dense(getattr(model, name)(own(X))) for name in methods}, case.data.y
+def _answer(setup: CVSetup, model: Any, X: Any, rows: Rows, methods: Sequence[str], classes: Any) -> Answers:
+    responses, y = {name: _dense(getattr(model, name)(own(X))) for name in methods}, setup.data.y
     if "predict_proba" in responses:
         responses["predict_proba"] = widen(responses["predict_proba"], model.classes_, classes)
-    known = model.classes_ if classes is None and case.classifier else classes
+    known = model.classes_ if classes is None and setup.classifier else classes
     return Answers(responses, known, None if y is None else take_rows(y, rows), rows, model, X)
 
 
@@ -137,9 +137,9 @@ def _pool(folds: Sequence[Answers], y: Any) -> Answers:
     return Answers(responses, folds[0].classes, None if y is None else take_rows(y, rows), rows)
 
 
-def _table(case: Case, pooled: Answers, folds: Rows) -> pa.Table:
+def _table(setup: CVSetup, pooled: Answers, folds: Rows) -> pa.Table:
     columns: dict[str, Any] = {"row": pooled.rows}
-    if (indexed := next((d for d in (case.data.X, case.data.y) if hasattr(d, "iloc")), None)) is not None:
+    if (indexed := next((d for d in (setup.data.X, setup.data.y) if hasattr(d, "iloc")), None)) is not None:
         columns["index"] = _column(indexed.index[pooled.rows])
     columns["fold"] = folds
     for name, values in {"observed": pooled.y, "predicted": pooled.responses.get("predict")}.items():

@@ -17,7 +17,7 @@ from sklearn.utils import get_tags
 
 from orchestrator.evaluation.sklearn_private import take_rows
 from orchestrator.evaluation.steps import is_passthrough
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import Rows, sign_of
 
 _MOST_PERMUTED_ROWS = 2000
@@ -119,9 +119,9 @@ def _names_after(step: Any, names: Any) -> list[str]:
     return [renamed.get(name, name) for name in out]
 
 
-def permuted(case: Case, models: Sequence[Any], tests: Sequence[Rows]) -> Importances:
+def permuted(setup: CVSetup, models: Sequence[Any], tests: Sequence[Rows]) -> Importances:
     """How much the deciding metric suffers, on each model's given rows, when one column is shuffled."""
-    X, names = case.data.X, _names(case.data.X)
+    X, names = setup.data.X, _names(setup.data.X)
     if (
         names is None
         or sparse.issparse(X)
@@ -132,16 +132,16 @@ def permuted(case: Case, models: Sequence[Any], tests: Sequence[Rows]) -> Import
             "These models have no coefficients or importances of their own, and shuffling columns instead "
             "needs a dense table of features and more than one test row in each fold."
         )
-    weights, found = case.weights, []
+    weights, found = setup.weights, []
     for model, test in zip(models, tests, strict=True):
         rows = np.random.default_rng(0).permutation(test)[:_MOST_PERMUTED_ROWS]
         drops = permutation_importance(
             model,
-            *case.rows(rows),
-            scoring=case.deciding_scorer,
+            *setup.rows(rows),
+            scoring=setup.deciding_scorer,
             sample_weight=None if weights is None else take_rows(weights, rows),
             random_state=0,
         )
-        means = sign_of(case.direction) * drops.get(case.label, drops).importances_mean
+        means = sign_of(setup.direction) * drops.get(setup.metric_label, drops).importances_mean
         found.append(Weights("permutation importance", dict(zip(names, means, strict=True))))
     return Importances.of(found)

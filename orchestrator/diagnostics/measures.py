@@ -18,7 +18,7 @@ from orchestrator.evaluation.folds import own
 from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.steps import last_step
 from orchestrator.inputs.scorers import members, metric_label, resolve_scorer, weights_for
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import SINGLE
 
 
@@ -33,19 +33,21 @@ class Measure:
     proven: bool = False
 
 
-def measures_of(case: Case, extra: Any, classes: Any) -> dict[str, Measure]:
+def measures_of(setup: CVSetup, extra: Any, classes: Any) -> dict[str, Measure]:
     """The search's metrics, the deciding one first; those of `extra`; and the usual ones for the task."""
-    own_params, weights = case.metadata.score, case.weights
-    found = {case.label: Measure(None, {}, True)}
-    for name, scorer in members(case.scorer).items():
-        found[case.label if name == SINGLE else name] = Measure(scorer, own_params.get(name, {}), True)
+    own_params, weights = setup.metadata.score, setup.weights
+    found = {setup.metric_label: Measure(None, {}, True)}
+    for name, scorer in members(setup.scorer).items():
+        found[setup.metric_label if name == SINGLE else name] = Measure(
+            scorer, own_params.get(name, {}), True
+        )
     if extra is not None:
-        scorer = resolve_scorer(case.estimator, extra)
+        scorer = resolve_scorer(setup.estimator, extra)
         params = weights_for(scorer, weights)
         for name, member in members(scorer).items():
-            label = metric_label(case.estimator, extra) if name == SINGLE else name
+            label = metric_label(setup.estimator, extra) if name == SINGLE else name
             found.setdefault(label, Measure(member, params.get(name, {}), True))
-    for name, scorer in _usual(case.estimator, classes).items():
+    for name, scorer in _usual(setup.estimator, classes).items():
         found.setdefault(name, Measure(scorer, {} if weights is None else {"sample_weight": weights}, False))
     return found
 

@@ -10,10 +10,10 @@ import pyarrow as pa
 from orchestrator.diagnostics.assessment import Assessment, AssessmentPlots
 from orchestrator.diagnostics.failures import is_over
 from orchestrator.diagnostics.importances import Importances, own_weights, permuted
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
-from orchestrator.results.storage import StorageError, Store, Stored
+from orchestrator.results.storage import StorageError, Store, StoreReader
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -102,10 +102,10 @@ class NestedResult(Nested):
     """`searches` holds each outer fold's fitted search, and `search` the one on all rows."""
 
     def __init__(
-        self, case: Case, splits: Sequence[Split], searches: list[Any], assessment: Assessment, final: Any
+        self, setup: CVSetup, splits: Sequence[Split], searches: list[Any], assessment: Assessment, final: Any
     ) -> None:
         """`final` is the search on all rows, or a callable that runs it."""
-        self._case, self._assessment, self._final = case, assessment, final
+        self._setup, self._assessment, self._final = setup, assessment, final
         self.splits, self.searches = splits, searches
         self.results = [search.result_ for search in searches]
 
@@ -126,12 +126,12 @@ class NestedResult(Nested):
 
     @cached_property
     def _importances(self) -> Importances:
-        tests = [*(split.test for split in self.splits), np.arange(self._case.count)]
-        return own_weights(self._models, self._case.data.X) or permuted(self._case, self._models, tests)
+        tests = [*(split.test for split in self.splits), np.arange(self._setup.n_rows)]
+        return own_weights(self._models, self._setup.data.X) or permuted(self._setup, self._models, tests)
 
     def save(self, store: Store) -> None:
         """Store what `load` cannot derive from the searches. Nothing is fitted or permuted for it."""
-        if not callable(self._final) and (weights := own_weights(self._models, self._case.data.X)):
+        if not callable(self._final) and (weights := own_weights(self._models, self._setup.data.X)):
             store.save_table("importances", weights.table())
         self.assessment.save(store, "nested")
 
@@ -139,7 +139,7 @@ class NestedResult(Nested):
 class StoredNested(Nested):
     """It holds no fitted model: `searches` are `Result`s."""
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoreReader) -> None:
         self._stored, self.splits, begun = stored, stored.splits(), set(stored.names)
         names = map(fold_name, range(len(self.splits)))
         self.searches = self.results = [stored.result(each) for each in names if each in begun]
@@ -178,5 +178,5 @@ class NestedPlots(AssessmentPlots):
             raise ValueError(
                 "Decision regions need the fitted models. Repeat the nested_cv call to get them."
             )
-        data, models = nested._case.data, [search.best_estimator_ for search in nested.searches]
+        data, models = nested._setup.data, [search.best_estimator_ for search in nested.searches]
         return decision_regions(models, data.X, data.y, [split.test for split in nested.splits])

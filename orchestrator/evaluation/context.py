@@ -15,7 +15,7 @@ import sklearn
 from threadpoolctl import ThreadpoolController
 
 #: How often each warning was given, by category and text.
-Warned = Counter[tuple[type[Warning], str]]
+WarningCounts = Counter[tuple[type[Warning], str]]
 #: Threads whose names start so are the product's own, and their warnings are no fit's.
 THREAD_PREFIX = "orchestrator"
 
@@ -24,19 +24,19 @@ TURN = threading.RLock()
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class FitContext:
     config: Mapping[str, Any]
     filters: Sequence[Any]
     float_errors: Mapping[str, Any]
 
     @classmethod
-    def here(cls) -> "Surroundings":
+    def here(cls) -> "FitContext":
         # A filter that shows a warning once has to let every one through, so that they can be counted.
         filters = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in warnings.filters]
         return cls(sklearn.get_config(), [*filters, ("always", None, Warning, None, 0)], np.geterr())
 
     @contextmanager
-    def applied(self, threads: int | None, seed: int | None, warned: Warned) -> Iterator[None]:
+    def applied(self, threads: int | None, seed: int | None, warned: WarningCounts) -> Iterator[None]:
         def collect(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
             if not threading.current_thread().name.startswith(THREAD_PREFIX):
                 warned[category, str(message)] += 1
@@ -52,9 +52,9 @@ class Surroundings:
             yield
 
 
-def counting_warnings(warned: Warned) -> AbstractContextManager[None]:
+def counting_warnings(warned: WarningCounts) -> AbstractContextManager[None]:
     """Count the warnings of a block of the caller's own work, in place of showing them."""
-    return Surroundings.here().applied(None, None, warned)
+    return FitContext.here().applied(None, None, warned)
 
 
 @contextmanager

@@ -26,7 +26,7 @@ class EarlyStopping:
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class EarlyStoppingSplit:
     """How to cut the watched rows so that they differ from the fitted ones as test rows do."""
 
     settings: EarlyStopping

@@ -1,4 +1,4 @@
-"""Fits a unit's candidates on its fold, step by step, doing what they share once."""
+"""Fits a task's candidates on its fold, step by step, doing what they share once."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from orchestrator.evaluation.fitting import (
     reseed,
 )
 from orchestrator.evaluation.folds import View
-from orchestrator.evaluation.job import Begin, Candidate, Event, Job, Prepared, Unit
+from orchestrator.evaluation.job import Candidate, Event, FitStart, Job, StepCached, Task
 from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
 from orchestrator.evaluation.steps import (
     Step,
@@ -34,7 +34,7 @@ from orchestrator.evaluation.steps import (
     steps_of,
     usable_shortcut,
 )
-from orchestrator.results.records import Record
+from orchestrator.results.records import FoldResult
 
 _PROTOTYPE_BYTES = 8 * 2**20
 
@@ -57,14 +57,14 @@ class _TransformError(Exception):
 
 def _shares_of_work(shortcut: Shortcut, members: Sequence[_Member], depth: int) -> list[float]:
     """How much of the shared work each member would have needed on its own."""
-    sizes = [member.steps[depth].params.get(shortcut.ladder or "") for member in members]
+    sizes = [member.steps[depth].params.get(shortcut.sub_model_parameter or "") for member in members]
     largest = max((float(size) for size in sizes if isinstance(size, Real)), default=0.0)
     scales = largest > 0 and not shortcut.lazy
     return [float(size) / largest if scales and isinstance(size, Real) else 1.0 for size in sizes]
 
 
 class Evaluator:
-    """One worker's means of running units, with its cache."""
+    """One worker's means of running tasks, with its cache."""
 
     def __init__(self, cpus: int = 1, cache: Cache | None = None) -> None:
         self.cpus = cpus
@@ -72,17 +72,17 @@ class Evaluator:
         self.prototypes = Cache(_PROTOTYPE_BYTES)
         self.node, self.pid = socket.gethostname(), os.getpid()
 
-    def run(self, job: Job, unit: Unit) -> Iterator[Event]:
+    def run(self, job: Job, task: Task) -> Iterator[Event]:
         """Yields one record for each member."""
-        return _Walk(self, job, unit).run()
+        return _Walk(self, job, task).run()
 
 
 class _Walk:
-    """The tree of one unit's steps, depth first."""
+    """The tree of one task's steps, depth first."""
 
-    def __init__(self, evaluator: Evaluator, job: Job, unit: Unit) -> None:
-        self._evaluator, self._cache, self._job, self._unit = evaluator, evaluator.cache, job, unit
-        self._split = job.splits[unit.fold]
+    def __init__(self, evaluator: Evaluator, job: Job, task: Task) -> None:
+        self._evaluator, self._cache, self._job, self._task = evaluator, evaluator.cache, job, task
+        self._split = job.splits[task.fold]
         self._since = time.time()
         #: Steps fitted since the last record; a record is credited with the rest of its steps as saved.
         self._fits = 0
@@ -92,10 +92,10 @@ class _Walk:
     def run(self) -> Iterator[Event]:
         job, split = self._job, self._split
         self._labels = self._cache.memo((job, id(split)), lambda: folds.slice_labels(job, self._rows()))
-        members = [_Member(candidate, steps_of(job, candidate.params)) for candidate in self._unit.members]
+        members = [_Member(candidate, steps_of(job, candidate.params)) for candidate in self._task.candidates]
         yield from self._descend(members, self._root(members[0]), 0)
         if self._dearest:
-            yield Prepared(self._dearest)
+            yield StepCached(self._dearest)
 
     def _rows(self) -> folds.FoldRows:
         return folds.rows_of(self._job, self._split.train, self._split.test)
@@ -109,10 +109,17 @@ class _Walk:
                 and get_tags(self._prototype(member, 0).model).input_tags.pairwise
             ),
         )
-        key = (job.data, id(self._split), pairwise, job.train_scores, job.watch, job.scoring.inspects)
+        key = (
+            job.data,
+            id(self._split),
+            pairwise,
+            job.train_scores,
+            job.early_stopping,
+            job.scoring.inspects,
+        )
         view = self._cache.memo(key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key))
-        # A fold too large for the cache is sliced for each unit, and a second copy would double the memory.
-        alone = len(self._unit.members) == 1 and not job.train_scores and self._cache.get(key) is None
+        # A fold too large for the cache is sliced for each task, and a second copy would double the memory.
+        alone = len(self._task.candidates) == 1 and not job.train_scores and self._cache.get(key) is None
         self._raw: View = view._replace(expendable=alone)
         return self._raw
 
@@ -172,7 +179,7 @@ class _Walk:
             self._fits += len(groups) == len(keys)
             onward = View(keys[index], output.train, tuple(output.queries), seconds=view.seconds + seconds)
             self._cache.put(onward.key, onward)
-            yield Prepared(seconds)
+            yield StepCached(seconds)
             yield from self._descend(groups.pop(onward.key), onward, depth + 1)
 
     def _transform_plainly(
@@ -192,12 +199,12 @@ class _Walk:
                 yield from (self._failure(member, error) for member in group)
                 return
             served, group = (group, []) if reusable else (group[:1], group[1:])
-            yield Prepared(onward.seconds - view.seconds)
+            yield StepCached(onward.seconds - view.seconds)
             yield from self._descend(served, onward, depth + 1)
 
     def _fit_step(self, member: _Member, view: View, depth: int, key: Hashable) -> tuple[View, bool]:
         name, model = member.steps[depth].name, self._unfitted(member, depth)
-        before = generator_state() if self._job.independent else None
+        before = generator_state() if self._job.sklearn_compatible else None
         onward = fit_transformer(self._job, name, model, view, self._labels)
         self._fits += 1
         reusable = before is None or not (before != generator_state() or has_own_randomness(model))
@@ -234,7 +241,7 @@ class _Walk:
         while left:
             yield self._begin(list(left.values()), view)
             start, free = time.perf_counter(), {}
-            if rungs := members[0].candidate.rungs:
+            if rungs := members[0].candidate.sub_model_sizes:
                 free = dict(outputs)
                 outputs = iter([(0, free.pop(0))] if 0 in free else [])
             index, output = next(outputs, (0, None))
@@ -271,12 +278,16 @@ class _Walk:
         yield self._record(member, self._marks(model, view), seconds + fitted - start, fitted)
 
     def _shortcut(self, member: _Member, depth: int) -> Shortcut | None:
-        step, shares = member.steps[depth], self._unit.shares
+        step, shares = member.steps[depth], self._task.shares
         shortcut = usable_shortcut(self._job, step)
         if shortcut is None or shares is False:
             return None
         varies = shares and not step.params.keys().isdisjoint(shortcut.axes)
-        return shortcut if varies or shortcut.alone or (member.candidate.rungs and shortcut.ladder) else None
+        return (
+            shortcut
+            if varies or shortcut.alone or (member.candidate.sub_model_sizes and shortcut.sub_model_parameter)
+            else None
+        )
 
     def _share(
         self, shortcut: Shortcut, members: Sequence[_Member], view: View, depth: int, methods: frozenset[str]
@@ -290,7 +301,7 @@ class _Walk:
             methods=methods,
             memo=lambda key, make: self._memo((view.key, self._job, type(shortcut), key), make),
             max_bytes=self._cache.max_bytes,
-            independent=self._job.independent,
+            sklearn_compatible=self._job.sklearn_compatible,
         )
         try:
             model = self._unfitted(members[0], depth)
@@ -299,8 +310,11 @@ class _Walk:
                 {axis: member.steps[depth].params.get(axis, settings.get(axis)) for axis in shortcut.axes}
                 for member in members
             ]
-            if shortcut.ladder:
-                variants += [variants[0] | {shortcut.ladder: rung} for rung in members[0].candidate.rungs]
+            if shortcut.sub_model_parameter:
+                variants += [
+                    variants[0] | {shortcut.sub_model_parameter: rung}
+                    for rung in members[0].candidate.sub_model_sizes
+                ]
             reseed(self._job)
             yield from shortcut.share(model, variants, inputs)
         except Exception:
@@ -315,24 +329,24 @@ class _Walk:
     def _marks(self, model: Any, view: View, answers: Predicted | None = None) -> Marks:
         return Examiner(self._job, self._labels, model, view.queries, answers).marks()
 
-    def _begin(self, members: Sequence[_Member], view: View, cached: bool = False) -> Begin:
+    def _begin(self, members: Sequence[_Member], view: View, cached: bool = False) -> FitStart:
         trials = tuple([member.candidate.trial for member in members])
-        return Begin(self._unit.fold, trials, view.seconds, cached and not self._job.independent)
+        return FitStart(self._task.fold, trials, view.seconds, cached and not self._job.sklearn_compatible)
 
-    def _failure(self, member: _Member, error: Exception) -> Record:
+    def _failure(self, member: _Member, error: Exception) -> FoldResult:
         if self._job.raises:
             raise error
         marks = Marks({}, {}, explain(error), None)
         record = self._record(member, marks, time.time() - self._since, time.perf_counter())
         return record._replace(status="failed", saved=0)
 
-    def _record(self, member: _Member, marks: Marks, fit_time: float, fitted: float) -> Record:
+    def _record(self, member: _Member, marks: Marks, fit_time: float, fitted: float) -> FoldResult:
         steps = sum(not is_passthrough(step.template) for step in member.steps)
         started, saved = self._since, max(steps - self._fits, 0)
         self._since, self._fits = time.time(), 0
-        return Record(
+        return FoldResult(
             trial=member.candidate.trial,
-            fold=self._unit.fold,
+            fold=self._task.fold,
             status="complete",
             test=marks.test,
             train=marks.train,

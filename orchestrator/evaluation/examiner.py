@@ -79,7 +79,7 @@ class Examiner:
         if method is None:
             return scoring.call_scorer(scorer, self._model, own(self._queries[query]), own(y), own(params))
         response, classes = self._response(method, query), self._classes()
-        if not scoring.is_stock(scorer):
+        if not scoring.is_builtin(scorer):
             return scoring.score_response(scorer, method, own(response), classes, own(y), own(params))
         return self._stock_score((metric.name, query), scorer, method, response, y, params)
 

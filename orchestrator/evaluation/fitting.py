@@ -31,8 +31,10 @@ def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels)
 def fit_final(job: Job, name: str, model: Any, view: View, labels: Labels) -> None:
     """Fit a pipeline's last step, or a whole estimator if `name` is empty."""
     params = own(labels.fit_params[name])
-    if job.watch:
-        params |= job.watch.prepare(model, own(view.watched), labels.watched_y, labels.watched_params[name])
+    if job.early_stopping:
+        params |= job.early_stopping.prepare(
+            model, own(view.watched), labels.watched_y, labels.watched_params[name]
+        )
     reseed(job)
     if labels.y is None and not name:
         model.fit(view.training_rows(), **params)
@@ -45,7 +47,7 @@ def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:
     model = build(Step("", job.estimator, params), job.seed)
     limited = limit_jobs(model, cpus) if cpus else []
     view, labels = _final_rows(job, model)
-    if job.watch and job.step_params is not None:
+    if job.early_stopping and job.step_params is not None:
         *before, (last_name, last) = model.steps
         for name, step in before:
             view = view if is_passthrough(step) else fit_transformer(job, name, step, view, labels)
@@ -59,7 +61,7 @@ def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:
 
 def _final_rows(job: Job, model: Any) -> tuple[View, Labels]:
     X = job.data.X
-    if job.refit_rows is None and not job.watch:
+    if job.refit_rows is None and not job.early_stopping:
         return View(None, X, ()), Labels(job.data.y, {"": dict(job.fit_params)}, (), (), None, {}, {})
     rows = folds.rows_of(job, np.arange(count_rows(X)) if job.refit_rows is None else job.refit_rows, None)
     pairwise = get_tags(model).input_tags.pairwise

@@ -53,7 +53,7 @@ class Labels(NamedTuple):
 
 
 def rows_of(job: Job, train: Rows, test: Rows | None) -> FoldRows:
-    fit, watched = job.watch.cut(train, job.data.y) if job.watch else (train, None)
+    fit, watched = job.early_stopping.cut(train, job.data.y) if job.early_stopping else (train, None)
     scored = () if test is None else (test, fit) if job.train_scores else (test,)
     return FoldRows(fit, scored, watched)
 

@@ -1,14 +1,14 @@
-"""What a worker is given: a job once, and then units of it. And what happens as it runs them."""
+"""What a worker is given: a job once, and then tasks of it. And what happens as it runs them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from orchestrator.evaluation.early_stopping import Watch
+from orchestrator.evaluation.early_stopping import EarlyStoppingSplit
 from orchestrator.evaluation.scoring import Scoring
 from orchestrator.results.fingerprint import fingerprint
-from orchestrator.results.records import Record, Rows, Split
+from orchestrator.results.records import FoldResult, Rows, Split
 
 #: The fold number of the final fit.
 REFIT = -1
@@ -47,9 +47,9 @@ class Job:
     #: Whether a failed fit or metric ends the search.
     raises: bool = False
     #: Whether an unseeded random step must be drawn anew for each candidate, as scikit-learn does.
-    independent: bool = False
+    sklearn_compatible: bool = False
     shortcuts: bool = True
-    watch: Watch | None = None
+    early_stopping: EarlyStoppingSplit | None = None
 
 
 class Candidate(NamedTuple):
@@ -58,24 +58,24 @@ class Candidate(NamedTuple):
     #: For each step, a number shared by exactly those candidates that agree up to and including that step.
     keys: tuple[int, ...]
     #: Smaller values of the last step's ladder, to be scored if they come free.
-    rungs: tuple[int, ...] = ()
+    sub_model_sizes: tuple[int, ...] = ()
 
 
-class Unit(NamedTuple):
+class Task(NamedTuple):
     """Candidates that differ only along shortcuts' axes, on one fold."""
 
     fold: int
-    members: tuple[Candidate, ...]
+    candidates: tuple[Candidate, ...]
     #: True where the members were planned as sharers, even if one alone is left; False forbids sharing.
     shares: bool | None = None
 
 
-class Bundle(NamedTuple):
+class Batch(NamedTuple):
     """One worker's next stretch of work."""
 
     job: int
-    units: tuple[Unit, ...]
-    #: No further unit is begun after this long; the rest go back to the planner.
+    tasks: tuple[Task, ...]
+    #: No further task is begun after this long; the rest go back to the planner.
     seconds: float
     #: Finished folds are reported before the first fit that begins after this long.
     report_every: float
@@ -88,10 +88,10 @@ class Bundle(NamedTuple):
 
     @property
     def is_refit(self) -> bool:
-        return self.units[0].fold == REFIT
+        return self.tasks[0].fold == REFIT
 
 
-class Begin(NamedTuple):
+class FitStart(NamedTuple):
     """A fit is about to start."""
 
     fold: int
@@ -102,10 +102,10 @@ class Begin(NamedTuple):
     lasting: bool = False
 
 
-class Prepared(NamedTuple):
+class StepCached(NamedTuple):
     """Something was built for the cache: the planner keeps its users together if that was dear."""
 
     seconds: float
 
 
-Event = Begin | Prepared | Record
+Event = FitStart | StepCached | FoldResult

@@ -95,7 +95,7 @@ def call_scorer(scorer: Callable[..., Any], model: Any, X: Any, y: Any, params: 
     return scorer(model, X, **params) if y is None else scorer(model, X, y, **params)
 
 
-def is_stock(scorer: Any) -> bool:
+def is_builtin(scorer: Any) -> bool:
     """Whether the metric is scikit-learn's own, and so neither random nor writing to its arguments."""
     return str(getattr(sklearn_private.metric_function(scorer), "__module__", "")).startswith("sklearn.")
 

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Protocol
 import sklearn
 
 from orchestrator.evaluation.context import THREAD_PREFIX
-from orchestrator.evaluation.job import Bundle
-from orchestrator.evaluation.worker import Report
+from orchestrator.evaluation.job import Batch
+from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.scheduling.losses import Loss
 from orchestrator.scheduling.request import Costs, Packing
 
@@ -46,8 +46,8 @@ class WorkerHandle(ABC):
     pid = 0
 
     @abstractmethod
-    def submit(self, bundle: Bundle) -> None:
-        """Have an idle worker run a bundle."""
+    def submit(self, batch: Batch) -> None:
+        """Have an idle worker run a batch."""
 
     @abstractmethod
     def release(self) -> None:
@@ -66,13 +66,13 @@ class WorkerHandle(ABC):
 
 
 class Listener(Protocol):
-    """What an executor tells, from any thread. A call may submit a bundle to any idle worker."""
+    """What an executor tells, from any thread. A call may submit a batch to any idle worker."""
 
     def joined(self, worker: WorkerHandle) -> None:
-        """A worker is ready for its first bundle."""
+        """A worker is ready for its first batch."""
 
-    def reported(self, worker: WorkerHandle, report: Report) -> bool:
-        """Returns whether the worker is to go on. If not, it drops its bundle and reports that it is done."""
+    def reported(self, worker: WorkerHandle, report: WorkerUpdate) -> bool:
+        """Returns whether the worker is to go on. If not, it drops its batch and reports that it is done."""
 
     def lost(self, worker: WorkerHandle, loss: Loss) -> None:
         """A worker has died."""
@@ -81,7 +81,7 @@ class Listener(Protocol):
         """The executor cannot go on."""
 
     def look_ahead(self) -> None:
-        """The workers have their bundles, so a searcher may use the time."""
+        """The workers have their batches, so a searcher may use the time."""
 
     def describe(self, job: int, trials: list[int]) -> dict[str, Any]:
         """How some candidates of one search stand, for a log."""

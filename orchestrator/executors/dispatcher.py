@@ -1,4 +1,4 @@
-"""The one loop of every executor: give each idle worker a bundle, and take in what it reports."""
+"""The one loop of every executor: give each idle worker a batch, and take in what it reports."""
 
 import threading
 import time
@@ -8,9 +8,9 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from orchestrator.evaluation.context import Surroundings
-from orchestrator.evaluation.job import Bundle
-from orchestrator.evaluation.worker import Report
+from orchestrator.evaluation.context import FitContext
+from orchestrator.evaluation.job import Batch
+from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, WorkerHandle, start_thread
 from orchestrator.executors.escalation import Escalation
 from orchestrator.executors.inline import Inline
@@ -25,8 +25,8 @@ from orchestrator.scheduling.request import Request
 
 #: Ticks come often at first, so that a short call still finds its warm workers.
 _FIRST_TICK, _TICK = 0.005, 0.05
-#: While the caller fits beside other workers, it hands its bundle back after this long.
-_CALLERS_BUNDLE = 0.1
+#: While the caller fits beside other workers, it hands its batch back after this long.
+_CALLERS_BATCH = 0.1
 #: Once the searches have ended, a fit that nobody wants gets this long to end by itself and spare its worker.
 _GRACE = 0.25
 #: A worker that there has been no work for gives its resources back after this long.
@@ -38,12 +38,12 @@ class Dispatcher:
 
     def __init__(self, planner: Planner, options: Options, route: Route, on_tick: Callable[[], None]) -> None:
         self._planner, self._options, self._route, self._on_tick = planner, options, route, on_tick
-        self._surroundings = Surroundings.here()
+        self._fit_context = FitContext.here()
         self._lock = threading.RLock()
-        self._caller = Inline(self, planner.jobs, self._surroundings)
+        self._caller = Inline(self, planner.jobs, self._fit_context)
         self._started: list[Executor] = []
         self._leases: dict[WorkerHandle, Lease] = {}
-        #: Since when each worker has been idle, or has held a bundle that is not wanted.
+        #: Since when each worker has been idle, or has held a batch that is not wanted.
         self._idle: dict[WorkerHandle, float] = {}
         self._unwanted: dict[WorkerHandle, float] = {}
         self._ready = Counter[Executor]()
@@ -54,7 +54,7 @@ class Dispatcher:
         jobs, route = self._planner.jobs, self._route
         executor: Executor = self._caller
         if name == "local":
-            executor = Local(self, jobs, self._surroundings, route.cores, keep_warm=not route.is_guest)
+            executor = Local(self, jobs, self._fit_context, route.cores, keep_warm=not route.is_guest)
         elif name == "ray":
             from orchestrator.executors.tune.executor import Tune
 
@@ -64,7 +64,7 @@ class Dispatcher:
             executor = Tune(
                 self,
                 [each.plan for each in self._planner.searches],
-                self._surroundings,
+                self._fit_context,
                 self._options,
                 asked_for,
             )
@@ -109,7 +109,7 @@ class Dispatcher:
             self._idle[worker] = time.monotonic()
             self._assign()
 
-    def reported(self, worker: WorkerHandle, report: Report) -> bool:
+    def reported(self, worker: WorkerHandle, report: WorkerUpdate) -> bool:
         with self._lock:
             if (lease := self._leases.get(worker)) is None:
                 return False
@@ -121,14 +121,14 @@ class Dispatcher:
                 del self._leases[worker]
                 self._unwanted.pop(worker, None)
                 self._idle[worker] = time.monotonic()
-                self._offer(worker, lease.bundle)
+                self._offer(worker, lease.batch)
             self._assign()
             return not report.done and self._planner.is_wanted(lease)
 
     def _may_keep_in_caller(self, lease: Lease, error: NotPortableError) -> bool:
-        if not lease.bundle.is_refit and self._route.may_fall_back:
-            self._warn(f"The search ran in the calling process, on one core. {error}", lease.bundle.job)
-        return lease.bundle.is_refit or self._route.may_fall_back
+        if not lease.batch.is_refit and self._route.may_fall_back:
+            self._warn(f"The search ran in the calling process, on one core. {error}", lease.batch.job)
+        return lease.batch.is_refit or self._route.may_fall_back
 
     def lost(self, worker: WorkerHandle, loss: Loss) -> None:
         with self._lock:
@@ -195,22 +195,22 @@ class Dispatcher:
             self._planner.choose_winners()
             self._assign()
 
-    def _offer(self, worker: WorkerHandle, last: Bundle | None = None) -> bool:
+    def _offer(self, worker: WorkerHandle, last: Batch | None = None) -> bool:
         executor, is_caller = worker.executor, worker is self._caller
         may_work = (self._escalation.caller_works or not is_caller) and self._has_place(executor)
         if not may_work and not is_caller:
             return False
         top = (self._escalation.executors or [self._caller])[-1]
         slots = max(self._slots(top), 1)
-        longest = _CALLERS_BUNDLE if is_caller and len(self._route.executors) > 1 else inf
+        longest = _CALLERS_BATCH if is_caller and len(self._route.executors) > 1 else inf
         request = Request(executor.costs, executor.packing, slots, is_caller, not may_work, longest)
         if (lease := self._planner.take(request, last)) is None:
             return False
         del self._idle[worker]
         self._leases[worker] = lease
-        if not lease.bundle.is_refit and executor is top:
-            self._planner.searches[lease.bundle.job].ran_on(executor.name)
-        worker.submit(lease.bundle)
+        if not lease.batch.is_refit and executor is top:
+            self._planner.searches[lease.batch.job].ran_on(executor.name)
+        worker.submit(lease.batch)
         return True
 
     def _slots(self, executor: Executor) -> int:
@@ -264,7 +264,7 @@ class Dispatcher:
             patience = worker.executor.costs.restart if planner.searching else _GRACE
             if now - self._unwanted.setdefault(worker, now) > patience:
                 self._dismiss(worker)
-                planner.deliver(lease, Report(done=True))
+                planner.deliver(lease, WorkerUpdate(done=True))
 
     def _resize(self) -> None:
         now = time.monotonic()

@@ -8,9 +8,9 @@ from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any
 
-from orchestrator.evaluation.context import TURN, Surroundings
-from orchestrator.evaluation.job import Bundle, Job
-from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.evaluation.context import TURN, FitContext
+from orchestrator.evaluation.job import Batch, Job
+from orchestrator.evaluation.worker import Worker, WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
 from orchestrator.scheduling.request import Costs
 
@@ -22,13 +22,13 @@ class Inline(Executor, WorkerHandle):
     """The executor whose only worker is the thread that calls `serve`."""
 
     name = "inline"
-    costs = Costs(report=2e-4, bundle=2e-4)
+    costs = Costs(report=2e-4, batch=2e-4)
     room = 1
 
-    def __init__(self, listener: Listener, jobs: Sequence[Job], surroundings: Surroundings) -> None:
+    def __init__(self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext) -> None:
         self.executor, self._listener, self._jobs = self, listener, jobs
-        self._worker = Worker(surroundings, cpus=1)
-        self._inbox: SimpleQueue[Bundle | Callable[[], None] | None] = SimpleQueue()
+        self._worker = Worker(fit_context, cpus=1)
+        self._inbox: SimpleQueue[Batch | Callable[[], None] | None] = SimpleQueue()
 
     def scale(self, workers: int) -> None:
         """The caller is there already."""
@@ -36,11 +36,11 @@ class Inline(Executor, WorkerHandle):
     def close(self, hurry: bool) -> None:
         self.release()
 
-    def submit(self, bundle: Bundle) -> None:
-        self._inbox.put(bundle)
+    def submit(self, batch: Batch) -> None:
+        self._inbox.put(batch)
 
     def call(self, function: Callable[[], None]) -> None:
-        """Have the caller's thread run a function, after the bundle in hand."""
+        """Have the caller's thread run a function, after the batch in hand."""
         self._inbox.put(function)
 
     def release(self) -> None:
@@ -51,21 +51,21 @@ class Inline(Executor, WorkerHandle):
         self.release()
 
     def serve(self, lock: AbstractContextManager[Any]) -> None:
-        """Run bundles until released. Other threads hold `lock` while they run a searcher or a scorer."""
+        """Run batches until released. Other threads hold `lock` while they run a searcher or a scorer."""
         with self._told_of_ctrl_c():
             self._listener.joined(self)
             while True:
                 with suppress(Empty):
-                    if (task := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
+                    if (item := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
                         return
-                    if isinstance(task, Bundle):
-                        self._run(task, lock)
+                    if isinstance(item, Batch):
+                        self._run(item, lock)
                     else:
-                        task()
+                        item()
 
-    def _run(self, bundle: Bundle, lock: AbstractContextManager[Any]) -> None:
-        self._worker.accept(self._jobs[bundle.job], bundle)
-        report = Report()
+    def _run(self, batch: Batch, lock: AbstractContextManager[Any]) -> None:
+        self._worker.accept(self._jobs[batch.job], batch)
+        report = WorkerUpdate()
         while not report.done:
             try:
                 report = self._advance(lock)
@@ -73,9 +73,9 @@ class Inline(Executor, WorkerHandle):
                 self._listener.reported(self, self._worker.hand_in())
                 raise
             if not self._listener.reported(self, report) and not report.done:
-                self._listener.reported(self, report := Report(done=True))
+                self._listener.reported(self, report := WorkerUpdate(done=True))
 
-    def _advance(self, lock: AbstractContextManager[Any]) -> Report:
+    def _advance(self, lock: AbstractContextManager[Any]) -> WorkerUpdate:
         # A searcher on another thread saves and restores the same process-wide settings. Were the two to
         # overlap, one would restore what the other had set, and that would outlast the call.
         with TURN, ExitStack() as settings:

@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 
-from orchestrator.evaluation.context import Surroundings
-from orchestrator.evaluation.job import Bundle, Job
-from orchestrator.evaluation.worker import Report
+from orchestrator.evaluation.context import FitContext
+from orchestrator.evaluation.job import Batch, Job
+from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors import mapped_files
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
 from orchestrator.executors.processes import DROP, Process
@@ -29,15 +29,15 @@ class Local(Executor):
     """One thread of the driver for each worker process. The processes stay warm for the next call."""
 
     name = "local"
-    costs = Costs(report=5e-4, bundle=1e-3, restart=1.4)
+    costs = Costs(report=5e-4, batch=1e-3, restart=1.4)
 
     def __init__(
-        self, listener: Listener, jobs: Sequence[Job], surroundings: Surroundings, room: int, keep_warm: bool
+        self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext, room: int, keep_warm: bool
     ) -> None:
         self.listener, self.room, self.keep_warm = listener, room, keep_warm
         self._folder = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
         self.folder, self.place = Path(self._folder.name), Place.here()
-        self.shipper = Shipper(jobs, surroundings, partial(mapped_files.put, self.folder))
+        self.shipper = Shipper(jobs, fit_context, partial(mapped_files.put, self.folder))
         self._workers: list[_LocalWorker] = []
         self.closed = False
 
@@ -62,13 +62,13 @@ class _LocalWorker(WorkerHandle):
     def __init__(self, executor: Local) -> None:
         self.executor, self._listener = executor, executor.listener
         self.leaving = self._killed = False
-        self._inbox: SimpleQueue[Bundle | None] = SimpleQueue()
+        self._inbox: SimpleQueue[Batch | None] = SimpleQueue()
         self._sent: set[int] = set()
         self._silence = 0.0
         self.thread = start_thread("local", self._serve, partial(self._listener.failed, executor))
 
-    def submit(self, bundle: Bundle) -> None:
-        self._inbox.put(bundle)
+    def submit(self, batch: Batch) -> None:
+        self._inbox.put(batch)
 
     def release(self) -> None:
         self.leaving = True
@@ -105,15 +105,15 @@ class _LocalWorker(WorkerHandle):
         self._process.begin(self.executor.place, self.executor.folder)
         self.node, self.pid = socket.gethostname(), self._process.pid
         self._listener.joined(self)
-        while bundle := self._inbox.get():
-            self._run(bundle)
+        while batch := self._inbox.get():
+            self._run(batch)
         self._process.end()
 
-    def _run(self, bundle: Bundle) -> None:
+    def _run(self, batch: Batch) -> None:
         try:
-            self._process.send(self.executor.shipper.shipment(bundle, self._sent))
+            self._process.send(self.executor.shipper.shipment(batch, self._sent))
         except NotPortableError as error:
-            self._listener.reported(self, Report(error=error, done=True))
+            self._listener.reported(self, WorkerUpdate(error=error, done=True))
             return
         self._listener.look_ahead()
         while not (report := self._next_report()).done:
@@ -122,7 +122,7 @@ class _LocalWorker(WorkerHandle):
                     self._process.send(DROP)
         self._listener.reported(self, report)
 
-    def _next_report(self) -> Report:
+    def _next_report(self) -> WorkerUpdate:
         since = asked = time.monotonic()
         while (packed := self._process.receive(_REPORT_POLL)) is None:
             self._silence, asked = asked + _REPORT_POLL - since, time.monotonic()

@@ -11,12 +11,12 @@ import cloudpickle
 _LEAST_BYTES = 2**20
 
 
-class Stored(NamedTuple):
+class MappedPickle(NamedTuple):
     pickled: bytes
     files: list[str]
 
 
-def put(folder: Path, value: Any) -> Stored:
+def put(folder: Path, value: Any) -> MappedPickle:
     files = []
 
     def is_small(buffer: pickle.PickleBuffer) -> bool:
@@ -27,10 +27,10 @@ def put(folder: Path, value: Any) -> Stored:
         files.append(file.name)
         return False
 
-    return Stored(cloudpickle.dumps(value, protocol=5, buffer_callback=is_small), files)
+    return MappedPickle(cloudpickle.dumps(value, protocol=5, buffer_callback=is_small), files)
 
 
-def get(stored: Stored) -> Any:
+def get(stored: MappedPickle) -> Any:
     """The large arrays are read-only."""
     return pickle.loads(stored.pickled, buffers=map(_mapped, stored.files))
 

@@ -198,7 +198,7 @@ def _serve(place: Place, folder: Path) -> dict[str, Source]:
 
 def _run_shipments(worker: RemoteWorker) -> None:
     while (message := _pipe.recv()) != _END:
-        if message == DROP:  # Its bundle has ended.
+        if message == DROP:  # Its batch has ended.
             continue
         worker.accept(message)
         done = False

@@ -5,7 +5,7 @@ import time
 from typing import Any, TextIO
 
 from orchestrator.results.parameters import label
-from orchestrator.results.records import Record
+from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.planner import Planner
 from orchestrator.scheduling.search import Search
 
@@ -51,7 +51,7 @@ def _watched_stream() -> TextIO | None:
     return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
 
 
-def print_record(search: Search, record: Record) -> None:
+def print_record(search: Search, record: FoldResult) -> None:
     params = ", ".join(f"{name}={label(value)}" for name, value in search.trials[record.trial].params.items())
     scores = ", ".join(f"{name}={score:.3f}" for name, score in record.test.items()) or record.status
     seconds = record.fit_time + record.score_time

@@ -12,9 +12,9 @@ from threading import Lock
 from traceback import format_exception
 from typing import Any, NamedTuple
 
-from orchestrator.evaluation.context import Surroundings
-from orchestrator.evaluation.job import Bundle, Dataset, Job
-from orchestrator.evaluation.worker import Report, Worker
+from orchestrator.evaluation.context import FitContext
+from orchestrator.evaluation.job import Batch, Dataset, Job
+from orchestrator.evaluation.worker import Worker, WorkerUpdate
 from orchestrator.executors import own_modules
 from orchestrator.executors.own_modules import Loaded, OutdatedModuleError
 from orchestrator.results import pickles
@@ -57,9 +57,9 @@ class Place(NamedTuple):
 
 
 class Shipment(NamedTuple):
-    """A bundle, with the parts of its job that the worker does not have yet."""
+    """A batch, with the parts of its job that the worker does not have yet."""
 
-    bundle: bytes
+    batch: bytes
     #: The keys of the job's settings, data and splits. Jobs that share data or splits share those keys.
     keys: tuple[int, int, int]
     new_parts: dict[int, Any]
@@ -68,21 +68,21 @@ class Shipment(NamedTuple):
 class Shipper:
     """Stores each part of each job once, with `put`, for any number of workers."""
 
-    def __init__(self, jobs: Sequence[Job], surroundings: Surroundings, put: Callable[[Any], Any]) -> None:
-        self._jobs, self._surroundings, self._put = jobs, surroundings, put
+    def __init__(self, jobs: Sequence[Job], fit_context: FitContext, put: Callable[[Any], Any]) -> None:
+        self._jobs, self._fit_context, self._put = jobs, fit_context, put
         self._stored: dict[int, Any] = {}
         self._lock = Lock()
 
-    def shipment(self, bundle: Bundle, sent: set[int]) -> Shipment:
+    def shipment(self, batch: Batch, sent: set[int]) -> Shipment:
         """`sent` holds the keys that the worker has, and gains the new ones."""
-        job = self._jobs[bundle.job]
+        job = self._jobs[batch.job]
         parts: dict[int, Callable[[], Any]] = {
             id(job): lambda: pickles.dumps_unfitted(self._settings(job)),
             id(job.data): lambda: job.data,
             id(job.splits): lambda: job.splits,
         }
         try:
-            packed = pickles.dumps_unfitted(bundle)
+            packed = pickles.dumps_unfitted(batch)
             with self._lock:
                 for key in parts.keys() - self._stored.keys():
                     self._stored[key] = self._put(parts[key]())
@@ -99,8 +99,8 @@ class Shipper:
         sent.update(parts)
         return Shipment(packed, (id(job), id(job.data), id(job.splits)), new_parts)
 
-    def _settings(self, job: Job) -> tuple[Job, Surroundings]:
-        return replace(job, data=Dataset(None, None), splits=()), self._surroundings
+    def _settings(self, job: Job) -> tuple[Job, FitContext]:
+        return replace(job, data=Dataset(None, None), splits=()), self._fit_context
 
     def clear(self) -> None:
         self._stored.clear()
@@ -126,39 +126,39 @@ class RemoteWorker:
         self._shipment = shipment
 
     def advance(self) -> tuple[bytes, bool]:
-        """The next report, and whether it is the bundle's last."""
+        """The next report, and whether it is the batch's last."""
         try:
             worker = self._load()
         except OutdatedModuleError as error:
-            return pickles.dumps(Report(error=NotPortableError(str(error)), done=True)), True
+            return pickles.dumps(WorkerUpdate(error=NotPortableError(str(error)), done=True)), True
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             problem = NotPortableError(
                 f"A worker cannot load the estimator, scorer or data: {cause}. Install the same packages "
                 "there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
             )
-            return pickles.dumps(Report(error=problem, done=True)), True
+            return pickles.dumps(WorkerUpdate(error=problem, done=True)), True
         with worker.settings():
             report = worker.advance()
         return _pack(report), report.done
 
     def drop(self) -> tuple[bytes, bool]:
-        """The last report of a bundle that is given up."""
-        return pickles.dumps(Report(done=True)), True
+        """The last report of a batch that is given up."""
+        return pickles.dumps(WorkerUpdate(done=True)), True
 
     def _load(self) -> Worker:
         if self._shipment is not None:
             (packed, (settings, data, splits), _), self._shipment = self._shipment, None
             if settings not in self._jobs:
-                job, surroundings = pickles.loads(self._part(settings))
+                job, fit_context = pickles.loads(self._part(settings))
                 self._jobs[settings] = replace(job, data=self._part(data), splits=self._part(splits))
-                self._worker = self._worker or Worker(surroundings, self._cpus)
+                self._worker = self._worker or Worker(fit_context, self._cpus)
             assert self._worker is not None
-            bundle = pickles.loads(packed)
+            batch = pickles.loads(packed)
             for name in [name for name in self._unadopted if name in sys.modules]:
                 own_modules.adopt(name, self._unadopted[name])
                 del self._unadopted[name]
-            self._worker.accept(self._jobs[settings], bundle)
+            self._worker.accept(self._jobs[settings], batch)
         assert self._worker is not None
         return self._worker
 
@@ -169,7 +169,7 @@ class RemoteWorker:
         return self._parts[key]
 
 
-def _pack(report: Report) -> bytes:
+def _pack(report: WorkerUpdate) -> bytes:
     """Not every exception or fitted model survives pickling, and the records must arrive regardless."""
     if report.error is not None:
         trace = "".join(format_exception(report.error))
@@ -184,12 +184,14 @@ def _pack(report: Report) -> bytes:
         cause = NotPortableError(
             f"The fitted model cannot be pickled, so it cannot leave its worker: {error}"
         )
-        return pickles.dumps(Report(report.records, error=cause, done=True))
+        return pickles.dumps(WorkerUpdate(report.records, error=cause, done=True))
 
 
-def unpack(packed: bytes) -> Report:
+def unpack(packed: bytes) -> WorkerUpdate:
     try:
-        report: Report = pickles.loads(packed)
+        report: WorkerUpdate = pickles.loads(packed)
     except Exception as error:
-        return Report(error=NotPortableError(f"A worker's report cannot be loaded here: {error}"), done=True)
+        return WorkerUpdate(
+            error=NotPortableError(f"A worker's report cannot be loaded here: {error}"), done=True
+        )
     return report

@@ -9,7 +9,7 @@ from orchestrator.executors.options import Options
 from orchestrator.executors.progress import Progress, print_record
 from orchestrator.executors.route import choose_route
 from orchestrator.results.storage import Journal, Store
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 from orchestrator.scheduling.planner import Planner
 from orchestrator.scheduling.search import Search
 
@@ -20,7 +20,7 @@ def run(
     store: Store | None = None,
     fair: bool = False,
     started: float | None = None,
-) -> list[Outcome]:
+) -> list[SearchOutcome]:
     """Run all plans together. Whatever ends the run early, Ctrl-C included, is in the outcomes' `error`.
 
     With `fair`, the plans share the workers' time and one deadline, instead of running in turn. A time

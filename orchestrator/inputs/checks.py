@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 
-from orchestrator.evaluation.scoring import is_stock, score_response
+from orchestrator.evaluation.scoring import is_builtin, score_response
 from orchestrator.evaluation.sklearn_private import metric_function, response_methods, settings, take_rows
 from orchestrator.evaluation.steps import Step, build, last_step
 from orchestrator.results.records import Split
@@ -61,7 +61,7 @@ def _may_have(estimator: Any, methods: Sequence[str]) -> bool:
 
 def check_labels(estimator: Any, scorer: Any, label: str, y: Any, splits: Sequence[Split]) -> None:
     """Refuse one of scikit-learn's metrics of classes if it raises even for the right answers."""
-    if y is None or not is_stock(scorer) or "regression" in metric_function(scorer).__module__:
+    if y is None or not is_builtin(scorer) or "regression" in metric_function(scorer).__module__:
         return
     by_row = any(np.ndim(value) for value in settings(scorer)[0].values())
     if by_row or not (is_classifier(estimator) or is_regressor(estimator)):

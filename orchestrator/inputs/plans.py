@@ -41,7 +41,7 @@ def job_identity(job: Job, settings: Mapping[str, Any]) -> dict[str, str]:
         "random_state": job.seed,
         "return_train_score": job.train_scores,
         "aggregate": "pooled" if job.scoring.pooled else "mean",
-        "early_stopping": job.watch and job.watch.settings,
+        "early_stopping": job.early_stopping and job.early_stopping.settings,
         **settings,
     }
     return {

@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import process_routing
 
 from orchestrator.defaults.metrics import Recommendation
 from orchestrator.evaluation import sklearn_private
-from orchestrator.evaluation.scoring import Metric, Scoring, is_stock, same_as_score_method
+from orchestrator.evaluation.scoring import Metric, Scoring, is_builtin, same_as_score_method
 from orchestrator.evaluation.steps import last_step
 from orchestrator.results.records import SINGLE, Split
 
@@ -132,7 +132,7 @@ def _poolable(estimator: Any, scorer: Any) -> Any:
 def _needs_pooling(scorers: Mapping[str, Any], splits: Sequence[Split]) -> bool:
     if None in scorers.values():
         return False
-    names = [sklearn_private.metric_function(each).__name__ for each in scorers.values() if is_stock(each)]
+    names = [sklearn_private.metric_function(each).__name__ for each in scorers.values() if is_builtin(each)]
     single = [len(split.test) == 1 for split in splits]
     if any(single) and all(single):
         return not all(name.startswith(_MEANS_OVER_ROWS) for name in names)
@@ -145,5 +145,5 @@ def is_a_gain(estimator: Any, scorer: Any) -> bool:
         return same_as_score_method(last_step(estimator)) is not None
     if (function := sklearn_private.metric_function(scorer)) is None:
         return False
-    named_so = is_stock(scorer) and function.__name__.endswith(("_score", "_corrcoef"))
+    named_so = is_builtin(scorer) and function.__name__.endswith(("_score", "_corrcoef"))
     return sklearn_private.settings(scorer)[1] < 0 or (named_so and "davies" not in function.__name__)

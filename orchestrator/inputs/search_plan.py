@@ -14,7 +14,7 @@ from orchestrator.evaluation.job import Job
 from orchestrator.executors.options import check_positive
 from orchestrator.inputs import plans
 from orchestrator.inputs.checks import check_names, check_space, kinds_of_model
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.parameters import axes_of
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.selection import OneStandardError
@@ -53,13 +53,13 @@ def check_settings(search: Any) -> None:
         )
 
 
-def search_plan(case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
-    search, problem = case.search, _problem(case, splits, rows)
-    job = case.job(splits, rows, problem.space, search.return_train_score)
+def search_plan(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Plan:
+    search, problem = setup.search, _problem(setup, splits, rows)
+    job = setup.job(splits, rows, problem.space, search.return_train_score)
     searcher = _searcher(search, problem.space)
     raced = _races(search, searcher, job)
     order = fold_order(splits) if raced else ()
-    about = case.about(job, searcher=repr(searcher), axes=axes_of(problem.space), race_order=order)
+    about = setup.about(job, searcher=repr(searcher), axes=axes_of(problem.space), race_order=order)
     strategy = {
         "searcher": "Grid" if isinstance(searcher, Grid) else searcher,
         "race": raced,
@@ -71,16 +71,16 @@ def search_plan(case: Case, splits: Sequence[Split], rows: Rows | None) -> Plan:
     return Plan(job, problem, searcher, about, budget, search.window, identity=identity)
 
 
-def _problem(case: Case, splits: Sequence[Split], rows: Rows | None) -> Problem:
-    search, estimator = case.search, case.unfitted
+def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Problem:
+    search, estimator = setup.search, setup.unfitted
     spec, settings = search.space, estimator.get_params()
     if spec is None:
-        (X, y), n_train = case.rows(rows), min(split.n_train for split in splits)
+        (X, y), n_train = setup.rows(rows), min(split.n_train for split in splits)
         spec = default_space(estimator, X, y, n_train=n_train)
         settings = own_settings(estimator, X, y, n_train=n_train)
     space = Space(spec)
     check_space(estimator, space)
-    case.check_metric(kinds_of_model(space), splits)
+    setup.check_metric(kinds_of_model(space), splits)
     if isinstance(search.refit, OneStandardError):
         search.refit.check(space)
     start = [search.start] if isinstance(search.start, Mapping) else search.start or ()
@@ -95,7 +95,7 @@ def _problem(case: Case, splits: Sequence[Split], rows: Rows | None) -> Problem:
             )
     if (own := space.match(settings)) is not None:
         first.append(own)
-    seed = plans.any_seed() if case.seed is None else case.seed
+    seed = plans.any_seed() if setup.seed is None else setup.seed
     return Problem(space, seed, first, cost_model(estimator))
 
 

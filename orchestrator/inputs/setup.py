@@ -9,7 +9,7 @@ from typing import Any
 from sklearn.base import clone, is_classifier
 from sklearn.utils import get_tags
 
-from orchestrator.evaluation.early_stopping import EarlyStopping, Watch, booster_family
+from orchestrator.evaluation.early_stopping import EarlyStopping, EarlyStoppingSplit, booster_family
 from orchestrator.evaluation.job import Dataset, Job
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
 from orchestrator.inputs import checks, plans
@@ -25,7 +25,7 @@ from orchestrator.inputs.scorers import (
 )
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
-from orchestrator.results.records import About, Direction, Rows, Split
+from orchestrator.results.records import Direction, Rows, SearchMetadata, Split
 from orchestrator.results.storage import Store
 from orchestrator.scheduling.listed import Listed
 from orchestrator.scheduling.plan import Plan
@@ -33,23 +33,25 @@ from orchestrator.scheduling.race import in_time_order
 from searchers import Problem, Space
 
 
-class Case:
+class CVSetup:
     """`search` is a `SearchEstimator`; `params` are groups, weights and fit parameters."""
 
     def __init__(self, search: Any, data: Dataset, params: Mapping[str, Any]) -> None:
         self.search, self.estimator, self.data = search, search.estimator, data
-        self.count, self.classifier = count_rows(data.X), is_classifier(self.estimator)
+        self.n_rows, self.classifier = count_rows(data.X), is_classifier(self.estimator)
         #: Whether scikit-learn's rules hold: fits are not seeded, and a failed fold counts as `error_score`.
-        self.as_sklearn: bool = search._as_sklearn
-        self.seed = None if self.as_sklearn else plans.seed_of(search.random_state)
+        self.sklearn_compatible: bool = search._sklearn_compatible
+        self.seed = None if self.sklearn_compatible else plans.seed_of(search.random_state)
         self.direction: Direction = search.direction
         self.scorer = resolve_scorer(self.estimator, search.scoring)
         #: The deciding metric's name in the tables, and in prose.
-        self.metric, self.label = search._deciding(self.scorer, metric_label(self.estimator, search.scoring))
+        self.metric, self.metric_label = search._deciding(
+            self.scorer, metric_label(self.estimator, search.scoring)
+        )
         self.deciding_scorer = members(self.scorer)[self.metric]
         if self.direction == "minimize" and is_a_gain(self.estimator, self.deciding_scorer):
             raise ValueError(
-                f"direction='minimize' would pick the worst model: higher is better for {self.label}, "
+                f"direction='minimize' would pick the worst model: higher is better for {self.metric_label}, "
                 "as for all of scikit-learn's scorers. It is meant for a callable that returns a loss."
             )
         self.metadata = self._route(params)
@@ -130,9 +132,9 @@ class Case:
 
     def check_metric(self, candidates: Iterable[Mapping[str, Any]], splits: Sequence[Split]) -> None:
         """Refuse a deciding metric that would fail after every fit."""
-        checks.check_answers(self.estimator, self.deciding_scorer, self.label, candidates)
+        checks.check_answers(self.estimator, self.deciding_scorer, self.metric_label, candidates)
         if not self._labels_checked:
-            checks.check_labels(self.estimator, self.deciding_scorer, self.label, self.data.y, splits)
+            checks.check_labels(self.estimator, self.deciding_scorer, self.metric_label, self.data.y, splits)
             self._labels_checked = True
 
     def job(self, splits: Sequence[Split], rows: Rows | None, space: Space, train: bool) -> Job:
@@ -151,12 +153,12 @@ class Case:
             seed=self.seed,
             train_scores=train,
             raises=search.error_score == "raise",
-            independent=self.as_sklearn,
+            sklearn_compatible=self.sklearn_compatible,
             shortcuts=search.shortcuts,
         )
-        return replace(job, watch=self._watch(job, space)) if search.early_stopping else job
+        return replace(job, early_stopping=self._watch(job, space)) if search.early_stopping else job
 
-    def _watch(self, job: Job, space: Space) -> Watch:
+    def _watch(self, job: Job, space: Space) -> EarlyStoppingSplit:
         name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)
         choices = [value for each in space.branches if name in each for value in each[name].values or ()]
         if not any(map(booster_family, choices or [final])):
@@ -165,23 +167,25 @@ class Case:
                 f"step of a Pipeline; got {type(final).__name__}."
             )
         settings = EarlyStopping() if self.search.early_stopping is True else self.search.early_stopping
-        return Watch(settings, self.seed or 0, self.groups, in_time_order(job.splits), self.classifier)
+        return EarlyStoppingSplit(
+            settings, self.seed or 0, self.groups, in_time_order(job.splits), self.classifier
+        )
 
-    def about(self, job: Job, **strategy: Any) -> About:
+    def about(self, job: Job, **strategy: Any) -> SearchMetadata:
         """`strategy` has the fields that the searcher and the space decide."""
-        return About(
+        return SearchMetadata(
             **self._descriptions,
             n_splits=len(job.splits),
-            n_samples=self.count if job.refit_rows is None else len(job.refit_rows),
+            n_samples=self.n_rows if job.refit_rows is None else len(job.refit_rows),
             metrics=tuple(metric.name for metric in job.scoring.metrics),
             metric=self.metric,
-            metric_label=self.label,
+            metric_label=self.metric_label,
             direction=self.direction,
             train_scores=job.train_scores,
             pooled=job.scoring.pooled,
             random_state=self.seed,
             error_score=nan if job.raises else self.search.error_score,
-            failures_count=self.as_sklearn,
+            sklearn_compatible=self.sklearn_compatible,
             **strategy,
         )
 

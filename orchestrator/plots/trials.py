@@ -13,7 +13,7 @@ from orchestrator.plots import style
 from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_title, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import number, plain, shorten
-from orchestrator.results.records import About, Rows, sign_of
+from orchestrator.results.records import Rows, SearchMetadata, sign_of
 
 if TYPE_CHECKING:
     from orchestrator.results.result import Result
@@ -29,7 +29,7 @@ STATUS_SYMBOLS = {"complete": "circle", "pruned": "circle-open", "failed": "x", 
 class Trials:
     """A row per candidate that ended."""
 
-    about: About
+    about: SearchMetadata
     numbers: Rows
     status: np.ndarray
     #: NaN unless the candidate is complete.

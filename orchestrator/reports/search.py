@@ -15,7 +15,7 @@ from orchestrator.diagnostics.nested import Nested
 from orchestrator.evaluation.steps import Step, build
 from orchestrator.results.result import Result
 from orchestrator.results.summary import describe
-from orchestrator.run_context import Sitting
+from orchestrator.run_context import RunContext
 from orchestrator.subject import PLACE, Subject
 
 _TITLE = "Tuning report"
@@ -108,31 +108,31 @@ def _recorded(result: Result) -> Evidence:
     return Evidence(result.about.metric_label, result.about.direction, result=result)
 
 
-def _study(case: Subject, pictures: bool) -> _Study:
-    with Sitting("study", case.options) as sitting:
-        splits = case.folds(sitting.store)
-        sizes, plans = learning_plans(case, splits, SHARES if pictures else _JUDGED)
+def _study(setup: Subject, pictures: bool) -> _Study:
+    with RunContext("study", setup.options) as context:
+        splits = setup.folds(context.store)
+        sizes, plans = learning_plans(setup, splits, SHARES if pictures else _JUDGED)
         if pictures:
-            lines, candidates = lines_of(case, None, splits, POINTS)
-            plans += [*comparing(case, splits), case.listed("curves", candidates, splits)]
+            lines, candidates = lines_of(setup, None, splits, POINTS)
+            plans += [*comparing(setup, splits), setup.listed("curves", candidates, splits)]
         else:
-            plans.append(case.listed("both", [{}, case.best] if case.best else [{}], splits))
-        outcomes = sitting.run(plans)
+            plans.append(setup.listed("both", [{}, setup.best] if setup.best else [{}], splits))
+        outcomes = context.run(plans)
         results = [outcome.result for outcome in outcomes]
         if (both := results[len(sizes)]).best_index is None:
             tell_curve_failures([both])
-        comparison = compared(case, splits, outcomes[len(sizes) : -1], sitting) if pictures else None
-    marks = landmarks(case)
+        comparison = compared(setup, splits, outcomes[len(sizes) : -1], context) if pictures else None
+    marks = landmarks(setup)
     learning = LearningCurve(sizes, results[: len(sizes)], marks)
     test, train = (matrix(both, part, len(both.params)) for part in ("test", "train"))
     evidence = Evidence(
-        *(case.label, case.direction, train[-1], test[-1], test[0] if case.best else None),
+        *(setup.metric_label, setup.direction, train[-1], test[-1], test[0] if setup.best else None),
         landmarks=marks,
         curve=(sizes, learning.scores()),
-        result=None if case.source is None else case.source.result_,
-        model=build(Step("", case.estimator, case.best), None),
-        X=case.data.X,
-        y=case.data.y,
+        result=None if setup.source is None else setup.source.result_,
+        model=build(Step("", setup.estimator, setup.best), None),
+        X=setup.data.X,
+        y=setup.data.y,
         splits=splits,
     )
     return _Study(evidence, learning, comparison, ValidationCurves(lines, results[-1]) if pictures else None)

@@ -17,7 +17,7 @@ from orchestrator.sweeps import summary
 from orchestrator.sweeps.data import UNNAMED
 from orchestrator.sweeps.roster import HOLDOUT, NESTED
 from orchestrator.sweeps.significance import LEVEL
-from orchestrator.sweeps.standing import Standing
+from orchestrator.sweeps.standing import Leaderboard
 
 _MOST_SHOWN = 20
 _FIELDS = ("model", "mean_test_score", "std_test_score", "untuned_score", "holdout_score", "nested_score")
@@ -26,7 +26,7 @@ _FIELDS = ("model", "mean_test_score", "std_test_score", "untuned_score", "holdo
 class SweepPlots:
     """Each method returns a Plotly figure; calling the object gives the leaderboard."""
 
-    def __init__(self, standing: Standing) -> None:
+    def __init__(self, standing: Leaderboard) -> None:
         self._standing = standing
         self._axis: dict[str, Any] = {
             "metric": standing.roll["metric"],
@@ -47,25 +47,25 @@ class SweepPlots:
         return plots.score_against_time(self._entries, **self._axis)
 
 
-def write_sweep_report(path: str | os.PathLike[str], standings: Sequence[Standing]) -> Path:
-    several = len(standings) > 1
-    sections = [Section("Winners", [_winners(standings)])] if several else []
-    for standing in standings:
+def write_sweep_report(path: str | os.PathLike[str], leaderboards: Sequence[Leaderboard]) -> Path:
+    several = len(leaderboards) > 1
+    sections = [Section("Winners", [_winners(leaderboards)])] if several else []
+    for standing in leaderboards:
         prefix = f"{standing.name}: " if several else ""
         sections += [Section(prefix + title, blocks) for title, blocks in _sections(standing).items()]
-    count = sum(len(standing.rows) for standing in standings)
-    where = f"{len(standings):,} data sets" if several else standings[0].name
+    count = sum(len(standing.rows) for standing in leaderboards)
+    where = f"{len(leaderboards):,} data sets" if several else leaderboards[0].name
     subtitle = f"{count:,} model{'s' * (count > 1)}" + ("" if where == UNNAMED else f" on {where}")
     return write_report(path, "Model comparison", sections, subtitle=subtitle)
 
 
-def _winners(standings: Sequence[Standing]) -> Table:
+def _winners(leaderboards: Sequence[Leaderboard]) -> Table:
     heads = {"data set": "dataset", "best model": "model", "metric": "metric", "score": "mean_test_score"}
-    firsts = [each.rows[0] if each.best else {"dataset": each.name} for each in standings]
+    firsts = [each.rows[0] if each.best else {"dataset": each.name} for each in leaderboards]
     return Table({head: [row.get(name) for row in firsts] for head, name in heads.items()})
 
 
-def _sections(standing: Standing) -> dict[str, list[Block]]:
+def _sections(standing: Leaderboard) -> dict[str, list[Block]]:
     return {
         "Winner": _winner(standing),
         "Leaderboard": _leaderboard(standing),
@@ -76,7 +76,7 @@ def _sections(standing: Standing) -> dict[str, list[Block]]:
     }
 
 
-def _winner(standing: Standing) -> list[Block]:
+def _winner(standing: Leaderboard) -> list[Block]:
     said = summary.sentences(standing)
     if standing.best is None:
         return [*said]
@@ -99,7 +99,7 @@ def _winner(standing: Standing) -> list[Block]:
     return [*blocks, " ".join(said[1:])]
 
 
-def _leaderboard(standing: Standing) -> list[Block]:
+def _leaderboard(standing: Leaderboard) -> list[Block]:
     digits = {"std_test_score": ".2g", "p_value": ".3f", "seconds": ".1f"}
     columns = {
         summary.COLUMNS[name][0]: [
@@ -125,7 +125,7 @@ def _leaderboard(standing: Standing) -> list[Block]:
     ]
 
 
-def _unseen(standing: Standing) -> list[Block]:
+def _unseen(standing: Leaderboard) -> list[Block]:
     found = standing.entrants[standing.best].assessments if standing.best else {}
     kind = next((kind for kind in (HOLDOUT, NESTED) if kind in found), None)
     if kind is None:
@@ -137,13 +137,13 @@ def _unseen(standing: Standing) -> list[Block]:
     ]
 
 
-def _search(standing: Standing) -> list[Block]:
+def _search(standing: Leaderboard) -> list[Block]:
     if standing.best is None or len((result := standing.entrants[standing.best].result).params) < 2:
         return []
     return [result.plot.history(), result.plot.slices()]
 
 
-def _trouble(standing: Standing) -> list[Block]:
+def _trouble(standing: Leaderboard) -> list[Block]:
     blocks: list[Block] = []
     warned = []
     for model, entrant in standing.entrants.items():
@@ -159,7 +159,7 @@ def _trouble(standing: Standing) -> list[Block]:
     return blocks
 
 
-def _set_up(standing: Standing) -> list[Block]:
+def _set_up(standing: Leaderboard) -> list[Block]:
     roll, abouts = standing.roll, [each.result.about for each in standing.entrants.values()]
     facts = {
         "Rows": f"{roll['n_rows']:,}",

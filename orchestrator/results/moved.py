@@ -4,24 +4,22 @@ A stored model's pickle names the classes in it, and a stored search's fingerpri
 whoever moves or renames a class that a fitted model or a search's settings can hold adds a row here.
 """
 
-Name = tuple[str, str]
-
-#: From the module and class that format 1 stored, to where the class is now.
-PRESENT_NAMES: dict[Name, Name] = {
-    ("orchestrator.advice.choosing", "OneStandardError"): (
-        "orchestrator.results.selection",
-        "OneStandardError",
-    ),
-    ("orchestrator.advice.scoring", "Recommendation"): ("orchestrator.defaults.metrics", "Recommendation"),
-    ("orchestrator.cli.building.xgboost_labels", "XGBClassifier"): (
-        "orchestrator.defaults.xgboost_labels",
-        "XGBClassifier",
-    ),
-    ("orchestrator.cli.building.xgboost_labels", "XGBRFClassifier"): (
-        "orchestrator.defaults.xgboost_labels",
-        "XGBRFClassifier",
-    ),
-    ("orchestrator.results.records", "About"): ("orchestrator.results.records", "About"),
-    ("orchestrator.results.records", "Verdict"): ("orchestrator.results.records", "Verdict"),
+#: From the name that format 1 stored to the present one.
+_MOVES = {
+    "advice.choosing:OneStandardError": "results.selection:OneStandardError",
+    "advice.scoring:Recommendation": "defaults.metrics:Recommendation",
+    "cli.building.xgboost_labels:XGBClassifier": "defaults.xgboost_labels:XGBClassifier",
+    "cli.building.xgboost_labels:XGBRFClassifier": "defaults.xgboost_labels:XGBRFClassifier",
+    "execution.options:Ray": "executors.options:Ray",
+    "results.records:About": "results.records:SearchMetadata",
+    "results.records:Verdict": "results.records:TrialOutcome",
 }
+
+
+def _module_and_class(path: str) -> tuple[str, str]:
+    module, name = path.split(":")
+    return f"orchestrator.{module}", name
+
+
+PRESENT_NAMES = {_module_and_class(stored): _module_and_class(present) for stored, present in _MOVES.items()}
 STORED_NAMES = {present: stored for stored, present in PRESENT_NAMES.items()}

@@ -15,6 +15,7 @@ Rows = NDArray[np.intp]
 
 #: The name of the only metric, when there is just one.
 SINGLE = "score"
+_RENAMED_FIELDS = {"failures_count": "sklearn_compatible"}
 
 
 def sign_of(direction: Direction) -> int:
@@ -39,7 +40,7 @@ class Split(NamedTuple):
         return self.rows - len(self.test) if isinstance(self.rows, int) else len(self.rows)
 
 
-class Record(NamedTuple):
+class FoldResult(NamedTuple):
     """One candidate fitted and scored on one fold."""
 
     trial: int
@@ -64,7 +65,7 @@ class Record(NamedTuple):
     extra: str | None = None
 
 
-class Verdict(NamedTuple):
+class TrialOutcome(NamedTuple):
     """How a candidate ended."""
 
     trial: int
@@ -76,7 +77,7 @@ class Verdict(NamedTuple):
 
 
 @dataclass(frozen=True)
-class About:
+class SearchMetadata:
     """What a search was and how it ended, in values that JSON can hold."""
 
     #: The estimator, searcher and splitter, as text.
@@ -99,7 +100,7 @@ class About:
     random_state: int | None = None
     #: What stands for the score of a failed fold, and whether it counts in the mean as in scikit-learn.
     error_score: float = float("nan")
-    failures_count: bool = False
+    sklearn_compatible: bool = False
     #: The trial that was chosen; None leaves it to the best score.
     chosen: int | None = None
     #: exhausted, n_trials, time_budget, patience, target_score, interrupted, error, or unfinished.
@@ -115,11 +116,15 @@ class About:
     warnings: Mapping[str, int] = field(default_factory=dict)
     libraries: Mapping[str, str] = field(default_factory=versions.libraries)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A search inside a stored model of format 1 has another name for `sklearn_compatible`."""
+        vars(self).update({_RENAMED_FIELDS.get(name, name): value for name, value in state.items()})
+
     @property
     def library_versions(self) -> str:
         return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
-    def with_metrics(self, found: Collection[str]) -> "About":
+    def with_metrics(self, found: Collection[str]) -> "SearchMetadata":
         """A callable scorer's metrics are known only from its answers; until then SINGLE stands in."""
         if all(name in self.metrics for name in found):
             return self

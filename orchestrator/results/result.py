@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.results import parameters, summary, tables
-from orchestrator.results.records import About, Record, Verdict
+from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,10 +26,10 @@ class Result:
 
     def __init__(
         self,
-        about: About,
+        about: SearchMetadata,
         proposals: Sequence[Mapping[str, Any]],
-        verdicts: Sequence[Verdict],
-        records: Sequence[Record],
+        verdicts: Sequence[TrialOutcome],
+        records: Sequence[FoldResult],
     ) -> None:
         self.about = about
         if about.n_kept is not None:
@@ -97,7 +97,7 @@ class Result:
         """The row of the chosen candidate, or None when none is complete. Ties go to the earliest."""
         if self.about.chosen is not None:
             return [verdict.trial for verdict in self._verdicts].index(self.about.chosen)
-        if not self.params or (np.isnan(self.scores).all() and not self.about.failures_count):
+        if not self.params or (np.isnan(self.scores).all() and not self.about.sklearn_compatible):
             return None
         return int(self._statistics[1][f"rank_test_{self.about.metric}"].argmin())
 

@@ -6,13 +6,13 @@ from math import nan
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.results.records import About, Record, Verdict, sign_of
+from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome, sign_of
 
 
-def folds_table(records: Sequence[Record], about: About) -> pa.Table:
+def folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Table:
     """A row per record, in the order of trial and fold."""
     records = sorted(records, key=lambda record: (record.trial, record.fold))
-    fields = dict(zip(Record._fields, zip(*records, strict=True), strict=False))
+    fields = dict(zip(FoldResult._fields, zip(*records, strict=True), strict=False))
 
     def column(name: str, kind: pa.DataType) -> pa.Array:
         return pa.array(fields.get(name, ()), kind)
@@ -36,7 +36,7 @@ def folds_table(records: Sequence[Record], about: About) -> pa.Table:
 
 
 def statistics(
-    folds: pa.Table, verdicts: Sequence[Verdict], about: About
+    folds: pa.Table, verdicts: Sequence[TrialOutcome], about: SearchMetadata
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """scikit-learn's time columns and score columns, with a row per verdict."""
     numbers = np.array([verdict.trial for verdict in verdicts], dtype=np.int64)
@@ -55,7 +55,7 @@ def statistics(
         times[f"mean_{name}"] = seconds.mean(axis=1).filled(nan)
         times[f"std_{name}"] = seconds.std(axis=1).filled(nan)
 
-    counts = np.array([about.failures_count or v.status == "complete" for v in verdicts], dtype=bool)
+    counts = np.array([about.sklearn_compatible or v.status == "complete" for v in verdicts], dtype=bool)
     scores: dict[str, np.ndarray] = {}
     for metric in about.metrics:
         for part in _parts(about):
@@ -73,7 +73,7 @@ def statistics(
     return times, scores
 
 
-def _parts(about: About) -> tuple[str, ...]:
+def _parts(about: SearchMetadata) -> tuple[str, ...]:
     return ("test", "train") if about.train_scores else ("test",)
 
 

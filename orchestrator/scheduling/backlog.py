@@ -1,4 +1,4 @@
-"""The units of one search that wait for a worker."""
+"""The tasks of one search that wait for a worker."""
 
 from collections import deque
 from collections.abc import Hashable
@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
 
-from orchestrator.evaluation.job import Unit
+from orchestrator.evaluation.job import Task
 
 
 @dataclass(slots=True, eq=False)
 class Work:
-    unit: Unit
+    task: Task
     lane: Hashable = None
     divisible: bool = False
     #: Whether a worker was lost while holding it, so that it has to be run carefully.
@@ -22,7 +22,7 @@ class Work:
     @property
     def trial(self) -> int:
         """Its first candidate, which stands for the family."""
-        return self.unit.members[0].trial
+        return self.task.candidates[0].trial
 
 
 @dataclass(slots=True, order=True)
@@ -42,7 +42,7 @@ class Backlog:
         self._lanes: dict[Hashable, deque[_Entry]] = {}
         self._trials: dict[int, list[_Entry]] = {}
         self._arrivals = count()
-        self.units = 0
+        self.tasks = 0
         self.fits = 0
 
     def push(self, work: Work) -> None:
@@ -50,9 +50,9 @@ class Backlog:
         heappush(self._heap, entry)
         self._trials.setdefault(work.trial, []).append(entry)
         if work.lane is not None:
-            self._lanes.setdefault((work.lane, work.unit.fold), deque()).append(entry)
-        self.units += 1
-        self.fits += len(work.unit.members)
+            self._lanes.setdefault((work.lane, work.task.fold), deque()).append(entry)
+        self.tasks += 1
+        self.fits += len(work.task.candidates)
 
     def pop(self) -> Work | None:
         """The next work in turn."""
@@ -63,7 +63,7 @@ class Backlog:
 
     def pop_in_lane(self, beside: Work) -> Work | None:
         """The next work that uses the same cached step on the same fold."""
-        lane = self._lanes.get((beside.lane, beside.unit.fold))
+        lane = self._lanes.get((beside.lane, beside.task.fold))
         while lane:
             if work := self._take(lane.popleft()):
                 return work
@@ -80,6 +80,6 @@ class Backlog:
     def _take(self, entry: _Entry) -> Work | None:
         work, entry.work = entry.work, None
         if work is not None:
-            self.units -= 1
-            self.fits -= len(work.unit.members)
+            self.tasks -= 1
+            self.fits -= len(work.task.candidates)
         return work

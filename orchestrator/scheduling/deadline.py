@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from math import ceil, inf
 
-from orchestrator.evaluation.job import Begin
-from orchestrator.results.records import Record
+from orchestrator.evaluation.job import FitStart
+from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.request import Request
 from orchestrator.scheduling.schedule import Schedule
 from orchestrator.scheduling.search import FAILURES_WAITED_FOR, Search
@@ -68,7 +68,7 @@ class Deadline:
         self._reserve = min(sum(refits), side_by_side) + sum(map(_assessment_seconds, searches))
         self._reserve += _SECONDS_PER_RECORD * sum(schedule.fits for schedule in self._schedules)
 
-    def cannot_finish(self, schedule: Schedule, fit: Begin, seconds: float, slots: int) -> bool:
+    def cannot_finish(self, schedule: Schedule, fit: FitStart, seconds: float, slots: int) -> bool:
         """Whether a fit that has run for this long leaves its candidate no way to end in time."""
         search, left = schedule.search, self._nominal(schedule)
         trial = search.trials[fit.trials[0]]
@@ -91,7 +91,7 @@ class Deadline:
         # Past the budget, each further candidate gets twice as long as the one before.
         return others <= 0 or (left <= 0 and seconds < (time.time() - since) / 2)
 
-    def has_room_for(self, schedule: Schedule, record: Record) -> bool:
+    def has_room_for(self, schedule: Schedule, record: FoldResult) -> bool:
         """Whether the candidate of a finished fold could be refitted in time, were it to win."""
         longer = _longer_refit(schedule.search, record.fold, record.fit_time)
         return longer <= max(self.seconds_left(schedule), 0) + _GRACE
@@ -105,7 +105,7 @@ def _scaled(search: Search, fold: int, fit_seconds: float) -> float:
     return float(fit_seconds * more_rows**_GROWTH)
 
 
-def _largest_fold(search: Search) -> Record | None:
+def _largest_fold(search: Search) -> FoldResult | None:
     records, splits = search.best.records.values() if search.best else (), search.plan.job.splits
     return max(records, key=lambda record: (splits[record.fold].n_train, -record.fit_time), default=None)
 

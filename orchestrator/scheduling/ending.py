@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.evaluation.worker import Fitted
+from orchestrator.evaluation.worker import FittedModel
 from orchestrator.results import pickles
 from orchestrator.results.result import Result
 from orchestrator.scheduling.losses import WorkerLostError
-from orchestrator.scheduling.plan import Outcome
+from orchestrator.scheduling.plan import SearchOutcome
 from orchestrator.scheduling.search import Search
 
 _REFIT_TRIES = 3
@@ -20,7 +20,7 @@ class Ending:
     def __init__(self, search: Search) -> None:
         self._search = search
         self._result: Result | None = None
-        self._fitted: Fitted | None = None
+        self._fitted: FittedModel | None = None
         self._error: BaseException | None = None
         self._ended_all = False
         self._tries = 0
@@ -43,7 +43,7 @@ class Ending:
             search.journal.describe(result.about)
         if plan.refit and result.best_index is not None and _some_fit_succeeded(result):
             stored = search.journal.model(result.best_trial) if search.journal else None
-            self._fitted = Fitted(pickles.loads(stored[0]), stored[1]) if stored else None
+            self._fitted = FittedModel(pickles.loads(stored[0]), stored[1]) if stored else None
             self.wants_refit = stored is None
         self.over = not self.wants_refit
 
@@ -53,7 +53,7 @@ class Ending:
         self._tries += 1
         return self._result.best_params
 
-    def end_refit(self, fitted: Fitted | None, error: BaseException | None) -> None:
+    def end_refit(self, fitted: FittedModel | None, error: BaseException | None) -> None:
         """With neither a model nor an error, the fit was handed back and is still to be made."""
         assert self._result is not None
         self.wants_refit = fitted is None and error is None
@@ -85,10 +85,10 @@ class Ending:
                 if search.journal:
                     search.journal.describe(self._result.about)
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> SearchOutcome:
         assert self._result is not None
         model, seconds = self._fitted or (None, 0.0)
-        return Outcome(self._result, self._search.warned, model, seconds, self._error, self._ended_all)
+        return SearchOutcome(self._result, self._search.warned, model, seconds, self._error, self._ended_all)
 
 
 def _some_fit_succeeded(result: Result) -> bool:

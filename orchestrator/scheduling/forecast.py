@@ -35,7 +35,7 @@ class Forecast:
         Until a fit has been timed, one takes as long as one has been running.
         """
         now = time.time()
-        waiting = [(now - lease.heard) / len(lease.bundle.units[0].members) for lease in self._leases]
+        waiting = [(now - lease.heard) / len(lease.batch.tasks[0].candidates) for lease in self._leases]
         return min(self.seconds_of_work(max(waiting, default=0.0), slots=slots) / slots, self._budget_left())
 
     def seconds_of_work(self, first_fit: float = 0.0, enough: float = inf, slots: int = 2) -> float:

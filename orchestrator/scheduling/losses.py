@@ -6,8 +6,8 @@ from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
-from orchestrator.evaluation.job import Begin
-from orchestrator.results.records import Record, Status
+from orchestrator.evaluation.job import FitStart
+from orchestrator.results.records import FoldResult, Status
 from orchestrator.scheduling.backlog import Work
 from orchestrator.scheduling.schedule import Schedule
 
@@ -41,36 +41,39 @@ class WorkerLostError(RuntimeError):
 
 
 def assign_blame(
-    schedule: Schedule, works: Sequence[Work], fit: Begin | None, loss: Loss, since: float
+    schedule: Schedule, works: Sequence[Work], fit: FitStart | None, loss: Loss, since: float
 ) -> list[Work]:
     """Fails the guilty candidate, if that is known by now, and returns the work to run again.
 
-    An ordinary bundle does not say which fit was running, so all of it is run again carefully. A shared fit
+    An ordinary batch does not say which fit was running, so all of it is run again carefully. A shared fit
     does not say which sharer is at fault, so those are run again one by one.
     """
     left = list(filter(None, map(schedule.needed, works)))
     if fit is None:
         for work in left[:1]:
-            key = (work.trial, -1 - work.unit.fold)
+            key = (work.trial, -1 - work.task.fold)
             schedule.losses[key] += 1
             if schedule.losses[key] >= _UNEXPLAINED:
                 raise WorkerLostError(f"Workers keep dying before they can begin a fit: {loss.reason}")
         return [replace(work, suspect=True) for work in left]
-    held = next((w for w in left if w.unit.fold == fit.fold and _trials(w) & set(fit.trials)), None)
+    held = next((w for w in left if w.task.fold == fit.fold and _trials(w) & set(fit.trials)), None)
     if held is None:
         return left
-    if len(fit.trials) > 1 or held.unit.shares or held.unit.members[0].rungs:
-        units = [held.unit._replace(members=(m._replace(rungs=()),), shares=False) for m in held.unit.members]
-        return [w for w in left if w is not held] + [replace(held, unit=u, suspect=True) for u in units]
+    if len(fit.trials) > 1 or held.task.shares or held.task.candidates[0].sub_model_sizes:
+        tasks = [
+            held.task._replace(candidates=(m._replace(sub_model_sizes=()),), shares=False)
+            for m in held.task.candidates
+        ]
+        return [w for w in left if w is not held] + [replace(held, task=u, suspect=True) for u in tasks]
     _charge(schedule, fit, loss, since)
     return [replace(work, suspect=True) if work is held else work for work in left]
 
 
 def _trials(work: Work) -> set[int]:
-    return {member.trial for member in work.unit.members}
+    return {member.trial for member in work.task.candidates}
 
 
-def _charge(schedule: Schedule, fit: Begin, loss: Loss, since: float) -> None:
+def _charge(schedule: Schedule, fit: FitStart, loss: Loss, since: float) -> None:
     now, key, fit_timeout = time.time(), (fit.trials[0], fit.fold), schedule.search.plan.fit_timeout
     overdue = fit_timeout is not None and now - since + fit.spent >= fit_timeout
     schedule.losses[key] += _GUILTY if overdue and loss.blame is Blame.CRASH else loss.blame
@@ -83,5 +86,5 @@ def _charge(schedule: Schedule, fit: Begin, loss: Loss, since: float) -> None:
         status, reason = "failed", f"The worker died in this fit, each time it was tried: {loss.reason}"
     if schedule.search.plan.job.raises:
         raise WorkerLostError(reason)
-    record = Record(*key, status, {}, {}, now - since, 0.0, reason, loss.node, loss.pid, since, now)
+    record = FoldResult(*key, status, {}, {}, now - since, 0.0, reason, loss.node, loss.pid, since, now)
     schedule.condemn(record)

@@ -1,4 +1,4 @@
-"""Draws one worker's next bundle from a search's backlog."""
+"""Draws one worker's next batch from a search's backlog."""
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from orchestrator.scheduling.schedule import Schedule
 #: times as long as the step took to fit.
 _LANE_SECONDS = 0.25
 _LANE_FACTOR = 10
-_UNTIMED_UNITS = 256
+_UNTIMED_TASKS = 256
 
 
 def lane_seconds(schedule: Schedule) -> float:
@@ -22,7 +22,7 @@ def lane_seconds(schedule: Schedule) -> float:
 class Draw:
     """About `seconds` of work, and no more than one worker's share of what there is to do.
 
-    With no seconds at all it is a single unit. The candidates in `passed_over` are left where they are.
+    With no seconds at all it is a single task. The candidates in `passed_over` are left where they are.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Draw:
         # A step that is slow beside the fits is shared, even though that splits a candidate's folds.
         slow_step = _LANE_FACTOR * self._schedule.slowest_step > self._per_fit and not self._alone
         if self._request.packing is Packing.FOLDS or slow_step:
-            return self._fill(self._by_lane(), self._share(self._backlog.units))
+            return self._fill(self._by_lane(), self._share(self._backlog.tasks))
         return self._fill(self._by_candidate(), self._share_of_candidates())
 
     def more_of(self, trials: Sequence[int]) -> list[Work]:
@@ -48,24 +48,24 @@ class Draw:
         works = (work for trial in trials for work in self._folds_of(trial))
         return self._fill(works, self._share_of_candidates())
 
-    def _share(self, units: int) -> int:
-        share = ceil(units / self._request.slots)
-        return share if self._per_fit else min(_UNTIMED_UNITS, ceil(share / 2))
+    def _share(self, tasks: int) -> int:
+        share = ceil(tasks / self._request.slots)
+        return share if self._per_fit else min(_UNTIMED_TASKS, ceil(share / 2))
 
     def _share_of_candidates(self) -> int:
         schedule = self._schedule
         if self._alone:
             return schedule.width
-        waiting = schedule.width if schedule.search.can_propose else self._backlog.units
+        waiting = schedule.width if schedule.search.can_propose else self._backlog.tasks
         return max(waiting // self._request.slots, self._worth_a_trial(waiting), 1)
 
     def _worth_a_trial(self, waiting: int) -> int:
-        """The driver starts trials one by one, so below this many units it would be the slower part.
+        """The driver starts trials one by one, so below this many tasks it would be the slower part.
 
         With W seconds of work and c for each start, n trials take n * c + W / n, which is least where each
         has sqrt(W * c).
         """
-        return int(sqrt(waiting * self._request.costs.bundle / self._per_fit)) if self._per_fit else 0
+        return int(sqrt(waiting * self._request.costs.batch / self._per_fit)) if self._per_fit else 0
 
     def _by_lane(self) -> Iterator[Work]:
         while self._total <= self._seconds and (work := self._backlog.pop()):
@@ -91,7 +91,7 @@ class Draw:
             if (work := self._admit(waiting)) is None:
                 continue
             self._drawn.append(work)
-            self._total += len(work.unit.members) * self._per_fit
+            self._total += len(work.task.candidates) * self._per_fit
             if len(self._drawn) >= most or not self._seconds:
                 break
         for work in self._put_back:
@@ -103,11 +103,11 @@ class Draw:
         schedule = self._schedule
         if (work := schedule.needed(waiting)) is None:
             return None
-        members = work.unit.members
+        members = work.task.candidates
         apart = self._alone or (schedule.unshared and any(m.trial in schedule.unshared for m in members))
         if len(members) > 1 and apart:
             for member in members:
-                self._backlog.push(replace(work, unit=work.unit._replace(members=(member,))))
+                self._backlog.push(replace(work, task=work.task._replace(candidates=(member,))))
             return None
         if work.trial in self._passed_over:
             self._put_back.append(work)
@@ -116,9 +116,9 @@ class Draw:
 
     def _divide(self, work: Work) -> Work:
         """Leave part of a family behind where workers would otherwise stand idle and it costs little."""
-        members = work.unit.members
-        keep = ceil(len(members) / ceil(self._idle / (self._backlog.units + 1)))
+        members = work.task.candidates
+        keep = ceil(len(members) / ceil(self._idle / (self._backlog.tasks + 1)))
         if not work.divisible or keep == len(members):
             return work
-        self._backlog.push(replace(work, unit=work.unit._replace(members=members[keep:])))
-        return replace(work, unit=work.unit._replace(members=members[:keep]))
+        self._backlog.push(replace(work, task=work.task._replace(candidates=members[keep:])))
+        return replace(work, task=work.task._replace(candidates=members[:keep]))

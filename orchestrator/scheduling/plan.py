@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from orchestrator.evaluation.context import Warned
+from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.job import Job
-from orchestrator.results.records import About
+from orchestrator.results.records import SearchMetadata
 from orchestrator.results.result import Result
 from searchers import Problem, Searcher
 
@@ -29,7 +29,7 @@ class Plan:
     job: Job
     problem: Problem
     searcher: Searcher
-    about: About
+    about: SearchMetadata
     budget: Budget = Budget()
     #: Candidate k is proposed and raced knowing the results up to k - window. None: small, and growing.
     window: int | None = None
@@ -54,9 +54,9 @@ class Plan:
         return self.accompanies is None
 
 
-class Outcome(NamedTuple):
+class SearchOutcome(NamedTuple):
     result: Result
-    warned: Warned
+    warned: WarningCounts
     model: Any = None
     refit_time: float = 0.0
     #: What ended the search early, or made its final fit fail.

@@ -1,4 +1,4 @@
-"""Hands out bundles for all the searches of a run, and takes in the workers' reports.
+"""Hands out batches for all the searches of a run, and takes in the workers' reports.
 
 It knows nothing of how workers are run, so the executors and the simulation in `benchmarks/` share it.
 """
@@ -11,9 +11,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from orchestrator.evaluation.job import REFIT, Begin, Bundle, Candidate, Unit
-from orchestrator.evaluation.worker import Report
-from orchestrator.results.records import Record
+from orchestrator.evaluation.job import REFIT, Batch, Candidate, FitStart, Task
+from orchestrator.evaluation.worker import WorkerUpdate
+from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.backlog import Work
 from orchestrator.scheduling.deadline import Deadline
 from orchestrator.scheduling.ending import Ending
@@ -21,15 +21,15 @@ from orchestrator.scheduling.forecast import Forecast
 from orchestrator.scheduling.lease import Lease
 from orchestrator.scheduling.losses import Loss, assign_blame
 from orchestrator.scheduling.packing import Draw, lane_seconds
-from orchestrator.scheduling.plan import Outcome
+from orchestrator.scheduling.plan import SearchOutcome
 from orchestrator.scheduling.request import Costs, Packing, Request
 from orchestrator.scheduling.schedule import Schedule
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.sharing import Sharing
 
-#: Bundles are long enough to hide a round trip, and short enough that the driver hears often.
+#: Batches are long enough to hide a round trip, and short enough that the driver hears often.
 _SHORTEST, _LONGEST = 0.05, 1.0
-#: The driver spends at most this share of its time on bundles, and as much on reports.
+#: The driver spends at most this share of its time on batches, and as much on reports.
 _DRIVERS_SHARE = 0.3
 #: With storage or a time budget, no finished fold waits behind the next fit. Past a search's first fits,
 #: that holds only for work that took this many times as long as reporting it does.
@@ -45,7 +45,7 @@ class Planner:
         self,
         searches: Sequence[Search],
         fair: bool = False,
-        listener: Callable[[Search, Record], None] | None = None,
+        listener: Callable[[Search, FoldResult], None] | None = None,
         started: float | None = None,
     ) -> None:
         """With `fair`, the searches share the workers' time and one deadline, instead of running in turn.
@@ -101,8 +101,8 @@ class Planner:
         for job in list(self._active):
             self._guarded(job, self._review, job)
 
-    def take(self, request: Request, last: Bundle | None = None) -> Lease | None:
-        """A worker's next bundle, or None if there is nothing for it just now. `last` is its previous one."""
+    def take(self, request: Request, last: Batch | None = None) -> Lease | None:
+        """A worker's next batch, or None if there is nothing for it just now. `last` is its previous one."""
         if not request.last_resort:
             self._last_request = request
         if last and (works := self._guarded(last.job, self._draw_more, last, request)):
@@ -119,8 +119,8 @@ class Planner:
             return list(self._active)
         now, running = time.time(), defaultdict[int, float](float)
         for lease in self._leases:
-            schedule = self._schedules[lease.bundle.job]
-            running[lease.bundle.job] += max(now - lease.heard, lease.fits * (schedule.fit_seconds or 1.0))
+            schedule = self._schedules[lease.batch.job]
+            running[lease.batch.job] += max(now - lease.heard, lease.fits * (schedule.fit_seconds or 1.0))
 
         def turn(job: int) -> tuple[int, float]:
             schedule, search = self._schedules[job], self.searches[job]
@@ -136,11 +136,11 @@ class Planner:
 
         return sorted(self._active, key=turn)
 
-    def _draw_more(self, last: Bundle, request: Request) -> list[Work]:
+    def _draw_more(self, last: Batch, request: Request) -> list[Work]:
         """Where a candidate's folds stay together, a worker goes on with the candidates that it has."""
         if request.packing is Packing.FOLDS or last.job not in self._active or self._review(last.job):
             return []
-        trials = list(dict.fromkeys(unit.members[0].trial for unit in last.units))
+        trials = list(dict.fromkeys(task.candidates[0].trial for task in last.tasks))
         return self._drawing(last.job, request, True).more_of(trials)
 
     def _draw(self, job: int, request: Request, speculate: bool) -> list[Work]:
@@ -151,15 +151,15 @@ class Planner:
         if may_search and not search.stop_reason:
             search.start_clock()
         while may_search and not works and not self._review(job):
-            if not schedule.backlog.units and not search.can_propose and may_run_ahead:
+            if not schedule.backlog.tasks and not search.can_propose and may_run_ahead:
                 schedule.run_ahead()
-            works = self._drawing(job, request, speculate).next_in_turn() if schedule.backlog.units else []
+            works = self._drawing(job, request, speculate).next_in_turn() if schedule.backlog.tasks else []
             if not works and not search.can_propose:
                 break
             if not works:
                 schedule.propose()
         if not works and ending.wants_refit and self._may_refit(job, request):
-            return [Work(Unit(REFIT, (Candidate(-1, ending.begin_refit(), ()),)))]
+            return [Work(Task(REFIT, (Candidate(-1, ending.begin_refit(), ()),)))]
         return works
 
     def _drawing(self, job: int, request: Request, speculate: bool) -> Draw:
@@ -172,7 +172,7 @@ class Planner:
 
     def _untimed_with_half_the_workers(self, job: int, slots: int) -> list[int]:
         """One of them may be endless, and is not to take all the workers down with it."""
-        running = Counter(lease.works[0].trial for lease in self._leases if lease.bundle.job == job)
+        running = Counter(lease.works[0].trial for lease in self._leases if lease.batch.job == job)
         trials = self.searches[job].trials
         return [n for n, workers in running.items() if workers >= slots // 2 and not trials[n].records]
 
@@ -186,9 +186,9 @@ class Planner:
         return not request.last_resort or not (self.refits_on_workers or self.searching)
 
     def _stretch(self, request: Request) -> float:
-        """How long a bundle should take. They shrink towards the end, so that all workers stop together."""
+        """How long a batch should take. They shrink towards the end, so that all workers stop together."""
         slots = request.slots
-        overhead = slots * request.costs.bundle / _DRIVERS_SHARE
+        overhead = slots * request.costs.batch / _DRIVERS_SHARE
         longest = max(_LONGEST, overhead)
         left = self.forecast.seconds_of_work(enough=2 * slots * longest)
         return min(max(left / (2 * slots), _SHORTEST, overhead * _DRIVERS_SHARE), longest) if left else 0.25
@@ -201,16 +201,16 @@ class Planner:
         if schedule.search.journal or plan.budget.seconds is not None:
             report_every = request.costs.report * max(_WORTH_A_REPORT, request.slots / _DRIVERS_SHARE)
             careful = careful or schedule.fits < _FIRST_FITS or (schedule.fit_seconds or 0) > report_every
-        bundle = Bundle(
+        batch = Batch(
             job=job,
-            units=tuple([work.unit for work in works]),
+            tasks=tuple([work.task for work in works]),
             seconds=min(seconds, request.longest, self._deadlines[job].seconds_left(schedule)),
             report_every=min(report_every, request.longest),
             careful=careful,
             seed=self._drawn if plan.job.seed is None else plan.job.seed,
-            all_threads=works[0].unit.fold == REFIT and request.is_caller and self._only_refit,
+            all_threads=works[0].task.fold == REFIT and request.is_caller and self._only_refit,
         )
-        lease = Lease(bundle, works, sum(len(unit.members) for unit in bundle.units), request, time.time())
+        lease = Lease(batch, works, sum(len(task.candidates) for task in batch.tasks), request, time.time())
         schedule.running += lease.fits
         self._deadlines[job].begun(schedule.search, works[0].trial)
         self._leases.add(lease)
@@ -223,19 +223,19 @@ class Planner:
             if schedule.search.sequential and schedule.search.can_propose:
                 self._guarded(job, schedule.propose)
 
-    def deliver(self, lease: Lease, report: Report) -> None:
-        job = lease.bundle.job
+    def deliver(self, lease: Lease, report: WorkerUpdate) -> None:
+        job = lease.batch.job
         lease.heard, lease.next_fit = time.time(), report.next_fit
         if job in self._active:
             self._guarded(job, self._absorb, lease, report)
         if report.done:
             self._release(lease, lease.works)
 
-    def _absorb(self, lease: Lease, report: Report) -> None:
-        job = lease.bundle.job
+    def _absorb(self, lease: Lease, report: WorkerUpdate) -> None:
+        job = lease.batch.job
         schedule, ending, deadline = self._schedules[job], self._endings[job], self._deadlines[job]
         search = schedule.search
-        if lease.bundle.is_refit:
+        if lease.batch.is_refit:
             search.warned.update(report.warned)
             ending.end_refit(report.fitted, report.error)
         elif not search.stop_reason:
@@ -257,14 +257,14 @@ class Planner:
         self._review(job)
 
     def keep_in_caller(self, lease: Lease) -> None:
-        """The bundle's job, or its fitted model, cannot be sent between processes."""
-        self._schedules[lease.bundle.job].caller_only = True
-        self.deliver(lease, Report(done=True))
+        """The batch's job, or its fitted model, cannot be sent between processes."""
+        self._schedules[lease.batch.job].caller_only = True
+        self.deliver(lease, WorkerUpdate(done=True))
 
     def lose(self, lease: Lease, loss: Loss) -> None:
-        """The worker that held this bundle is gone."""
-        job, works = lease.bundle.job, list[Work]()
-        if job in self._active and lease.bundle.is_refit:
+        """The worker that held this batch is gone."""
+        job, works = lease.batch.job, list[Work]()
+        if job in self._active and lease.batch.is_refit:
             self._endings[job].lose_refit(loss.reason)
         elif job in self._active and not self.searches[job].stop_reason:
             blame = (self._schedules[job], lease.works, lease.next_fit, loss, lease.heard)
@@ -275,19 +275,19 @@ class Planner:
 
     def is_overdue(self, lease: Lease, seconds: float) -> bool:
         """Whether the fit in hand has outlasted `fit_timeout`, `seconds` after the worker's last report."""
-        limit, fit = self.searches[lease.bundle.job].plan.fit_timeout, lease.next_fit
+        limit, fit = self.searches[lease.batch.job].plan.fit_timeout, lease.next_fit
         return limit is not None and fit is not None and seconds + fit.spent >= limit
 
     def give_up_if_too_slow(self, lease: Lease, seconds: float) -> bool:
-        """Take the bundle back if its fit cannot end within the budget. Its worker must then be killed."""
-        job = lease.bundle.job
+        """Take the batch back if its fit cannot end within the budget. Its worker must then be killed."""
+        job = lease.batch.job
         schedule, deadline = self._schedules[job], self._deadlines[job]
-        loading = lease.bundle.careful and lease.next_fit is None
-        if seconds < lease.request.costs.restart or loading or lease.bundle.is_refit:
+        loading = lease.batch.careful and lease.next_fit is None
+        if seconds < lease.request.costs.restart or loading or lease.batch.is_refit:
             return False
         if schedule.search.plan.budget.seconds is None or not self.is_wanted(lease):
             return False
-        fit = lease.next_fit or Begin(lease.works[-1].unit.fold, (lease.works[-1].trial,))
+        fit = lease.next_fit or FitStart(lease.works[-1].task.fold, (lease.works[-1].trial,))
         if not deadline.cannot_finish(schedule, fit, seconds + fit.spent, lease.request.slots):
             return False
         schedule.seconds += seconds
@@ -298,7 +298,7 @@ class Planner:
         return True
 
     def _release(self, lease: Lease, works: Sequence[Work]) -> None:
-        schedule = self._schedules[lease.bundle.job]
+        schedule = self._schedules[lease.batch.job]
         self._leases.discard(lease)
         schedule.running -= lease.fits
         if not schedule.search.stop_reason:
@@ -345,13 +345,13 @@ class Planner:
             self._endings[job].abort(reason, error, ends_all=True)
             self._review(job)
 
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[SearchOutcome]:
         return [ending.outcome() for ending in self._endings]
 
     def is_wanted(self, lease: Lease) -> bool:
-        """False once nothing that the bundle could still bring would be used."""
-        job = lease.bundle.job
-        if lease.bundle.is_refit or job not in self._active:
+        """False once nothing that the batch could still bring would be used."""
+        job = lease.batch.job
+        if lease.batch.is_refit or job not in self._active:
             return job in self._active
         schedule = self._schedules[job]
         return not schedule.search.stop_reason and any(map(schedule.needed, reversed(lease.works)))

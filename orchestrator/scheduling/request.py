@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 
 class Packing(Enum):
-    """How (candidate, fold) pairs are put together in a bundle."""
+    """How (candidate, fold) pairs are put together in a batch."""
 
     #: In turn, so that the workers finish one candidate together before they begin the next.
     FOLDS = auto()
     #: A candidate's folds stay with one worker, unless another would idle.
     CANDIDATES = auto()
-    #: A bundle has exactly one candidate, and no other worker gets any of its folds.
+    #: A batch has exactly one candidate, and no other worker gets any of its folds.
     ONE_CANDIDATE = auto()
 
 
@@ -21,8 +21,8 @@ class Costs(NamedTuple):
 
     #: Of one report from a worker.
     report: float
-    #: Of giving a worker its next bundle.
-    bundle: float
+    #: Of giving a worker its next batch.
+    batch: float
     #: Of replacing a worker that was killed. Infinite for one that cannot be.
     restart: float = inf
 
@@ -35,5 +35,5 @@ class Request(NamedTuple):
     #: Whether the worker is the caller's own process, and whether it then takes only what no other can.
     is_caller: bool = False
     last_resort: bool = False
-    #: The worker gives the rest of its bundle back after this long.
+    #: The worker gives the rest of its batch back after this long.
     longest: float = inf

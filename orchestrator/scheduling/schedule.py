@@ -1,18 +1,18 @@
-"""Turns one search's candidates into units of work, and what comes back into its history."""
+"""Turns one search's candidates into tasks of work, and what comes back into its history."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from orchestrator.evaluation.job import Begin, Unit
-from orchestrator.results.records import Record
+from orchestrator.evaluation.job import FitStart, Task
+from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.backlog import Backlog, Work
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.sharing import Kinship, Sharing
 from orchestrator.scheduling.trial import FATAL, Trial
 
 #: How many candidates are proposed at first when a stopping rule may make most of them needless.
-_FIRST_BATCH = 256
+_FIRST_PROPOSALS = 256
 #: Under a time budget, a candidate shares no fit with one that is this many times as expensive.
 _COST_RATIO = 10
 
@@ -38,15 +38,15 @@ class Schedule:
         self._begun = False
 
     def propose(self) -> None:
-        """Queue one more candidate if each waits on others, else a whole batch, grouped into families."""
+        """Queue one more candidate if each waits on others, else many at once, grouped into families."""
         search = self.search
-        batch = max(_FIRST_BATCH, len(search.trials)) if search.plan.budget.may_stop_early else None
+        limit = max(_FIRST_PROPOSALS, len(search.trials)) if search.plan.budget.may_stop_early else None
         families: dict[Hashable, list[Kinship]] = {}
         count = 0
-        while search.can_propose and (search.replaying or count != batch) and (trial := search.propose()):
+        while search.can_propose and (search.replaying or count != limit) and (trial := search.propose()):
             if trial.verdict is not None:
                 continue
-            count = min(count + 1, batch or count + 1)
+            count = min(count + 1, limit or count + 1)
             ladders = search.plan.problem.space if search.plan.searcher.adaptive else None
             kinship = self._sharing.kinship(search.plan.job, trial.number, trial.params, ladders)
             if search.sequential:
@@ -96,7 +96,7 @@ class Schedule:
         for fold in folds:
             members = tuple([k.candidate for k in family if fold not in trials[k.candidate.trial].records])
             if members:
-                self.backlog.push(Work(Unit(fold, members, shares), lane, first.divisible, priority=priority))
+                self.backlog.push(Work(Task(fold, members, shares), lane, first.divisible, priority=priority))
 
     def _follow(self, trial: Trial, ahead: int = 0) -> None:
         """Queue the folds that a verdict is sure to need, and `ahead` more."""
@@ -111,7 +111,7 @@ class Schedule:
         if trials:
             self._follow(min(trials, key=lambda trial: trial.issued - 2 * len(trial.gains)), ahead=1)
 
-    def record(self, record: Record) -> None:
+    def record(self, record: FoldResult) -> None:
         self.fits += 1
         self.seconds += record.finished - record.started
         trial = self.search.record(record)
@@ -120,7 +120,7 @@ class Schedule:
         elif trial.number in self._open:
             self._follow(trial)
 
-    def condemn(self, record: Record) -> None:
+    def condemn(self, record: FoldResult) -> None:
         self.record(record._replace(extra=FATAL))
 
     def cut_short(self, trial: int) -> None:
@@ -128,7 +128,7 @@ class Schedule:
         self._open.pop(trial, None)
         self.search.cut_short(self.search.trials[trial])
 
-    def give_up(self, fit: Begin) -> None:
+    def give_up(self, fit: FitStart) -> None:
         """A fit was too slow for the time budget. Its sharers get another chance, each on its own."""
         self.unshared.update(fit.trials)
         if len(fit.trials) == 1:
@@ -136,17 +136,17 @@ class Schedule:
 
     def needed(self, work: Work) -> Work | None:
         """The part of some work that is still to do."""
-        unit, trials = work.unit, self.search.trials
+        task, trials = work.task, self.search.trials
         members = tuple(
             [
                 m
-                for m in unit.members
-                if not trials[m.trial].verdict and unit.fold not in trials[m.trial].records
+                for m in task.candidates
+                if not trials[m.trial].verdict and task.fold not in trials[m.trial].records
             ]
         )
-        if len(members) == len(unit.members):
+        if len(members) == len(task.candidates):
             return work
-        return replace(work, unit=unit._replace(members=members)) if members else None
+        return replace(work, task=task._replace(candidates=members)) if members else None
 
     @property
     def fit_seconds(self) -> float | None:
@@ -156,7 +156,7 @@ class Schedule:
     def fits_left(self) -> float:
         """An estimate, which allows for what racing has saved so far."""
         search = self.search
-        unproposed = (search.size or len(search.trials) + _FIRST_BATCH) - len(search.trials)
+        unproposed = (search.size or len(search.trials) + _FIRST_PROPOSALS) - len(search.trials)
         each = (
             min(self.fits / search.ended, self._n_folds) if search.raced and search.ended else self._n_folds
         )
@@ -166,7 +166,7 @@ class Schedule:
     def open_candidates(self) -> int:
         """How many candidates could be under way now."""
         search = self.search
-        left = (search.size or search.ended + _FIRST_BATCH) - search.ended
+        left = (search.size or search.ended + _FIRST_PROPOSALS) - search.ended
         return min(left, search.window()) if search.sequential else left
 
     @property

@@ -11,9 +11,9 @@ from math import inf, isnan, nan
 from statistics import fmean
 from typing import Any
 
-from orchestrator.evaluation.context import Warned
+from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.pooling import pooled_scores
-from orchestrator.results.records import About, Record, Status, Verdict, sign_of
+from orchestrator.results.records import FoldResult, SearchMetadata, Status, TrialOutcome, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Journal
 from orchestrator.scheduling.plan import Plan
@@ -32,7 +32,7 @@ class Search:
         self.plan, self.journal = plan, journal
         self.about = replace(plan.about, backend=journal.backend) if journal else plan.about
         self.trials: list[Trial] = []
-        self.warned = Warned()
+        self.warned = WarningCounts()
         self.ended = self.failures = 0
         #: The best complete candidate so far.
         self.best: Trial | None = None
@@ -54,7 +54,7 @@ class Search:
         self._started: float | None = None
         self._earlier = journal.elapsed if journal else 0.0
         self._stored_params = list(journal.proposals) if journal else []
-        self._stored: dict[int, list[Record]] = {}
+        self._stored: dict[int, list[FoldResult]] = {}
         if journal:
             journal.clock = lambda: self.elapsed
             for record in journal.records:
@@ -120,7 +120,7 @@ class Search:
         for record in self._stored.pop(number, ()):
             self._take(trial, record)
         if not self._order:
-            self._settle(trial, Verdict(number, "complete", 0), None)
+            self._settle(trial, TrialOutcome(number, "complete", 0), None)
         self._replay_cuts()
         return trial
 
@@ -142,7 +142,7 @@ class Search:
             for rung, gain in trial.free_gains(self.about.metric, self._sign).items():
                 self._study.hint({**trial.params, ladder: rung}, gain)
 
-    def record(self, record: Record) -> Trial:
+    def record(self, record: FoldResult) -> Trial:
         trial = self.trials[record.trial]
         if trial.verdict is None and record.fold not in trial.records:
             if self.journal:
@@ -150,13 +150,13 @@ class Search:
             self._take(trial, record)
         return trial
 
-    def _take(self, trial: Trial, record: Record) -> None:
+    def _take(self, trial: Trial, record: FoldResult) -> None:
         if trial.verdict is not None:
             return
         trial.records[record.fold] = record
         self.about = self.about.with_metrics(record.test)
         if record.extra == FATAL:
-            self._settle(trial, Verdict(trial.number, record.status, len(self._order)), None)
+            self._settle(trial, TrialOutcome(trial.number, record.status, len(self._order)), None)
         elif status := trial.read(self.about.metric, self._sign, self.raced):
             self._judge(trial, status)
 
@@ -166,7 +166,7 @@ class Search:
             pooled = self._pool(trial)
             gain = self._sign * pooled.get(self.about.metric, nan)
             status = "failed" if isnan(gain) else "complete"
-        verdict = Verdict(trial.number, status, len(trial.gains), pooled)
+        verdict = TrialOutcome(trial.number, status, len(trial.gains), pooled)
         self._settle(trial, verdict, None if status == "failed" else gain)
 
     def _pool(self, trial: Trial) -> dict[str, float]:
@@ -180,7 +180,7 @@ class Search:
         self.warned.update((UserWarning, f"Pooled scoring failed: {error}") for error in errors)
         return scores
 
-    def _settle(self, trial: Trial, verdict: Verdict, gain: float | None) -> None:
+    def _settle(self, trial: Trial, verdict: TrialOutcome, gain: float | None) -> None:
         trial.verdict, trial.gain = verdict, gain
         self.ended += 1
         self.failures += verdict.status in ("failed", "timeout")
@@ -219,7 +219,7 @@ class Search:
         """It counts as pruned. A resume with more time takes it up again."""
         if trial.verdict is None:
             self._some_cut_short = True
-            self._settle(trial, Verdict(trial.number, "pruned", len(self._order)), None)
+            self._settle(trial, TrialOutcome(trial.number, "pruned", len(self._order)), None)
 
     def run_out_of_time(self) -> None:
         self.stop_reason = "time_budget"
@@ -256,7 +256,7 @@ class Search:
             [record for trial in self.trials for record in trial.records.values()],
         )
 
-    def _summary(self) -> About:
+    def _summary(self) -> SearchMetadata:
         warnings = dict(self.journal.warnings) if self.journal else {}
         for (category, text), count in self.warned.items():
             key = f"{category.__name__}: {text}"

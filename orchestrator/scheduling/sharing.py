@@ -18,7 +18,7 @@ _RUNG_FRACTIONS = (0.25, 0.5, 0.75)
 
 class Kinship(NamedTuple):
     candidate: Candidate
-    #: Equal for candidates that shortcuts can serve together; they stay in one unit.
+    #: Equal for candidates that shortcuts can serve together; they stay in one task.
     family: Hashable
     #: Equal for candidates that gain from meeting on one worker's cache; None where none does.
     lane: Hashable
@@ -35,7 +35,7 @@ class Sharing:
     def kinship(self, job: Job, trial: int, params: Mapping[str, Any], ladders: Space | None) -> Kinship:
         """With `ladders`, the candidate also asks for the sub-models that come free and lie in that space."""
         steps = steps_of(job, params)
-        key = self._number((job.seed, job.independent))
+        key = self._number((job.seed, job.sklearn_compatible))
         keys, family, lane, divisible = list[int](), list[Hashable](), list[Hashable](), True
         for step in steps:
             shortcut = usable_shortcut(job, step)
@@ -77,9 +77,9 @@ def ladder_of(job: Job, params: Mapping[str, Any]) -> str | None:
     """The full name of the parameter whose smaller values come free with this candidate."""
     step = steps_of(job, params)[-1]
     shortcut = usable_shortcut(job, step)
-    if shortcut is None or shortcut.ladder not in step.params:
+    if shortcut is None or shortcut.sub_model_parameter not in step.params:
         return None
-    return f"{step.name}__{shortcut.ladder}" if step.name else shortcut.ladder
+    return f"{step.name}__{shortcut.sub_model_parameter}" if step.name else shortcut.sub_model_parameter
 
 
 def _rungs(job: Job, step: Step, params: Mapping[str, Any], space: Space) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import isnan, nan
 from typing import Any
 
-from orchestrator.results.records import Record, Status, Verdict
+from orchestrator.results.records import FoldResult, Status, TrialOutcome
 from orchestrator.scheduling.race import Rule
 
 #: The `extra` of a fold that took its worker down. The candidate's other folds are not tried.
@@ -20,12 +20,12 @@ class Trial:
     #: The folds in the order in which they are read.
     order: Sequence[int]
     rule: Rule | None = None
-    records: dict[int, Record] = field(default_factory=dict)
+    records: dict[int, FoldResult] = field(default_factory=dict)
     #: The gains of the folds that have been read.
     gains: list[float] = field(default_factory=list)
     #: How many folds, in order, have been queued.
     issued: int = 0
-    verdict: Verdict | None = None
+    verdict: TrialOutcome | None = None
     #: What a searcher is told: the mean gain, an estimate of it, or None for a failure.
     gain: float | None = None
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from sklearn.exceptions import FitFailedWarning
 
 from orchestrator.sweeps import summary
-from orchestrator.sweeps.standing import SCHEMA, Standing
+from orchestrator.sweeps.standing import SCHEMA, Leaderboard
 
 if TYPE_CHECKING:
     from orchestrator.reports.sweep import SweepPlots
@@ -22,13 +22,13 @@ _MOST_NAMED = 10
 class SweepResult:
     """With several data sets, `result[name]` is the result on one, and iterating gives their names."""
 
-    def __init__(self, standings: Sequence[Standing]) -> None:
-        self.standings = list(standings)
+    def __init__(self, leaderboards: Sequence[Leaderboard]) -> None:
+        self.leaderboards = list(leaderboards)
 
     @cached_property
     def leaderboard(self) -> pa.Table:
         """A row per data set and model; on each data set, the best first."""
-        rows = [row for standing in self.standings for row in standing.rows]
+        rows = [row for standing in self.leaderboards for row in standing.rows]
         more = dict.fromkeys(name for row in rows for name in row if name not in SCHEMA.names)
         return pa.Table.from_pylist(rows, pa.schema([*SCHEMA, *((name, pa.float64()) for name in more)]))
 
@@ -38,10 +38,10 @@ class SweepResult:
 
         A loaded sweep has each search's `Result` in its place.
         """
-        several = len(self.standings) > 1
+        several = len(self.leaderboards) > 1
         return {
             (standing.name, model) if several else model: standing.entrants[model].search
-            for standing in self.standings
+            for standing in self.leaderboards
             for model in standing.roll["models"]
         }
 
@@ -79,19 +79,19 @@ class SweepResult:
             raise ValueError(f"The model {model!r} {why}")
         return entrant.model()
 
-    def only(self) -> Standing:
-        if len(self.standings) > 1:
+    def only(self) -> Leaderboard:
+        if len(self.leaderboards) > 1:
             raise ValueError(f"Each data set has its own winner. Take one of {list(self)} with result[name].")
-        return self.standings[0]
+        return self.leaderboards[0]
 
     def __getitem__(self, name: str) -> "SweepResult":
-        for standing in self.standings:
+        for standing in self.leaderboards:
             if standing.name == name:
                 return SweepResult([standing])
         raise KeyError(f"There is no data set {name!r}, only {list(self)}. Models are in .searches.")
 
     def __iter__(self) -> Iterator[str]:
-        return (standing.name for standing in self.standings)
+        return (standing.name for standing in self.leaderboards)
 
     @property
     def plot(self) -> "SweepPlots":
@@ -104,13 +104,13 @@ class SweepResult:
         """Write one HTML file that opens offline, and return its path."""
         from orchestrator.reports.sweep import write_sweep_report
 
-        return write_sweep_report(path, self.standings)
+        return write_sweep_report(path, self.leaderboards)
 
     def tell_failures(self) -> None:
         """Raise if no model is left at all; otherwise warn of those that failed, and of failed fits."""
         lines = []
-        for standing in self.standings:
-            place = f" on {standing.name!r}" if len(self.standings) > 1 else ""
+        for standing in self.leaderboards:
+            place = f" on {standing.name!r}" if len(self.leaderboards) > 1 else ""
             for model in standing.roll["models"]:
                 error, causes = standing.entrants[model].error, standing.entrants[model].result.errors
                 if error:
@@ -119,13 +119,13 @@ class SweepResult:
                     lines.append(f"{model!r} failed in {causes.total():,} folds{place}: {next(iter(causes))}")
         more = [f"The leaderboard has {len(lines) - _MOST_NAMED:,} more."] if lines[_MOST_NAMED:] else []
         text = "\n".join(lines[:_MOST_NAMED] + more)
-        if all(standing.best is None for standing in self.standings):
+        if all(standing.best is None for standing in self.leaderboards):
             raise ValueError(f"Every model failed.\n{text}")
         if lines:
             warnings.warn(text, FitFailedWarning, stacklevel=3)
 
     def __repr__(self) -> str:
-        return "\n\n".join(summary.as_text(each, len(self.standings) > 1) for each in self.standings)
+        return "\n\n".join(summary.as_text(each, len(self.leaderboards) > 1) for each in self.leaderboards)
 
     def _repr_html_(self) -> str:
-        return "".join(summary.as_html(each, len(self.standings) > 1) for each in self.standings)
+        return "".join(summary.as_html(each, len(self.leaderboards) > 1) for each in self.leaderboards)

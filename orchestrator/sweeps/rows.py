@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, PredefinedSplit, ShuffleSplit, StratifiedShuffleSplit
 
 from orchestrator.inputs import splits as splitting
-from orchestrator.inputs.setup import Case
+from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
@@ -35,39 +35,39 @@ class Folds(NamedTuple):
         return list(map(splitting.digest, (self.holdout, self.splits, self.outer, *self.inner)))
 
 
-def make_folds(dataset: str, case: Case, share: float | None, nested: Any, store: Store | None) -> Folds:
-    """With a store, they are those of the sweep's first sitting."""
-    holdout = [] if share is None else [_holdout(case, share)]
+def make_folds(dataset: str, setup: CVSetup, share: float | None, nested: Any, store: Store | None) -> Folds:
+    """With a store, they are those of the sweep's first run."""
+    holdout = [] if share is None else [_holdout(setup, share)]
     if holdout and store:
-        recipe = fingerprint((share, case.count, case.groups))
+        recipe = fingerprint((share, setup.n_rows, setup.groups))
         holdout = splitting.keep(store, key(dataset, HOLDOUT), recipe, holdout)
     seen = holdout[0].train if holdout else None
-    if isinstance(case.cv, PredefinedSplit) or splitting.is_given(case.cv):
+    if isinstance(setup.cv, PredefinedSplit) or splitting.is_given(setup.cv):
         if nested is not None:
             raise ValueError("With nested, cv has to split each outer fold: give a splitter, not its splits.")
-        return Folds(holdout, case.splits(_cut_to(case, seen), None, store, key(dataset, "")), [], [])
-    splits = case.splits(case.cv, seen, store, key(dataset, ""))
+        return Folds(holdout, setup.splits(_cut_to(setup, seen), None, store, key(dataset, "")), [], [])
+    splits = setup.splits(setup.cv, seen, store, key(dataset, ""))
     outer = (
         []
         if nested is None
-        else case.splits(_outer(case, nested, splits), seen, store, key(dataset, "outer"))
+        else setup.splits(_outer(setup, nested, splits), seen, store, key(dataset, "outer"))
     )
-    inner = [case.splits(case.cv, s.train, store, key(dataset, f"outer {n}")) for n, s in enumerate(outer)]
+    inner = [setup.splits(setup.cv, s.train, store, key(dataset, f"outer {n}")) for n, s in enumerate(outer)]
     return Folds(holdout, splits, outer, inner)
 
 
-def _outer(case: Case, nested: Any, splits: list[Split]) -> Any:
+def _outer(setup: CVSetup, nested: Any, splits: list[Split]) -> Any:
     """A number means that many folds of cv's own kind, so that they shuffle or keep time as it does."""
-    if not isinstance(nested, Integral) or not isinstance(getattr(case.cv, "n_splits", None), Integral):
-        return splitting.like_the_search(nested, case.cv, lambda: splits, case.groups)
-    outer = copy(case.cv)
+    if not isinstance(nested, Integral) or not isinstance(getattr(setup.cv, "n_splits", None), Integral):
+        return splitting.like_the_search(nested, setup.cv, lambda: splits, setup.groups)
+    outer = copy(setup.cv)
     outer.n_splits = nested
     return outer
 
 
-def _cut_to(case: Case, rows: Rows | None) -> list[tuple[Rows, Rows]]:
+def _cut_to(setup: CVSetup, rows: Rows | None) -> list[tuple[Rows, Rows]]:
     """A cv that names its rows cannot be applied to fewer, so its splits lose those that are held out."""
-    pairs = [(split.train, split.test) for split in case.splits(case.cv)]
+    pairs = [(split.train, split.test) for split in setup.splits(setup.cv)]
     if rows is None:
         return pairs
     cut = ((train[np.isin(train, rows)], test[np.isin(test, rows)]) for train, test in pairs)
@@ -76,21 +76,21 @@ def _cut_to(case: Case, rows: Rows | None) -> list[tuple[Rows, Rows]]:
     return pairs
 
 
-def _holdout(case: Case, share: float) -> Split:
-    if in_time_order(case.splits(case.cv)):
-        cut = _last_cut(case.count, share, case.groups)
-        return Split(np.arange(cut), np.arange(cut, case.count))
-    (drawn,) = case.splits(_drawer(case, share)(1, test_size=share))
+def _holdout(setup: CVSetup, share: float) -> Split:
+    if in_time_order(setup.splits(setup.cv)):
+        cut = _last_cut(setup.n_rows, share, setup.groups)
+        return Split(np.arange(cut), np.arange(cut, setup.n_rows))
+    (drawn,) = setup.splits(_drawer(setup, share)(1, test_size=share))
     return Split(np.sort(drawn.train), np.sort(drawn.test))
 
 
-def _drawer(case: Case, share: float) -> Any:
-    if case.groups is not None:
+def _drawer(setup: CVSetup, share: float) -> Any:
+    if setup.groups is not None:
         return GroupShuffleSplit
-    if not splitting.has_classes(case.data.y, case.classifier):
+    if not splitting.has_classes(setup.data.y, setup.classifier):
         return ShuffleSplit
-    counts = np.unique(np.asarray(case.data.y), return_counts=True)[1]
-    room = min(share, 1 - share) * case.count >= len(counts)
+    counts = np.unique(np.asarray(setup.data.y), return_counts=True)[1]
+    room = min(share, 1 - share) * setup.n_rows >= len(counts)
     return StratifiedShuffleSplit if room and counts.min() > 1 else ShuffleSplit
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from orchestrator.evaluation.context import Warned, counting_warnings
+from orchestrator.evaluation.context import WarningCounts, counting_warnings
 from orchestrator.executors.options import Options, check_positive
 from orchestrator.inputs.plans import seed_of
 from orchestrator.results.storage import StorageError, Store
-from orchestrator.run_context import Sitting
-from orchestrator.scheduling.plan import Outcome, Plan
+from orchestrator.run_context import RunContext
+from orchestrator.scheduling.plan import Plan, SearchOutcome
 from orchestrator.sweeps.contest import Contest
 from orchestrator.sweeps.data import UNNAMED, Data
 from orchestrator.sweeps.result import SweepResult
@@ -43,7 +43,7 @@ class Sweep:
         self._options, self._seconds = options, time_budget
         self._store: SweepStore | None = None
         #: What several models would each warn of is said once, after the run.
-        self._warned, seed = Warned(), seed_of(random_state)
+        self._warned, seed = WarningCounts(), seed_of(random_state)
         self.contests = []
         for name, data in datasets.items():
             place = nullcontext() if list(datasets) == [UNNAMED] else naming(f"Data set {name!r}")
@@ -66,29 +66,29 @@ class Sweep:
 
     def run(self, begun: Callable[[Store], None] = lambda store: None) -> SweepResult:
         """`begun` is called once the folder has accepted the call, to store whatever else belongs to it."""
-        with Sitting(KIND, self._options, SweepStore, self._started) as sitting:
-            sitting.warned.update(self._warned)
-            if isinstance(store := sitting.store, SweepStore):
-                with counting_warnings(Warned()):  # Planning again has nothing new to say.
+        with RunContext(KIND, self._options, SweepStore, self._started) as context:
+            context.warned.update(self._warned)
+            if isinstance(store := context.store, SweepStore):
+                with counting_warnings(WarningCounts()):  # Planning again has nothing new to say.
                     for contest in self.contests:
                         contest.keep_folds(store)
                 store.admit(self._plans())
                 begun(store)
                 store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
                 self._store = store
-            result = self._run(sitting)
+            result = self._run(context)
             if store:
                 save(store, result)
         return result
 
-    def _run(self, sitting: Sitting) -> SweepResult:
+    def _run(self, context: RunContext) -> SweepResult:
         plans = self._plans()
-        ended = sitting.attempt(plans, fair=self._seconds is not None)
+        ended = context.attempt(plans, fair=self._seconds is not None)
         _raise_what_ended_all(ended)
         outcomes = {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
         for plan in (plan for contest in self.contests for plan in contest.baseline):
-            sitting.warned -= outcomes[plan.name].warned  # The dummy is not the user's model.
-        with counting_warnings(sitting.warned):
+            context.warned -= outcomes[plan.name].warned  # The dummy is not the user's model.
+        with counting_warnings(context.warned):
             return SweepResult([each.standing(outcomes) for each in self.contests])
 
     def progress(self) -> str | None:
@@ -105,7 +105,7 @@ def _check(holdout: Any, nested: Any, time_budget: Any) -> None:
         raise ValueError(f"nested must be a number of outer folds, from 2, or a splitter; got {nested!r}.")
 
 
-def _raise_what_ended_all(outcomes: Sequence[Outcome]) -> None:
+def _raise_what_ended_all(outcomes: Sequence[SearchOutcome]) -> None:
     """Ctrl-C, a lost cluster or a full disk is no model's failure, even if only one search met it."""
     for outcome in outcomes:
         error = outcome.error

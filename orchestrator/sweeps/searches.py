@@ -39,7 +39,7 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
         search.time_budget = min(filter(None, (search.time_budget, time_budget)), default=None)
         if search.random_state is None:
             # A drop-in's candidates are drawn before anything is stored, and a resume has to draw the same.
-            search.random_state = (seed or 0) if search._as_sklearn else seed
+            search.random_state = (seed or 0) if search._sklearn_compatible else seed
     return searches
 
 

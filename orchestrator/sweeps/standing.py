@@ -93,7 +93,7 @@ class Entrant:
         return nan if isnan(self.score) else float(self.result.cv_results[column][self.result.best_index])
 
 
-class Standing:
+class Leaderboard:
     def __init__(
         self, name: str, roll: Roll, entrants: Mapping[str, Entrant], baseline: Result | None
     ) -> None:

@@ -8,11 +8,11 @@ from typing import Any
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.diagnostics.failures import is_over
 from orchestrator.results.redaction import redact
-from orchestrator.results.storage import Journal, StorageError, Store, Stored, layout
+from orchestrator.results.storage import Journal, StorageError, Store, StoreReader, layout
 from orchestrator.scheduling.plan import Plan
 from orchestrator.sweeps.result import SweepResult
 from orchestrator.sweeps.roster import ROSTER, UNTUNED, Enrolled, Roll, baseline_key, key
-from orchestrator.sweeps.standing import Entrant, Standing, why_no_winner
+from orchestrator.sweeps.standing import Entrant, Leaderboard, why_no_winner
 
 KIND = "sweep"
 
@@ -45,7 +45,7 @@ class SweepStore(Store):
 def save(store: Store, result: SweepResult) -> None:
     """Store what is known only at the end. The roster goes last, since it says what else there is."""
     rolls = {}
-    for standing in result.standings:
+    for standing in result.leaderboards:
         rolls[standing.name] = standing.roll
         for model, entrant in standing.entrants.items():
             for kind, assessment in entrant.assessments.items():
@@ -55,7 +55,7 @@ def save(store: Store, result: SweepResult) -> None:
     store.save_json(ROSTER, rolls)
 
 
-def read(stored: Stored) -> SweepResult:
+def read(stored: StoreReader) -> SweepResult:
     """The sweep as it stands. Nothing is unpickled until a fitted model is asked for."""
     try:
         rolls: Mapping[str, Roll] = stored.json(ROSTER)
@@ -63,15 +63,15 @@ def read(stored: Stored) -> SweepResult:
         if layout.summary_file(stored.folder, ROSTER, "json").exists():
             raise
         raise StorageError(f"{stored.folder} holds no results yet: its sweep has not begun.") from None
-    begun, standings = set(stored.names), []
+    begun, leaderboards = set(stored.names), []
     for name, roll in rolls.items():
         entrants = {model: _entrant(stored, name, model, each) for model, each in roll["models"].items()}
         baseline = stored.result(baseline_key(name)) if baseline_key(name) in begun else None
-        standings.append(Standing(name, roll, entrants, baseline))
-    return SweepResult(standings)
+        leaderboards.append(Leaderboard(name, roll, entrants, baseline))
+    return SweepResult(leaderboards)
 
 
-def _entrant(stored: Stored, dataset: str, model: str, enrolled: Enrolled) -> Entrant:
+def _entrant(stored: StoreReader, dataset: str, model: str, enrolled: Enrolled) -> Entrant:
     name = key(dataset, model)
     result = stored.result(name)
     refitted = (layout.search_folder(stored.folder, name) / layout.MODEL).exists()

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.results.records import sign_of
 from orchestrator.results.summary import describe, html_table, text_table
-from orchestrator.sweeps.standing import Entrant, Standing
+from orchestrator.sweeps.standing import Entrant, Leaderboard
 
 _MOST_ROWS, _MOST_NAMES = 25, 8
 #: The leaderboard's columns that people read, with a heading and a format for each.
@@ -30,7 +30,7 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, float) and isnan(value))
 
 
-def shown_columns(standing: Standing) -> dict[str, list[Any]]:
+def shown_columns(standing: Leaderboard) -> dict[str, list[Any]]:
     """Those that say something. The best model is not tested against itself."""
     columns = {name: [row[name] for row in standing.rows] for name in COLUMNS}
     columns["p_value"][0] = None
@@ -39,12 +39,12 @@ def shown_columns(standing: Standing) -> dict[str, list[Any]]:
     return {name: values for name, values in columns.items() if not all(map(is_blank, values))}
 
 
-def why_none(standing: Standing) -> str:
+def why_none(standing: Leaderboard) -> str:
     errors = [entrant.error for entrant in standing.entrants.values()]
     return f"The first cause: {errors[0]}" if all(errors) else "The sweep has not finished."
 
 
-def sentences(standing: Standing) -> list[str]:
+def sentences(standing: Leaderboard) -> list[str]:
     """Who won, and how sure that is."""
     if standing.best is None:
         return [f"No model is complete. {why_none(standing)}"]
@@ -76,7 +76,7 @@ def _names(models: list[str]) -> str:
     return ", ".join(models[:_MOST_NAMES]) + more
 
 
-def _parts(standing: Standing, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
+def _parts(standing: Leaderboard, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
     """The lines above the table, its rows, and the lines below."""
     columns = shown_columns(standing)
     cells = [
@@ -90,12 +90,12 @@ def _parts(standing: Standing, named: bool) -> tuple[list[str], list[list[str]],
     return above, [list(row) for row in zip(*cells, strict=True)], below + failed[:_MOST_NAMES]
 
 
-def as_text(standing: Standing, named: bool) -> str:
+def as_text(standing: Leaderboard, named: bool) -> str:
     above, table, below = _parts(standing, named)
     return "\n".join([*above, "", *text_table(table), "", *below]).rstrip()
 
 
-def as_html(standing: Standing, named: bool) -> str:
+def as_html(standing: Leaderboard, named: bool) -> str:
     above, table, below = _parts(standing, named)
     first, last = ("<br>".join(map(escape, lines)) for lines in (above, below))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{first}</p>{html_table(table)}<p>{last}</p></div>'

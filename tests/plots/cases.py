@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from orchestrator import plots
 from orchestrator.results.parameters import axes_of
-from orchestrator.results.records import About, Record, Verdict
+from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome
 from orchestrator.results.result import Result
 from searchers import Float, Space
 
@@ -38,12 +38,12 @@ def result_of(params, scores, status=None, *, noise=0.0, folds=3, **about):
                 "finished": clocks[worker] - 0.02,
             }
             records.append(
-                Record(trial, fold, state if error else "complete", test, {}, 0.1, 0, error, **where)
+                FoldResult(trial, fold, state if error else "complete", test, {}, 0.1, 0, error, **where)
             )
-        verdicts.append(Verdict(trial, state, ran))
+        verdicts.append(TrialOutcome(trial, state, ran))
     facts = {"estimator": "SVC()", "searcher": "tpe", "cv": "KFold(3)", "n_samples": 150, "axes": {}}
     facts |= {"metric_label": "accuracy", "stop_reason": "n_trials", "elapsed": max(clocks) - 1e9}
-    return Result(About(n_splits=folds, **facts | about), params, verdicts, records)
+    return Result(SearchMetadata(n_splits=folds, **facts | about), params, verdicts, records)
 
 
 def grid(**values):

@@ -13,52 +13,52 @@ from orchestrator import Float, SearchCV
 from orchestrator.evaluation.cache import Cache
 from orchestrator.scheduling.request import Costs, Request
 
-COSTS = Costs(report=0.003, bundle=0.012)
+COSTS = Costs(report=0.003, batch=0.012)
 
 
 def run(search, workers, seconds_of):
-    units = []
+    tasks = []
 
-    def noted(unit):
-        units.append(unit)
-        return seconds_of(unit)
+    def noted(task):
+        tasks.append(task)
+        return seconds_of(task)
 
     planner = planner_for(search.set_params(refit=False))
     busy, _ = simulate(planner, workers, noted, COSTS, clock=lambda: 0.0)
-    fits = [(member.trial, unit.fold) for unit in units for member in unit.members]
+    fits = [(member.trial, task.fold) for task in tasks for member in task.candidates]
     assert len(fits) == len(set(fits)) == planner.outcomes()[0].result.folds.num_rows
-    return busy, units
+    return busy, tasks
 
 
 @pytest.mark.parametrize(("workers", "candidates", "seconds"), [(2, 9, 1), (2, 3000, 0.002), (200, 4000, 1)])
 def test_workers_stay_busy_to_the_end(workers, candidates, seconds):
     rng = np.random.default_rng(0)
     search = SearchCV(DummyRegressor(), {"constant": range(candidates)})
-    busy, _ = run(search, workers, lambda unit: seconds * rng.uniform(0.5, 1.5))
+    busy, _ = run(search, workers, lambda task: seconds * rng.uniform(0.5, 1.5))
     assert busy > 0.9
 
 
 def test_the_sharers_of_one_fit_stay_together_however_many_workers_there_are():
     search = SearchCV(RandomForestRegressor(), {"n_estimators": [10, 20, 30], "max_depth": [2, 3]})
-    _, units = run(search, 50, lambda unit: 1)
-    assert [len(unit.members) for unit in units] == [3] * 10
+    _, tasks = run(search, 50, lambda task: 1)
+    assert [len(task.candidates) for task in tasks] == [3] * 10
 
 
 def test_the_sharers_of_a_kernel_are_divided_only_when_workers_would_idle():
     search = SearchCV(SVR(), {"C": [1, 2, 3, 4], "gamma": [0.1, 1]})
-    assert {len(unit.members) for unit in run(search, 1, lambda unit: len(unit.members))[1]} == {4}
-    assert {len(unit.members) for unit in run(search, 40, lambda unit: len(unit.members))[1]} == {1}
+    assert {len(task.candidates) for task in run(search, 1, lambda task: len(task.candidates))[1]} == {4}
+    assert {len(task.candidates) for task in run(search, 40, lambda task: len(task.candidates))[1]} == {1}
 
 
-def test_a_bundle_follows_one_fitted_prefix():
+def test_a_batch_follows_one_fitted_prefix():
     model = make_pipeline(StandardScaler(), DummyRegressor())
     planner = planner_for(SearchCV(model, {"dummyregressor__constant": range(20)}))
-    assert [unit.fold for unit in planner.take(Request(COSTS, slots=2)).bundle.units[:20]] == [0] * 20
+    assert [task.fold for task in planner.take(Request(COSTS, slots=2)).batch.tasks[:20]] == [0] * 20
 
 
 def test_a_window_spreads_single_folds_over_more_workers_than_candidates():
     search = SearchCV(DummyRegressor(), {"constant": Float(0, 1)}, searcher="random", race=True, n_trials=40)
-    assert run(search, 16, lambda unit: 1)[0] > 0.8
+    assert run(search, 16, lambda task: 1)[0] > 0.8
 
 
 def test_the_cache_drops_what_was_used_longest_ago():

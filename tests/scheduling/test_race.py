@@ -136,7 +136,7 @@ def test_an_infinite_loss_ends_a_candidate():
     assert not rule_after(LEADERS).hopeless([np.inf])
 
 
-def test_verdicts_do_not_depend_on_the_metric_s_unit_or_zero():
+def test_verdicts_do_not_depend_on_the_metric_s_task_or_zero():
     scores = noisy(np.random.default_rng(1))
     for other in (scores * 1e-15, scores * 1e9, scores + 1000):
         np.testing.assert_array_equal(folds_run(other, FIVE), folds_run(scores, FIVE))

@@ -8,7 +8,7 @@ from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.writing import write_table
 from orchestrator.results import files
-from orchestrator.results.storage import Store, Stored, layout
+from orchestrator.results.storage import Store, StoreReader, layout
 from orchestrator.sweeps import SweepResult
 from orchestrator.sweeps.stored import KIND, read
 
@@ -16,7 +16,7 @@ _INPUTS, _MODULES = "inputs", "modules"
 
 
 def open_sweep(folder: Path) -> SweepResult:
-    stored = Stored(folder)
+    stored = StoreReader(folder)
     if stored.kind != KIND:
         raise InputError(f"{folder} holds a run of the kind {stored.kind!r}. Open it with orchestrator.load.")
     return read(stored)
@@ -40,7 +40,7 @@ def keep_inputs(store: Store, home: Path, modules: list[Path], records: Mapping[
 
 def recall(folder: Path, dataset: str) -> dict[str, Any]:
     """Make the user's modules importable again, and give the record of a data set's columns."""
-    stored = Stored(folder)
+    stored = StoreReader(folder)
     begun = layout.summary_file(stored.folder, _INPUTS, "json").exists()
     if not begun or dataset not in (inputs := stored.json(_INPUTS))["tables"]:
         raise InputError(

@@ -22,7 +22,7 @@ class Inputs:
     #: The size of that cache, and the most that a shortcut may allocate for one shared matrix.
     max_bytes: int
     #: Whether candidates without a `random_state` must each draw their own random numbers.
-    independent: bool = False
+    sklearn_compatible: bool = False
 
 
 class Predicted(NamedTuple):
@@ -47,7 +47,7 @@ class Shortcut(ABC):
     #: The parameters in which the sharers of one call may differ.
     axes: ClassVar[tuple[str, ...]]
     #: The integer axis whose smaller values come free with a larger one, if any.
-    ladder: ClassVar[str | None] = None
+    sub_model_parameter: ClassVar[str | None] = None
     #: Whether each sharer still costs a fit of its own, so that idle workers gain by dividing them.
     divisible: ClassVar[bool] = False
     #: Whether a lone candidate gains too, through what `Inputs.memo` keeps between calls.

@@ -12,7 +12,7 @@ class _Booster(Shortcut):
     """Fits the most rounds. Without a `random_state` both libraries use a fixed seed, so draws are shared."""
 
     axes = ("n_estimators",)
-    ladder = "n_estimators"
+    sub_model_parameter = "n_estimators"
     #: The parameter that picks the kind of booster, and the kinds that never revise a round.
     kind: ClassVar[str]
     additive: ClassVar[tuple[str | None, ...]]

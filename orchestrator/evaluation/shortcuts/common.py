@@ -46,7 +46,7 @@ def weights_at_most(inputs: Inputs) -> bool:
 
 def draws_afresh(model: Any, inputs: Inputs) -> bool:
     """Whether each candidate owes its own random numbers, so that none may be served from another's fit."""
-    return inputs.independent and model.random_state is None
+    return inputs.sklearn_compatible and model.random_state is None
 
 
 def answers(model: Any, inputs: Inputs, known: Sequence[str] | None = None) -> bool:

@@ -27,7 +27,7 @@ class _FirstMembers(Shortcut):
     """Fits the largest ensemble, and asks copies of it that are cut short."""
 
     axes = ("n_estimators",)
-    ladder = "n_estimators"
+    sub_model_parameter = "n_estimators"
     #: The fitted attributes that have an entry per member.
     per_member: ClassVar[tuple[str, ...]]
 
@@ -82,7 +82,7 @@ class HistogramBoosting(Shortcut):
 
     classes = ("sklearn.HistGradientBoostingClassifier", "sklearn.HistGradientBoostingRegressor")
     axes = ("max_iter",)
-    ladder = "max_iter"
+    sub_model_parameter = "max_iter"
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
         sizes = rungs(variants, "max_iter")

@@ -20,7 +20,7 @@ class Forest(Shortcut):
         "sklearn.ExtraTreesRegressor",
     )
     axes = ("n_estimators",)
-    ladder = "n_estimators"
+    sub_model_parameter = "n_estimators"
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
         sizes = rungs(variants, "n_estimators")

@@ -41,7 +41,7 @@ class Neighbors(Shortcut):
 
     classes = ("sklearn.KNeighborsClassifier", "sklearn.KNeighborsRegressor")
     axes = ("n_neighbors", "weights")
-    ladder = "n_neighbors"
+    sub_model_parameter = "n_neighbors"
     lazy = True
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:

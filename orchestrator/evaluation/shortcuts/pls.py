@@ -14,7 +14,7 @@ class PLS(Shortcut):
 
     classes = ("sklearn.PLSRegression",)
     axes = ("n_components",)
-    ladder = "n_components"
+    sub_model_parameter = "n_components"
 
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
         sizes = rungs(variants, "n_components", most=min(np.shape(inputs.X)))

@@ -16,7 +16,12 @@ class _Selection(Shortcut):
     def share(self, model: Any, variants: Variants, inputs: Inputs) -> Transforms:
         from sklearn.feature_selection import chi2, f_classif, f_regression, r_regression
 
-        if inputs.independent and model.score_func not in (chi2, f_classif, f_regression, r_regression):
+        if inputs.sklearn_compatible and model.score_func not in (
+            chi2,
+            f_classif,
+            f_regression,
+            r_regression,
+        ):
             return
         columns = np.shape(inputs.X)[1]
         valid = {

@@ -42,7 +42,7 @@ class Counts(Shortcut):
         return (
             reading["input"] == "content"
             and reading["vocabulary"] is None
-            and not (custom and inputs.independent)
+            and not (custom and inputs.sklearn_compatible)
         )
 
     def weigh(self, counts: Transformed, variant: Mapping[str, Any]) -> Transformed:

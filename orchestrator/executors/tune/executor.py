@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from orchestrator.evaluation.context import Surroundings
+from orchestrator.evaluation.context import FitContext
 from orchestrator.executors.base import Executor, Listener, start_thread
 from orchestrator.executors.options import Options
 from orchestrator.executors.remote import Place, Shipper
@@ -36,17 +36,17 @@ class Tune(Executor):
     """Ray is imported and started on that thread too, so that the work goes on meanwhile."""
 
     name = "ray"
-    costs = Costs(report=0.003, bundle=0.012, restart=2.5)
+    costs = Costs(report=0.003, batch=0.012, restart=2.5)
 
     def __init__(
         self,
         listener: Listener,
         plans: Sequence[Plan],
-        surroundings: Surroundings,
+        fit_context: FitContext,
         options: Options,
         asked_for: bool,
     ) -> None:
-        self._listener, self._plans, self._surroundings = listener, plans, surroundings
+        self._listener, self._plans, self._fit_context = listener, plans, fit_context
         self._backend, self._most, self._asked_for = options.ray, options.most_workers, asked_for
         self.packing = Packing.ONE_CANDIDATE if self._backend.callbacks else Packing.CANDIDATES
         backend = self._backend
@@ -105,7 +105,7 @@ class Tune(Executor):
             from orchestrator.executors.tune.trials import Trials
 
             self._own_ray, restarts = self._connection.local is not None, 0
-            shipper = Shipper([plan.job for plan in self._plans], self._surroundings, ray.put)
+            shipper = Shipper([plan.job for plan in self._plans], self._fit_context, ray.put)
             self._provisions = Provisions(
                 self._backend, self._plans, self._place, self._own_ray, self._asked_for
             )

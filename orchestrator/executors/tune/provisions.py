@@ -1,4 +1,4 @@
-"""What a Tune worker is told before its first bundle, and what it must have."""
+"""What a Tune worker is told before its first batch, and what it must have."""
 
 import os
 from collections.abc import Iterator, Sequence

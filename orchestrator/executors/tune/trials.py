@@ -1,6 +1,6 @@
 """Which Tune trial has which candidates, and on which worker.
 
-A trial begins when a worker gets a bundle with new candidates, and lasts while its bundles have no others.
+A trial begins when a worker gets a batch with new candidates, and lasts while its batches have no others.
 Tune starts an actor only for a trial, so a new worker is started by an empty one. No candidate then waits
 for a node that may never come.
 """
@@ -17,8 +17,8 @@ import numpy as np
 import ray
 from ray.tune.experiment import Trial
 
-from orchestrator.evaluation.job import Bundle
-from orchestrator.evaluation.worker import Report
+from orchestrator.evaluation.job import Batch
+from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
 from orchestrator.executors.remote import NotPortableError, Shipper, unpack
 from orchestrator.executors.tune.cluster import Survey
@@ -41,8 +41,8 @@ class _Candidates(NamedTuple):
     numbers: frozenset[int]
 
     @classmethod
-    def of(cls, bundle: Bundle) -> "_Candidates":
-        return cls(bundle.job, frozenset(member.trial for unit in bundle.units for member in unit.members))
+    def of(cls, batch: Batch) -> "_Candidates":
+        return cls(batch.job, frozenset(member.trial for task in batch.tasks for member in task.candidates))
 
 
 @dataclass(eq=False)
@@ -50,10 +50,10 @@ class _Worker(WorkerHandle):
     executor: Executor
     hello: Hello
     trial: Trial
-    #: Workers with a bundle to begin, or released; any thread adds to it.
+    #: Workers with a batch to begin, or released; any thread adds to it.
     news: deque["_Worker"]
     listening: ListeningClock
-    bundle: Bundle | None = None
+    batch: Batch | None = None
     gone: bool = False
 
     def __post_init__(self) -> None:
@@ -63,8 +63,8 @@ class _Worker(WorkerHandle):
         self.parked = False
         self.heard_at = self.listening.now()
 
-    def submit(self, bundle: Bundle) -> None:
-        self.bundle = bundle
+    def submit(self, batch: Batch) -> None:
+        self.batch = batch
         self.news.append(self)
 
     def release(self) -> None:
@@ -106,10 +106,10 @@ class Trials:
             worker = self._news.popleft()
             if worker.gone:
                 self._dismiss(worker)
-            elif worker.parked and (bundle := worker.bundle) and self._feed(worker, trial_id):
-                self._candidates[trial_id], self._handing_over = _Candidates.of(bundle), True
+            elif worker.parked and (batch := worker.batch) and self._feed(worker, trial_id):
+                self._candidates[trial_id], self._handing_over = _Candidates.of(batch), True
                 self._workers[trial_id] = self._workers.pop(worker.trial.trial_id)
-                return _config(bundle)
+                return _config(batch)
         # With no trial at all, Tune would sleep for a second between questions.
         if len(self._workers) + len(self._starting) < max(self.wanted, 1):
             self._starting[trial_id] = None
@@ -117,13 +117,13 @@ class Trials:
         return None
 
     def _feed(self, worker: _Worker, trial_id: str) -> bool:
-        bundle, worker.bundle = worker.bundle, None
-        assert bundle is not None
+        batch, worker.batch = worker.batch, None
+        assert batch is not None
         try:
             with self.listening.paused():
-                shipment = self._shipper.shipment(bundle, worker.sent)
+                shipment = self._shipper.shipment(batch, worker.sent)
         except NotPortableError as error:
-            self._listener.reported(worker, Report(error=error, done=True))
+            self._listener.reported(worker, WorkerUpdate(error=error, done=True))
             return False
         worker.hello.actor.feed.remote(trial_id, shipment)
         worker.heard_at, worker.parked = self.listening.now(), False
@@ -179,9 +179,9 @@ class Trials:
                 worker.hello.actor.drop.remote()
             return True
         worker.parked = True
-        if worker.bundle is None or worker.gone:
+        if worker.batch is None or worker.gone:
             return False
-        own, following = self._candidates[trial.trial_id], _Candidates.of(worker.bundle)
+        own, following = self._candidates[trial.trial_id], _Candidates.of(worker.batch)
         return (
             own.job == following.job
             and own.numbers >= following.numbers
@@ -251,16 +251,16 @@ class Trials:
             self._listener.failed(self._executor, error)
 
     def look_ahead(self) -> None:
-        """Only while every bundle is under way, since a proposal holds up Tune's loop."""
+        """Only while every batch is under way, since a proposal holds up Tune's loop."""
         pending = (worker.trial.status == Trial.PENDING for worker in self._workers.values())
         if not self._news and not any(pending):
             with self.listening.paused():
                 self._listener.look_ahead()
 
 
-def _config(bundle: Bundle) -> dict[str, Any]:
+def _config(batch: Batch) -> dict[str, Any]:
     """A lone candidate's parameters. Where several differ in one, it has the tuple of their values."""
-    candidates = {member.trial: member.params for unit in bundle.units for member in unit.members}
+    candidates = {member.trial: member.params for task in batch.tasks for member in task.candidates}
     config = {}
     for name, cells in by_name(list(candidates.values())).items():
         values = tuple(map(_loggable, cells.values()))

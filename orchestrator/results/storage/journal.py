@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.results import files
-from orchestrator.results.records import About, Record, Verdict
+from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome
 from orchestrator.results.redaction import redact
 from orchestrator.results.storage import layout, log, model, values
 from orchestrator.results.storage.reader import as_result
@@ -23,7 +23,13 @@ class Journal:
     """
 
     def __init__(
-        self, folder: Path, writer: Writer, codec: values.Codec, about: About, seed: int, elapsed: float
+        self,
+        folder: Path,
+        writer: Writer,
+        codec: values.Codec,
+        about: SearchMetadata,
+        seed: int,
+        elapsed: float,
     ) -> None:
         history = log.read(folder / layout.LOG)
         before = values.decode_about(json.loads(history.about)) if history.about else about
@@ -38,13 +44,13 @@ class Journal:
 
         self._folder, self._writer, self._codec = folder, writer, codec
         self._proposals, self._records = list(self.proposals), list(map(_slim, self.records))
-        self._verdicts, self._settled = history.verdicts, list[Verdict]()
+        self._verdicts, self._settled = history.verdicts, list[TrialOutcome]()
         self._about = replace(about, backend=self.backend, elapsed=self.elapsed, warnings=dict(self.warnings))
         self._queued = False
         # How much of the above is on disk, kept under the writer's lock.
         self._texts, self._n_records, self._n_settled = history.proposals, len(self._records), 0
         self._size, self._written_about = history.size, history.about
-        self._seen_about: About | None = None
+        self._seen_about: SearchMetadata | None = None
         self._exported: object = None
 
     def propose(self, params: Mapping[str, Any]) -> None:
@@ -52,11 +58,11 @@ class Journal:
         self._proposals.append(dict(params))
         self._wake()
 
-    def record(self, record: Record) -> None:
+    def record(self, record: FoldResult) -> None:
         self._records.append(record)
         self._wake()
 
-    def settle(self, verdict: Verdict) -> None:
+    def settle(self, verdict: TrialOutcome) -> None:
         """Say how a candidate ended, in place of anything said before."""
         if self._verdicts.get(verdict.trial) != verdict:
             self._verdicts[verdict.trial] = verdict
@@ -66,7 +72,7 @@ class Journal:
     def was_pruned(self, trial: int) -> bool:
         return trial in self._verdicts and self._verdicts[trial].status == "pruned"
 
-    def describe(self, about: About) -> None:
+    def describe(self, about: SearchMetadata) -> None:
         """Replace the description. One that ends the search is durable on return, with its Parquet tables."""
         self._about = about
         self._wake()
@@ -169,10 +175,10 @@ def _restore(texts: list[str], codec: values.Codec, folder: Path) -> list[dict[s
         ) from None
 
 
-def _presentable(record: Record) -> Record:
+def _presentable(record: FoldResult) -> FoldResult:
     """Errors quote anything: credentials, and file names that are not valid Unicode."""
     return record._replace(error=redact(str(record.error)).encode(errors="backslashreplace").decode())
 
 
-def _slim(record: Record) -> Record:
+def _slim(record: FoldResult) -> FoldResult:
     return record if record.extra is None else record._replace(extra=None)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.results import files
-from orchestrator.results.records import Record, Verdict
+from orchestrator.results.records import FoldResult, TrialOutcome
 
 _SCORES = pa.map_(pa.string(), pa.float64())
 _TYPES = {
@@ -35,8 +35,8 @@ _SCHEMA = pa.schema(_TYPES)
 #: The columns that each event fills, in the order of its tuple. Events are written in this order.
 _EVENTS = {
     "proposal": ("trial", "params"),
-    "record": Record._fields,
-    "verdict": Verdict._fields,
+    "record": FoldResult._fields,
+    "verdict": TrialOutcome._fields,
     "about": ("about",),
     "seal": ("seal",),
 }
@@ -51,8 +51,8 @@ class History:
     """What a log holds. Where something was written twice, the later one counts."""
 
     proposals: list[str] = field(default_factory=list)
-    records: list[Record] = field(default_factory=list)
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    records: list[FoldResult] = field(default_factory=list)
+    verdicts: dict[int, TrialOutcome] = field(default_factory=dict)
     about: str | None = None
     #: How many bytes are sound. Any beyond are a torn last write.
     size: int = 0
@@ -96,8 +96,8 @@ def read(path: Path) -> History:
         return History()
     table = pa.ipc.open_stream(pa.py_buffer(content)[:size]).read_all().combine_chunks()
     proposals = dict(_rows(table, "proposal"))
-    records = {(row[0], row[1]): Record(*row) for row in _rows(table, "record")}
-    verdicts = {row[0]: Verdict(*row) for row in _rows(table, "verdict")}
+    records = {(row[0], row[1]): FoldResult(*row) for row in _rows(table, "record")}
+    verdicts = {row[0]: TrialOutcome(*row) for row in _rows(table, "verdict")}
     about = [text for (text,) in _rows(table, "about")]
     return History(
         list(proposals.values()), list(records.values()), verdicts, about[-1] if about else None, size

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from orchestrator.results import files, pickles
 from orchestrator.results.files import StorageError
-from orchestrator.results.records import About, Record, Split, Verdict
+from orchestrator.results.records import FoldResult, SearchMetadata, Split, TrialOutcome
 from orchestrator.results.result import Result
 from orchestrator.results.storage import layout, log, model, splits, values
 
 
-class Stored:
+class StoreReader:
     """A finished, running or crashed run. Reading takes no lock, and only `load_model` unpickles."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -90,10 +90,10 @@ def _why_nothing(folder: Path) -> str:
 
 
 def as_result(
-    about: About,
+    about: SearchMetadata,
     proposals: Sequence[Mapping[str, Any]],
-    verdicts: Mapping[int, Verdict],
-    records: Sequence[Record],
+    verdicts: Mapping[int, TrialOutcome],
+    records: Sequence[FoldResult],
 ) -> Result:
     """The result of a history whose description may be older or newer than its records."""
     about = about.with_metrics(dict.fromkeys(metric for record in records for metric in record.test))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from orchestrator.results import files
 from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
-from orchestrator.results.records import About, Split
+from orchestrator.results.records import SearchMetadata, Split
 from orchestrator.results.storage import layout, splits, values
 from orchestrator.results.storage.journal import Journal
 from orchestrator.results.storage.writer import INTERVAL, Writer
@@ -90,7 +90,7 @@ class Store:
         return folds
 
     def journal(
-        self, name: str, identity: Mapping[str, str], about: About, space: "Space", seed: int
+        self, name: str, identity: Mapping[str, str], about: SearchMetadata, space: "Space", seed: int
     ) -> Journal:
         """Begin or resume a search. The name "" stands for the folder itself."""
         folder = layout.search_folder(self.folder, name)

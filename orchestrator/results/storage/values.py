@@ -11,7 +11,7 @@ import numpy as np
 from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
-from orchestrator.results.records import About
+from orchestrator.results.records import SearchMetadata
 from orchestrator.results.redaction import HIDDEN, hide, is_secret, redact
 
 if TYPE_CHECKING:
@@ -169,11 +169,12 @@ def is_plain(text: str) -> bool:
     return text.count("{") == 1
 
 
-def encode_about(about: About) -> dict[str, Any]:
+def encode_about(about: SearchMetadata) -> dict[str, Any]:
     stored = {field.name: getattr(about, field.name) for field in fields(about)}
     stored |= {
         name: redact(stored[name]) for name in ("estimator", "searcher", "cv", "metric_label", "backend")
     }
+    stored["failures_count"] = stored.pop("sklearn_compatible")  # Its name in format 1.
     stored["axes"] = {name: _encode_axis(name, axis) for name, axis in about.axes.items()}
     stored["error_score"] = encode(float(about.error_score))
     warnings: dict[str, int] = {}
@@ -188,7 +189,8 @@ def _encode_axis(name: str, axis: Mapping[str, Any]) -> dict[str, Any]:
     return {**axis, "values": [hide(name, text) for text in axis["values"]]}
 
 
-def decode_about(stored: Mapping[str, Any]) -> About:
-    known = {field.name: stored[field.name] for field in fields(About) if field.name in stored}
+def decode_about(stored: Mapping[str, Any]) -> SearchMetadata:
+    known = {field.name: stored[field.name] for field in fields(SearchMetadata) if field.name in stored}
     known |= {name: tuple(known[name]) for name in ("metrics", "race_order")}
-    return About(**known | {"error_score": decode(stored["error_score"])})
+    known["sklearn_compatible"] = stored["failures_count"]
+    return SearchMetadata(**known | {"error_score": decode(stored["error_score"])})

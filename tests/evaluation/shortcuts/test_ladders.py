@@ -26,7 +26,7 @@ def check(rng, model, kinds, forms, rows=80):
         weights=pick(rng, False, True),
         methods=all_methods(model),
     )
-    variants = over(shortcut_for(model).ladder, 4, 1, np.int64(9), 4, 0, -1, 2.0, "3")
+    variants = over(shortcut_for(model).sub_model_parameter, 4, 1, np.int64(9), 4, 0, -1, 2.0, "3")
     assert served(model, variants, inputs) == [0, 1, 2, 3]
 
 
@@ -127,16 +127,16 @@ class OwnTree(DecisionTreeClassifier):
     [
         (e.RandomForestClassifier(warm_start=True), {}),
         (e.RandomForestClassifier(oob_score=True), {}),
-        (e.RandomForestClassifier(), {"independent": True}),
+        (e.RandomForestClassifier(), {"sklearn_compatible": True}),
         (e.RandomForestClassifier(), {"methods": frozenset({"decision_function"})}),
         (e.BaggingClassifier(oob_score=True), {}),
         (e.BaggingClassifier(OwnTree()), {}),
-        (e.AdaBoostClassifier(), {"independent": True}),
+        (e.AdaBoostClassifier(), {"sklearn_compatible": True}),
         (e.GradientBoostingClassifier(n_iter_no_change=2), {}),
         (e.GradientBoostingClassifier(), {"fit_params": {"monitor": print}}),
         (e.HistGradientBoostingClassifier(early_stopping=True), {}),
         (e.HistGradientBoostingClassifier(), {"rows": 10_001}),
-        (e.HistGradientBoostingClassifier(max_features=0.5), {"independent": True}),
+        (e.HistGradientBoostingClassifier(max_features=0.5), {"sklearn_compatible": True}),
         (LGBMClassifier(boosting_type="dart"), {}),
         (LGBMClassifier(boosting="dart"), {}),
         (LGBMClassifier(num_iterations=7), {}),
@@ -149,7 +149,9 @@ class OwnTree(DecisionTreeClassifier):
     ],
 )
 def test_steps_aside(one_rng, model, options):
-    assert not share(model, over(shortcut_for(model).ladder, 2, 3), fold(one_rng, "binary", **options))
+    assert not share(
+        model, over(shortcut_for(model).sub_model_parameter, 2, 3), fold(one_rng, "binary", **options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,8 +164,8 @@ def test_steps_aside(one_rng, model, options):
     ],
 )
 def test_independent_candidates_share_when_nothing_is_left_to_chance(one_rng, model):
-    inputs = fold(one_rng, "binary", independent=True, methods=all_methods(model))
-    assert served(model, over(shortcut_for(model).ladder, 2, 3), inputs) == [0, 1]
+    inputs = fold(one_rng, "binary", sklearn_compatible=True, methods=all_methods(model))
+    assert served(model, over(shortcut_for(model).sub_model_parameter, 2, 3), inputs) == [0, 1]
 
 
 def test_every_lightgbm_alias_of_an_unsafe_parameter_is_listed():

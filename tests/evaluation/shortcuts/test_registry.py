@@ -31,7 +31,7 @@ def test_every_named_class_is_found_and_has_the_axes(stock, shortcut):
         model = (stock if package == "sklearn" else vars(import_module(package)))[name]()
         assert shortcut_for(model) is shortcut
         assert set(shortcut.axes) <= model.get_params().keys()
-    assert shortcut.ladder in (None, *shortcut.axes)
+    assert shortcut.sub_model_parameter in (None, *shortcut.axes)
 
 
 def test_only_the_exact_class_is_served():

@@ -56,7 +56,7 @@ def test_selection(rng):
 
 
 def test_independent_candidates_share_only_scores_without_chance(one_rng):
-    inputs = fold(one_rng, "binary", independent=True)
+    inputs = fold(one_rng, "binary", sklearn_compatible=True)
     assert not share(SelectKBest(mutual_info_classif), over("k", 1, 2), inputs)
     assert serves_all(SelectKBest(), over("k", 1, 2), inputs)
 
@@ -118,4 +118,6 @@ def test_vectorisers_count_once_and_leave_errors_to_the_plain_fit(one_rng):
     ],
 )
 def test_vectorisers_step_aside(one_rng, params):
-    assert not share(TfidfVectorizer(**params), over("min_df", 1, 2), corpus(one_rng, independent=True))
+    assert not share(
+        TfidfVectorizer(**params), over("min_df", 1, 2), corpus(one_rng, sklearn_compatible=True)
+    )

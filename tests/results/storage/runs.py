@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from orchestrator.results.records import About, Record, Verdict
+from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome
 from searchers import Float, Space
 
-ABOUT = About(estimator="SVC()", searcher="grid", cv="KFold(2)", n_splits=2, n_samples=10, axes={})
+ABOUT = SearchMetadata(estimator="SVC()", searcher="grid", cv="KFold(2)", n_splits=2, n_samples=10, axes={})
 FINISHED = replace(ABOUT, stop_reason="n_trials")
 IDENTITY = {"X": "1", "y": "2", "estimator: parameter C": "3"}
 SPACE = Space({"C": Float(0, 1e6)})
@@ -18,8 +18,8 @@ def open_journal(store, name="", identity=IDENTITY, space=SPACE, seed=7, about=A
 def add_trial(journal, trial, params=None):
     journal.propose({"C": trial / 3} if params is None else params)
     for fold in range(2):
-        journal.record(Record(trial, fold, "complete", {"score": trial / 7 + fold}, {}))
-    journal.settle(Verdict(trial, "complete", 2))
+        journal.record(FoldResult(trial, fold, "complete", {"score": trial / 7 + fold}, {}))
+    journal.settle(TrialOutcome(trial, "complete", 2))
 
 
 def snapshot(folder):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.results import files
-from orchestrator.results.storage import StorageError, Store, Stored
+from orchestrator.results.storage import StorageError, Store, StoreReader
 from tests.results.storage.runs import FINISHED, add_trial, open_journal
 from tests.versions import needs
 
@@ -54,7 +54,7 @@ def test_a_busy_writer_that_is_killed_leaves_its_results_and_time_but_no_lock(tm
         try:
             with pytest.raises(StorageError, match="Another run"):
                 Store(tmp_path, "search")
-            wait_until(lambda: Stored(tmp_path).result().about.elapsed > 101)
+            wait_until(lambda: StoreReader(tmp_path).result().about.elapsed > 101)
             writer.kill()
             writer.wait()
             with Store(tmp_path, "search") as store:
@@ -90,7 +90,7 @@ def test_a_torn_last_write_is_dropped_and_repaired(tmp_path, sittings):
             journal = open_journal(store)
             assert (len(journal.proposals), len(journal.records)) == (kept, 2 * kept)
             add_trial(journal, kept)
-        assert Stored(tmp_path).result().counts == {"complete": kept + 1}
+        assert StoreReader(tmp_path).result().counts == {"complete": kept + 1}
 
 
 def test_damage_in_the_middle_is_an_error(tmp_path, sittings):
@@ -99,7 +99,7 @@ def test_damage_in_the_middle_is_an_error(tmp_path, sittings):
     for place in [*range(0, sizes[1], 53), *range(sizes[1] - 24, sizes[1])]:
         log.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
         with pytest.raises(StorageError, match=r"journal\.arrows is damaged"):
-            Stored(tmp_path).result()
+            StoreReader(tmp_path).result()
     with pytest.raises(StorageError, match="damaged"), Store(tmp_path, "search") as store:
         open_journal(store)
 
@@ -112,7 +112,7 @@ def test_damage_to_a_quick_finished_search_is_not_taken_for_a_torn_write(tmp_pat
     log = tmp_path / "journal.arrows"
     log.write_bytes(log.read_bytes().replace(b"complete", b"cimplete", 1))
     with pytest.raises(StorageError, match="damaged"):
-        Stored(tmp_path).result()
+        StoreReader(tmp_path).result()
 
 
 @contextmanager
@@ -142,7 +142,7 @@ def test_a_failed_write_is_raised_and_costs_nothing_that_was_stored(tmp_path, si
             call()
     with Store(tmp_path, "search") as store:
         add_trial(open_journal(store), 3)
-    assert Stored(tmp_path).result().counts == {"complete": 4}
+    assert StoreReader(tmp_path).result().counts == {"complete": 4}
 
 
 def test_a_copy_taken_while_writing_opens_and_resumes(tmp_path, monkeypatch):
@@ -155,12 +155,12 @@ def test_a_copy_taken_while_writing_opens_and_resumes(tmp_path, monkeypatch):
                 time.sleep(0.002)
                 shutil.copytree(store.folder, tmp_path / f"copy{trial}", ignore=shutil.ignore_patterns(".*"))
     for copy in tmp_path.glob("copy*"):
-        result = Stored(copy).result()
+        result = StoreReader(copy).result()
         assert result.scores.tolist() == pytest.approx([t / 7 + 0.5 for t in range(len(result.params))])
         with Store(copy, "search") as store:
             journal = open_journal(store)
         assert all(record.trial < len(journal.proposals) for record in journal.records)
-    assert Stored(tmp_path / "run").result().folds.num_rows == 2000
+    assert StoreReader(tmp_path / "run").result().folds.num_rows == 2000
     assert len(list((tmp_path / "run").iterdir())) == 4
 
 
@@ -171,7 +171,7 @@ def test_a_journal_that_is_removed_in_a_run_is_not_continued_without_its_start(t
     add_trial(journal, 3)
     with pytest.raises(StorageError, match="removed or cut short"):
         store.close()
-    assert Stored(tmp_path).result().params == []
+    assert StoreReader(tmp_path).result().params == []
 
 
 def test_a_file_system_that_cannot_sync_a_folder_can_hold_a_run(tmp_path, monkeypatch):
@@ -182,7 +182,7 @@ def test_a_file_system_that_cannot_sync_a_folder_can_hold_a_run(tmp_path, monkey
     monkeypatch.setattr(os, "fsync", fsync)
     with Store(tmp_path, "search") as store:
         add_trial(open_journal(store), 0)
-    assert Stored(tmp_path).result().counts == {"complete": 1}
+    assert StoreReader(tmp_path).result().counts == {"complete": 1}
 
 
 def test_a_write_waits_for_a_file_that_windows_holds_open_but_not_for_ever(tmp_path, monkeypatch):

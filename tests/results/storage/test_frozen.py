@@ -11,7 +11,7 @@ import xgboost
 
 from orchestrator import load
 from orchestrator.cli import main
-from orchestrator.results.storage import Stored
+from orchestrator.results.storage import StoreReader
 from tests.results.storage.frozen import calls
 
 
@@ -32,7 +32,7 @@ def test_a_search_of_format_1_opens(format_1):
     assert result.params[-1] == {"a": 5, "fail_above": inf, "log": None}
     assert result.errors["The fit was ended after fit_timeout=3 seconds."] == 1
     assert (result.folds.num_rows, set(result.folds["node"].to_pylist())) == (19, {"example"})
-    assert [split.test.tolist() for split in Stored(folder).splits()][1] == [5, 6, 7, 8, 9]
+    assert [split.test.tolist() for split in StoreReader(folder).splits()][1] == [5, 6, 7, 8, 9]
     exported = pd.read_parquet(folder / "trials.parquet")
     pd.testing.assert_frame_equal(result.trials.to_pandas()[exported.columns], exported)
 
@@ -88,7 +88,7 @@ def test_searches_inside_a_model_of_format_1_open_whole(models):
     assert model.predict(calls.X[:3]) == pytest.approx([0.25465157, -1.23109160, -2.71683477])
     searches = model["vote"].estimators_
     assert [search.result_.trials.num_rows for search in searches] == [3, 3, 2]
-    assert [search.result_.about.failures_count for search in searches] == [False, False, True]
+    assert [search.result_.about.sklearn_compatible for search in searches] == [False, False, True]
 
 
 def test_pooled_predictions_of_format_1_are_read_on_a_resume(models):

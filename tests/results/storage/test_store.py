@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 
 from orchestrator import SearchCV
 from orchestrator.results import storage
-from orchestrator.results.records import Record, Split, Verdict
-from orchestrator.results.storage import StorageError, Store, Stored
+from orchestrator.results.records import FoldResult, Split, TrialOutcome
+from orchestrator.results.storage import StorageError, Store, StoreReader
 from searchers import Float, Space
 from tests.results.storage.runs import ABOUT, FINISHED, IDENTITY, add_trial, open_journal, snapshot
 
@@ -46,15 +46,15 @@ def test_a_resume_finds_what_was_stored(run):
         assert journal.model(1) is None
         add_trial(journal, 3)
     assert (type(first.rows), first.train.tolist(), second.train.tolist()) == (int, [2, 3], [1, 0])
-    result = Stored(run).result()
+    result = StoreReader(run).result()
     assert (result.stop_reason, result.best_trial, result.about.warnings) == ("unfinished", 3, {"slow": 3})
     with pytest.raises(StorageError, match="no fitted model"):
-        Stored(run).load_model()
+        StoreReader(run).load_model()
 
 
 def test_records_are_exact_and_the_last_word_counts(tmp_path):
     records = [
-        Record(
+        FoldResult(
             0,
             0,
             "complete",
@@ -70,23 +70,23 @@ def test_records_are_exact_and_the_last_word_counts(tmp_path):
             3,
             "[]",
         ),
-        Record(0, 1, "failed", {}, {}, error="ValueError: no\nTraceback"),
+        FoldResult(0, 1, "failed", {}, {}, error="ValueError: no\nTraceback"),
     ]
     with Store(tmp_path, "search") as store:
         journal = open_journal(store)
         journal.propose({"C": 1.0})
         for record in [records[0]._replace(pid=1), *records]:
             journal.record(record)
-        journal.settle(Verdict(0, "pruned", 1))
-        journal.settle(Verdict(0, "failed", 2))
+        journal.settle(TrialOutcome(0, "pruned", 1))
+        journal.settle(TrialOutcome(0, "failed", 2))
         journal.propose({"C": 2.0})
-        journal.record(Record(1, 0, "complete", {"a": nan}, {}, error="no file \udcff"))
+        journal.record(FoldResult(1, 0, "complete", {"a": nan}, {}, error="no file \udcff"))
     with Store(tmp_path, "search") as store:
         *found, last = open_journal(store).records
     assert found == records
     assert list(last.test) == ["a"]
     assert isnan(last.test["a"])
-    assert Stored(tmp_path).result().counts == {"failed": 1}
+    assert StoreReader(tmp_path).result().counts == {"failed": 1}
 
 
 def test_settling_the_same_again_writes_nothing(run):
@@ -94,7 +94,7 @@ def test_settling_the_same_again_writes_nothing(run):
     with Store(run, "search") as store:
         journal = open_journal(store)
         journal.describe(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
-        journal.settle(Verdict(0, "complete", 2))
+        journal.settle(TrialOutcome(0, "complete", 2))
     assert (run / "journal.arrows").read_bytes() == before
 
 
@@ -105,7 +105,7 @@ def test_a_repeat_that_fits_nothing_keeps_the_backend_that_ran(tmp_path):
     about = json.loads(storage.log.read(log).about) | {"backend": "ray"}
     storage.log.append(log, log.stat().st_size, about=[(json.dumps(about),)])
     assert search.fit(np.eye(4), [0, 1, 0, 1]).result_.about.backend == "ray"
-    assert Stored(tmp_path).result().about.backend == "ray"
+    assert StoreReader(tmp_path).result().about.backend == "ray"
 
 
 def test_other_tools_read_the_files(run):
@@ -138,7 +138,7 @@ def test_values_keep_their_type_and_objects_their_identity(tmp_path, monkeypatch
         journal.describe(FINISHED)
     for name in ("load", "loads"):
         monkeypatch.setattr(pickle, name, pytest.fail)
-    read = [params["p"] for params in Stored(tmp_path).result().params]
+    read = [params["p"] for params in StoreReader(tmp_path).result().params]
     n_data = len(data_values())
     assert [repr(value) for value in read[: n_data - 4]] == [repr(value) for value in data_values()[:-4]]
     assert read[n_data - 4] == frozenset({1, "a"})
@@ -229,17 +229,17 @@ def test_loading_a_model_leaves_the_scripts_class_alone(run):
     exec("class Model:\n def predict(self): return FACTOR", script)
     with Store(run, "search") as store:
         open_journal(store).save_model(2, cloudpickle.dumps(script["Model"]()), 0)
-    Stored(run).load_model()
+    StoreReader(run).load_model()
     script["FACTOR"] = 2
     assert script["Model"]().predict() == 2
 
 
-@pytest.mark.parametrize("opener", [Stored, lambda folder: Store(folder, "search")])
+@pytest.mark.parametrize("opener", [StoreReader, lambda folder: Store(folder, "search")])
 def test_manifests_after_editing(run, opener):
     path = run / "manifest.json"
     text = path.read_text()
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert Stored(run).kind == "search"
+    assert StoreReader(run).kind == "search"
     for edited, message in [
         (text.replace('version": 1', 'version": 2'), "newer format"),
         (text[:50], "damaged"),
@@ -256,9 +256,9 @@ def test_clones(tmp_path):
     assert not Store.matches(tmp_path / "clones" / "a", IDENTITY | {"X": "other"}, "recipe")
     assert not Store.matches(tmp_path, IDENTITY, "recipe")
     with pytest.raises(StorageError, match="clones/a"):
-        Stored(tmp_path)
+        StoreReader(tmp_path)
     with pytest.raises(StorageError, match="no folder"):
-        Stored(tmp_path / "missing")
+        StoreReader(tmp_path / "missing")
     Store(tmp_path, "search").close()
     (tmp_path / "report.html").write_text("mine")
     Store(tmp_path, "search").close()
@@ -289,7 +289,7 @@ def test_any_name_is_safe_and_costs_no_descriptor(tmp_path):
             store.save_json(name, {"n": np.int64(number)})
             store.save_table(name, pa.table({"n": [number]}))
         assert psutil.Process().num_fds() <= before + 1
-    stored = Stored(folder)
+    stored = StoreReader(folder)
     assert (stored.kind, stored.names, list(tmp_path.iterdir())) == ("sweep", sorted(names), [folder])
     assert len({path.name.lower() for path in (folder / "searches").iterdir()}) == len(names)
     for number, name in enumerate(names):
@@ -312,17 +312,17 @@ def test_misuse_is_refused(tmp_path):
 def test_a_stale_description_does_not_hide_results(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store, about=replace(ABOUT, metric="f1", chosen=5))
-        assert Stored(tmp_path).result().trials.num_rows == 0
+        assert StoreReader(tmp_path).result().trials.num_rows == 0
         journal.propose({"C": 1.0})
         for fold in range(2):
-            journal.record(Record(0, fold, "complete", {"auc": 0.25, "f1": 0.5}, {}))
-        journal.settle(Verdict(0, "complete", 2))
-    result = Stored(tmp_path).result()
+            journal.record(FoldResult(0, fold, "complete", {"auc": 0.25, "f1": 0.5}, {}))
+        journal.settle(TrialOutcome(0, "complete", 2))
+    result = StoreReader(tmp_path).result()
     assert (result.about.metrics, result.best_score) == (("auc", "f1"), 0.5)
 
 
 def test_a_damaged_model_is_fitted_again(run):
-    assert Stored(run).load_model().C == 2
+    assert StoreReader(run).load_model().C == 2
     (run / "model.pkl").write_bytes((run / "model.pkl").read_bytes()[1:])
     with Store(run, "search") as store:
         assert open_journal(store).model(2) is None
@@ -339,10 +339,10 @@ def test_credentials_stay_out(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store, identity={"estimator": text}, space=space, about=about)
         add_trial(journal, 0, values)
-        journal.record(Record(0, 1, "failed", {}, {}, error=text))
+        journal.record(FoldResult(0, 1, "failed", {}, {}, error=text))
         journal.describe(about)
     tables = "".join(str(pd.read_parquet(path).to_dict()) for path in tmp_path.glob("*.parquet"))
     assert secret not in tables + str(snapshot(tmp_path))
-    assert "max_tokens=5" in Stored(tmp_path).result().about.estimator
+    assert "max_tokens=5" in StoreReader(tmp_path).result().about.estimator
     with Store(tmp_path, "search") as store:
         assert open_journal(store, identity={"estimator": text}, space=space).proposals == [values]
