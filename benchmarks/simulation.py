@@ -14,11 +14,10 @@ from itertools import count
 import numpy as np
 from sklearn.dummy import DummyRegressor
 
+from benchmarks.plans import plan_of
 from orchestrator import SearchCV
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.tune.executor import Tune
-from orchestrator.inputs import data as intake
-from orchestrator.inputs.setup import Case
 from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.planner import Planner
 from orchestrator.scheduling.request import Costs, Packing, Request
@@ -26,9 +25,7 @@ from orchestrator.scheduling.search import Search
 
 
 def planner_for(search):
-    case = Case(search, intake.dataset(np.zeros((20, 1)), np.arange(20.0)), {})
-    case.seed = 0
-    return Planner([Search(case.searched("", case.splits(case.cv)))])
+    return Planner([Search(plan_of(search))])
 
 
 def reports(lease, seconds_of):

@@ -8,8 +8,8 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
-from orchestrator.cli.errors import counted, listed
 from orchestrator.results.versions import minor_release
+from orchestrator.wording import counted, listed
 
 _MOST_ONE_HOT_LEVELS = 30
 _MOST_TARGET_ENCODED_CLASSES = 20

@@ -1,6 +1,5 @@
 """Fits a task's candidates on its fold, step by step, doing what they share once."""
 
-import json
 import os
 import socket
 import time
@@ -252,7 +251,7 @@ class _Walk:
             marks = self._marks(model, view, output)
             if free:
                 scores = {rungs[i - 1]: self._marks(model, view, each).test for i, each in free.items()}
-                marks = marks._replace(extra=json.dumps(scores))
+                marks = marks._replace(sub_model_scores=scores)
             # The first output pays for the shared work, and each later one only for its own predictions.
             own_seconds = 0.0 if shared_seconds is None or shortcut.divisible else fitted - start
             if shared_seconds is None or shortcut.divisible:
@@ -358,5 +357,6 @@ class _Walk:
             started=started,
             finished=self._since,
             saved=saved,
-            extra=marks.extra,
+            predictions=marks.predictions,
+            sub_model_scores=marks.sub_model_scores,
         )

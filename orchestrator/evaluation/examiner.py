@@ -6,14 +6,16 @@ from contextlib import nullcontext
 from traceback import format_exception, format_exception_only
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.base import ClassifierMixin
 
-from orchestrator.evaluation import pooling, scoring
+from orchestrator.evaluation import scoring
 from orchestrator.evaluation.folds import Labels, own
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.scoring import Metric
 from orchestrator.evaluation.shortcuts.base import Predicted
+from orchestrator.results.records import FoldPredictions
 
 
 def explain(error: BaseException) -> str:
@@ -26,7 +28,8 @@ class Marks(NamedTuple):
     test: Mapping[str, float]
     train: Mapping[str, float]
     error: str | None
-    extra: str | None
+    predictions: FoldPredictions | None = None
+    sub_model_scores: Mapping[int, Mapping[str, float]] | None = None
 
 
 class Examiner:
@@ -44,7 +47,14 @@ class Examiner:
         test, *train = (self._scores(query) for query in range(len(self._labels.targets)))
         packed = None
         if self._job.scoring.pooled and self._responses[0]:
-            packed = pooling.pack(self._responses[0], self._classes())
+            # Through lists, so that the arrays have the types that they will have when read from storage.
+            responses = {
+                name: np.asarray(np.asarray(each).tolist()) for name, each in self._responses[0].items()
+            }
+            classes = self._classes()
+            packed = FoldPredictions(
+                responses, None if classes is None else np.asarray(np.asarray(classes).tolist())
+            )
         return Marks(test, train[0] if train else {}, self._error, packed)
 
     def _scores(self, query: int) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Scores over all out-of-fold predictions together, for metrics that one small fold cannot support."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,26 +8,21 @@ import numpy as np
 from orchestrator.evaluation import sklearn_private
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.scoring import as_number, score_response
+from orchestrator.results.records import FoldPredictions
 
 
-def pack(responses: Mapping[str, Any], classes: Any) -> str:
-    """One fold's predictions, as a record's `extra`."""
-    lists = {method: np.asarray(response).tolist() for method, response in responses.items()}
-    return json.dumps({"classes": None if classes is None else np.asarray(classes).tolist(), **lists})
-
-
-def pooled_scores(job: Job, packed: Sequence[str]) -> tuple[dict[str, float], list[Exception]]:
-    """The score of each metric that can be computed from every fold's `pack`, and the others' errors."""
-    folds = [json.loads(text) for text in packed]
+def pooled_scores(job: Job, folds: Sequence[FoldPredictions]) -> tuple[dict[str, float], list[Exception]]:
+    """The score of each metric that can be computed from the folds' predictions, and the others' errors."""
     rows = np.concatenate([split.test for split in job.splits])
     y = sklearn_private.take_rows(job.data.y, rows)
-    classes = (
-        None if folds[0]["classes"] is None else np.unique(np.concatenate([f["classes"] for f in folds]))
-    )
+    known = [fold.classes for fold in folds if fold.classes is not None]
+    classes = np.unique(np.concatenate(known)) if known else None
     scores, errors = {}, []
     for metric in job.scoring.metrics:
         try:
-            method = next(m for m in sklearn_private.response_methods(metric.scorer) if m in folds[0])
+            method = next(
+                m for m in sklearn_private.response_methods(metric.scorer) if m in folds[0].responses
+            )
             response = np.concatenate([_response(fold, method, classes) for fold in folds])
             params = sklearn_private.take_row_params(job.data.X, metric.params, rows)
             score = score_response(metric.scorer, method, response, classes, y, params)
@@ -38,9 +32,9 @@ def pooled_scores(job: Job, packed: Sequence[str]) -> tuple[dict[str, float], li
     return scores, errors
 
 
-def _response(fold: Mapping[str, Any], method: str, classes: Any) -> np.ndarray:
-    response = np.asarray(fold[method])
-    return widen(response, fold["classes"], classes) if method == "predict_proba" else response
+def _response(fold: FoldPredictions, method: str, classes: Any) -> np.ndarray:
+    response = fold.responses[method]
+    return widen(response, fold.classes, classes) if method == "predict_proba" else response
 
 
 def widen(probabilities: np.ndarray, known: Any, classes: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ from orchestrator.plots import gp, history, importance, landscape, parallel, rac
 from orchestrator.plots.trials import Trials
 
 if TYPE_CHECKING:
-    from orchestrator.results.result import Result
+    from orchestrator.results.tables import SearchTables
 
 
 class SearchPlots:
     """Pictures of one search. Where there is nothing to draw, the figure has no traces and says why."""
 
-    def __init__(self, result: "Result") -> None:
+    def __init__(self, result: SearchTables) -> None:
         self._folds = result.folds
         self._trials = Trials.of(result)
 

@@ -16,7 +16,7 @@ from orchestrator.plots.text import number, plain, shorten
 from orchestrator.results.records import Rows, SearchMetadata, sign_of
 
 if TYPE_CHECKING:
-    from orchestrator.results.result import Result
+    from orchestrator.results.tables import SearchTables
 
 NO_TRIALS = "No candidate has ended."
 NO_SCORES = "No candidate has been scored on every fold."
@@ -40,7 +40,7 @@ class Trials:
     best: int | None
 
     @classmethod
-    def of(cls, result: "Result") -> "Trials":
+    def of(cls, result: SearchTables) -> "Trials":
         numbers, status = (result.trials[name].to_numpy() for name in ("trial", "status"))
         return cls(
             result.about, numbers, status, result.scores, result.fold_scores, result.params, result.best_index

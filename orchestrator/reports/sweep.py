@@ -29,8 +29,8 @@ class SweepPlots:
     def __init__(self, standing: Leaderboard) -> None:
         self._standing = standing
         self._axis: dict[str, Any] = {
-            "metric": standing.roll["metric"],
-            "direction": standing.roll["direction"],
+            "metric": standing.manifest["metric"],
+            "direction": standing.manifest["direction"],
         }
         rows = [row for row in standing.rows if row["status"] != "unfinished"]
         self._entries = [plots.Entry(*(r[k] for k in (*_FIELDS, "seconds", "tied_with_best"))) for r in rows]
@@ -88,10 +88,10 @@ def _winner(standing: Leaderboard) -> list[Block]:
         "Untuned": row["untuned_score"],
     }
     known = {name: number(score, 5) for name, score in scores.items() if not summary.is_blank(score)}
-    params = standing.entrants[standing.best].result.best_params
+    params = standing.models[standing.best].result.best_params
     blocks: list[Block] = [Facts({"Model": standing.best, **known}, headline=True)]
     blocks += [Facts({name: readable(value) for name, value in params.items()})] if params else []
-    if not standing.roll["n_holdout"] and not standing.roll["n_outer"]:
+    if not standing.manifest["n_holdout"] and not standing.manifest["n_outer"]:
         said.append(
             "Tuned scores are the best of many tries on the same folds, and so a little high: "
             "holdout or nested gives a score without that bias."
@@ -112,7 +112,7 @@ def _leaderboard(standing: Leaderboard) -> list[Block]:
             columns[name.removeprefix("mean_test_")] = [row.get(name) for row in standing.rows]
     chosen = {
         model: describe(each.result.best_params)
-        for model, each in standing.entrants.items()
+        for model, each in standing.models.items()
         if not summary.is_blank(each.score)
     }
     caption = f"p is from a paired test, corrected for overlapping folds; below {LEVEL} the best is better."
@@ -126,7 +126,7 @@ def _leaderboard(standing: Leaderboard) -> list[Block]:
 
 
 def _unseen(standing: Leaderboard) -> list[Block]:
-    found = standing.entrants[standing.best].assessments if standing.best else {}
+    found = standing.models[standing.best].assessments if standing.best else {}
     kind = next((kind for kind in (HOLDOUT, NESTED) if kind in found), None)
     if kind is None:
         return []
@@ -138,7 +138,7 @@ def _unseen(standing: Leaderboard) -> list[Block]:
 
 
 def _search(standing: Leaderboard) -> list[Block]:
-    if standing.best is None or len((result := standing.entrants[standing.best].result).params) < 2:
+    if standing.best is None or len((result := standing.models[standing.best].result).params) < 2:
         return []
     return [result.plot.history(), result.plot.slices()]
 
@@ -146,7 +146,7 @@ def _search(standing: Leaderboard) -> list[Block]:
 def _trouble(standing: Leaderboard) -> list[Block]:
     blocks: list[Block] = []
     warned = []
-    for model, entrant in standing.entrants.items():
+    for model, entrant in standing.models.items():
         traces = entrant.result.folds["error"].drop_null()
         if entrant.error or len(traces):
             trace = traces[0].as_py() if len(traces) else str(entrant.error)
@@ -160,7 +160,7 @@ def _trouble(standing: Leaderboard) -> list[Block]:
 
 
 def _set_up(standing: Leaderboard) -> list[Block]:
-    roll, abouts = standing.roll, [each.result.about for each in standing.entrants.values()]
+    roll, abouts = standing.manifest, [each.result.about for each in standing.models.values()]
     facts = {
         "Rows": f"{roll['n_rows']:,}",
         "Held out": f"{roll['n_holdout']:,} rows" if roll["n_holdout"] else None,
@@ -170,7 +170,7 @@ def _set_up(standing: Leaderboard) -> list[Block]:
         "Libraries": abouts[0].library_versions,
     }
     searches = {
-        "model": list(standing.entrants),
+        "model": list(standing.models),
         "estimator": [about.estimator for about in abouts],
         "searcher": [about.searcher for about in abouts],
         "seed": [about.random_state for about in abouts],

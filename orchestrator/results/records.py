@@ -40,6 +40,15 @@ class Split(NamedTuple):
         return self.rows - len(self.test) if isinstance(self.rows, int) else len(self.rows)
 
 
+class FoldPredictions(NamedTuple):
+    """A model's out-of-fold predictions."""
+
+    #: By the method that gave them, such as "predict" or "predict_proba".
+    responses: Mapping[str, np.ndarray]
+    #: The classes that a classifier saw, in the order of its probabilities; otherwise None.
+    classes: np.ndarray | None
+
+
 class FoldResult(NamedTuple):
     """One candidate fitted and scored on one fold."""
 
@@ -61,8 +70,14 @@ class FoldResult(NamedTuple):
     finished: float = 0.0
     #: How many estimator and pipeline-step fits shared work made unnecessary.
     saved: int = 0
-    #: JSON that planning needs beside the scores: predictions to pool, or the scores of free sub-models.
-    extra: str | None = None
+    #: The share of the fold's training rows that the fit saw.
+    row_share: float = 1.0
+    #: What the model predicted for the fold's test rows, where the search needs more than scores.
+    predictions: FoldPredictions | None = None
+    #: By size, the test scores of smaller models that came free with this one, such as a smaller forest.
+    sub_model_scores: Mapping[int, Mapping[str, float]] | None = None
+    #: Whether the fit crashed its worker or ran out of time. The candidate's other folds are then not tried.
+    lost_worker: bool = False
 
 
 class TrialOutcome(NamedTuple):

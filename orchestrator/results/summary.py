@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from html import escape
 from textwrap import shorten
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.results.parameters import readable
-
-if TYPE_CHECKING:
-    from orchestrator.results.result import Result
+from orchestrator.results.tables import SearchTables
 
 _TOP = 5
 _STOPS = {
@@ -32,7 +30,7 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def sentences(result: "Result") -> list[str]:
+def sentences(result: SearchTables) -> list[str]:
     about = result.about
     if result.best_index is None:
         best = "No candidate has been scored on every fold."
@@ -54,7 +52,7 @@ def sentences(result: "Result") -> list[str]:
     ]
 
 
-def _top_rows(result: "Result") -> list[tuple[str, ...]]:
+def _top_rows(result: SearchTables) -> list[tuple[str, ...]]:
     metric, trials = result.about.metric, result.trials
     ranks, spreads = trials[f"rank_test_{metric}"].to_numpy(), trials[f"std_test_{metric}"].to_numpy()
     rows = [
@@ -83,10 +81,10 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
     return "<table>" + "".join(line(row, "td" if i else "th") for i, row in enumerate(rows)) + "</table>"
 
 
-def as_text(result: "Result") -> str:
+def as_text(result: SearchTables) -> str:
     return "\n".join([*sentences(result), "", *text_table(_top_rows(result))]).rstrip()
 
 
-def as_html(result: "Result") -> str:
+def as_html(result: SearchTables) -> str:
     prose = "<br>".join(map(escape, sentences(result)))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{prose}</p>{html_table(_top_rows(result))}</div>'

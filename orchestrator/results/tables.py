@@ -1,12 +1,146 @@
-"""The `folds` table, and the per-candidate statistics that are computed from it."""
+"""A search as tables: its folds, and the statistics of each candidate that are computed from them."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from math import nan
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.results import parameters
 from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome, sign_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class SearchTables:
+    """Every candidate that ended, and every fold that ran. Summaries and plots are made from this.
+
+    `folds` is the record. `trials`, `cv_results` and `params` are derived from it, and have a row for each
+    candidate that ended, in the order in which they were proposed.
+    """
+
+    def __init__(
+        self,
+        about: SearchMetadata,
+        proposals: Sequence[Mapping[str, Any]],
+        verdicts: Sequence[TrialOutcome],
+        records: Sequence[FoldResult],
+    ) -> None:
+        self.about = about
+        if about.n_kept is not None:
+            verdicts = [verdict for verdict in verdicts if verdict.trial < about.n_kept]
+            records = [record for record in records if record.trial < about.n_kept]
+        self._verdicts = sorted(verdicts, key=lambda verdict: verdict.trial)
+        self.params = [dict(proposals[verdict.trial]) for verdict in self._verdicts]
+        counted = {verdict.trial: verdict.n_folds for verdict in verdicts}
+        position = np.argsort(about.race_order).tolist() or range(about.n_splits)
+        self.folds = folds_table(
+            [r for r in records if position[r.fold] < counted.get(r.trial, about.n_splits)], about
+        )
+
+    @cached_property
+    def _statistics(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        return statistics(self.folds, self._verdicts, self.about)
+
+    @cached_property
+    def trials(self) -> pa.Table:
+        """A row per candidate: its number, status, parameters, scores and times."""
+        times, scores = self._statistics
+        columns = {
+            "trial": pa.array([verdict.trial for verdict in self._verdicts], pa.int64()),
+            "status": pa.array([verdict.status for verdict in self._verdicts], pa.string()),
+        }
+        for name, cells in parameters.by_name(self.params).items():
+            columns[f"param_{name}"] = parameters.arrow_column(cells, len(self.params))
+        columns |= {name: values for name, values in scores.items() if not name.startswith("split")}
+        return pa.table(columns | times)
+
+    @cached_property
+    def cv_results(self) -> dict[str, Any]:
+        """scikit-learn's `cv_results_`."""
+        times, scores = self._statistics
+        columns = {
+            f"param_{name}": parameters.masked_column(cells, len(self.params))
+            for name, cells in parameters.by_name(self.params).items()
+        }
+        return {**times, **columns, "params": self.params, **scores}
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """`trials`, with a parameter's own values where Arrow holds text, and `pd.NA` where absent."""
+        import pandas as pd
+
+        frame = self.trials.to_pandas()
+        for name, cells in parameters.by_name(self.params).items():
+            if len(cells) < len(frame) or parameters.native_type(list(cells.values())) is None:
+                column = parameters.object_column(cells, len(frame), absent=pd.NA)
+                frame[f"param_{name}"] = pd.Series(column, dtype=object)
+        return frame
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each candidate's score on the deciding metric; NaN unless it is complete."""
+        return self._statistics[1][f"mean_test_{self.about.metric}"]
+
+    @property
+    def fold_scores(self) -> np.ndarray:
+        """The deciding metric, by candidate and fold; NaN for a fold that did not run."""
+        scores, metric = self._statistics[1], self.about.metric
+        return np.column_stack([scores[f"split{fold}_test_{metric}"] for fold in range(self.about.n_splits)])
+
+    @property
+    def best_index(self) -> int | None:
+        """The row of the chosen candidate, or None when none is complete. Ties go to the earliest."""
+        if self.about.chosen is not None:
+            return [verdict.trial for verdict in self._verdicts].index(self.about.chosen)
+        if not self.params or (np.isnan(self.scores).all() and not self.about.sklearn_compatible):
+            return None
+        return int(self._statistics[1][f"rank_test_{self.about.metric}"].argmin())
+
+    @property
+    def best_trial(self) -> int:
+        return self._verdicts[self._best].trial
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        return self.params[self._best]
+
+    @property
+    def best_score(self) -> float:
+        return float(self.scores[self._best])
+
+    @property
+    def _best(self) -> int:
+        if (index := self.best_index) is None:
+            raise ValueError("There is no best candidate, because none has been scored on every fold.")
+        return index
+
+    def trial_at(self, index: int) -> int:
+        """The number of the trial in a row of `trials`."""
+        return self._verdicts[index].trial
+
+    @property
+    def stop_reason(self) -> str:
+        """exhausted, n_trials, time_budget, patience, target_score, interrupted, error, or unfinished."""
+        return self.about.stop_reason
+
+    @property
+    def counts(self) -> Counter[str]:
+        """How many candidates have each status."""
+        return Counter(verdict.status for verdict in self._verdicts)
+
+    @property
+    def fits_saved(self) -> int:
+        """How many fits of an estimator or a pipeline step were replaced by shared work."""
+        return int(self.folds["saved"].to_numpy().sum())
+
+    @property
+    def errors(self) -> Counter[str]:
+        """Each distinct cause of a failed fit or metric, and on how many folds."""
+        return Counter(text.partition("\n")[0] for text in self.folds["error"].drop_null().to_pylist())
 
 
 def folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Table:

@@ -9,7 +9,7 @@ from orchestrator.results.records import FoldResult
 from orchestrator.scheduling.backlog import Backlog, Work
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.sharing import Kinship, Sharing
-from orchestrator.scheduling.trial import FATAL, Trial
+from orchestrator.scheduling.trial import Trial
 
 #: How many candidates are proposed at first when a stopping rule may make most of them needless.
 _FIRST_PROPOSALS = 256
@@ -121,7 +121,7 @@ class Schedule:
             self._follow(trial)
 
     def condemn(self, record: FoldResult) -> None:
-        self.record(record._replace(extra=FATAL))
+        self.record(record._replace(lost_worker=True))
 
     def cut_short(self, trial: int) -> None:
         """Give up a candidate for which the time budget has no room."""

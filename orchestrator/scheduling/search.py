@@ -19,7 +19,7 @@ from orchestrator.results.storage import Journal
 from orchestrator.scheduling.plan import Plan
 from orchestrator.scheduling.race import Race
 from orchestrator.scheduling.sharing import ladder_of
-from orchestrator.scheduling.trial import FATAL, Trial
+from orchestrator.scheduling.trial import Trial
 
 _FIRST_WINDOW = 4
 _WINDOW_GROWTH = 16
@@ -155,7 +155,7 @@ class Search:
             return
         trial.records[record.fold] = record
         self.about = self.about.with_metrics(record.test)
-        if record.extra == FATAL:
+        if record.lost_worker:
             self._settle(trial, TrialOutcome(trial.number, record.status, len(self._order)), None)
         elif status := trial.read(self.about.metric, self._sign, self.raced):
             self._judge(trial, status)
@@ -170,9 +170,9 @@ class Search:
         self._settle(trial, verdict, None if status == "failed" else gain)
 
     def _pool(self, trial: Trial) -> dict[str, float]:
-        packed = [trial.records[fold].extra for fold in range(len(self._order))]
-        trial.records = {fold: record._replace(extra=None) for fold, record in trial.records.items()}
-        if None in packed:
+        packed = [trial.records[fold].predictions for fold in range(len(self._order))]
+        trial.records = {fold: record._replace(predictions=None) for fold, record in trial.records.items()}
+        if any(fold is None for fold in packed):
             return {}
         scores, errors = pooled_scores(self.plan.job, list(filter(None, packed)))
         if errors and self.plan.job.raises:

@@ -1,6 +1,5 @@
 """One candidate's folds, and the verdict that they lead to."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import isnan, nan
@@ -8,9 +7,6 @@ from typing import Any
 
 from orchestrator.results.records import FoldResult, Status, TrialOutcome
 from orchestrator.scheduling.race import Rule
-
-#: The `extra` of a fold that took its worker down. The candidate's other folds are not tried.
-FATAL = '"fatal"'
 
 
 @dataclass(eq=False, slots=True)
@@ -48,9 +44,9 @@ class Trial:
 
     def free_gains(self, metric: str, sign: int) -> Mapping[int, float]:
         """The gain of each sub-model that was scored on every fold that was read."""
-        folds = [json.loads(self.records[fold].extra or "{}") for fold in self.order[: len(self.gains)]]
+        folds = [self.records[fold].sub_model_scores or {} for fold in self.order[: len(self.gains)]]
         gains = {
-            int(rung): self.estimate([sign * scores.get(rung, {}).get(metric, nan) for scores in folds])
+            rung: self.estimate([sign * scores.get(rung, {}).get(metric, nan) for scores in folds])
             for rung in folds[0]
         }
         return {rung: gain for rung, gain in gains.items() if not isnan(gain)}

@@ -74,10 +74,10 @@ class Contest:
             self._plan(folds)
 
     def _plan(self, folds: Folds) -> None:
-        self.folds, self.members = folds, dict[str, Member]()
+        self.folds, self.runs = folds, dict[str, Member]()
         for model, setup in self._setups.items():
             with naming(f"Model {model!r}"):
-                self.members[model] = Member(self.name, model, setup, folds)
+                self.runs[model] = Member(self.name, model, setup, folds)
         self.baseline = self._baseline()
 
     def _baseline(self) -> list[Plan]:
@@ -100,8 +100,8 @@ class Contest:
         plan = dummy_setup.listed(baseline_key(self.name), [{}], self.folds.splits, train=False)
         return [replace(plan, accompanies="")]
 
-    def roll(self) -> Roll:
-        folds, about = self.folds, next(iter(self.members.values())).plans[0].about
+    def manifest(self) -> Roll:
+        folds, about = self.folds, next(iter(self.runs.values())).plans[0].about
         return {
             "metric": self._first.metric_label,
             "direction": self._first.direction,
@@ -113,13 +113,13 @@ class Contest:
             "test_ratio": sum(len(s.test) for s in folds.splits)
             / max(sum(s.n_train for s in folds.splits), 1),
             "notes": self._notes,
-            "models": {model: member.enrolled() for model, member in self.members.items()},
+            "models": {model: member.enrolled() for model, member in self.runs.items()},
         }
 
     def standing(self, outcomes: Mapping[str, SearchOutcome]) -> Leaderboard:
-        entrants = {model: member.entrant(outcomes) for model, member in self.members.items()}
+        entrants = {model: member.entrant(outcomes) for model, member in self.runs.items()}
         baseline = outcomes[self.baseline[0].name].result if self.baseline else None
-        return Leaderboard(self.name, self.roll(), entrants, baseline)
+        return Leaderboard(self.name, self.manifest(), entrants, baseline)
 
 
 def _task(estimator: Any) -> str | None:

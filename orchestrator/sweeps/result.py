@@ -40,9 +40,9 @@ class SweepResult:
         """
         several = len(self.leaderboards) > 1
         return {
-            (standing.name, model) if several else model: standing.entrants[model].search
+            (standing.name, model) if several else model: standing.models[model].search
             for standing in self.leaderboards
-            for model in standing.roll["models"]
+            for model in standing.manifest["models"]
         }
 
     @property
@@ -57,11 +57,11 @@ class SweepResult:
 
     @property
     def best_score_(self) -> float:
-        return self.only().entrants[self.best_model_].score
+        return self.only().models[self.best_model_].score
 
     @property
     def best_params_(self) -> dict[str, Any]:
-        return self.only().entrants[self.best_model_].result.best_params
+        return self.only().models[self.best_model_].result.best_params
 
     @cached_property
     def best_estimator_(self) -> Any:
@@ -70,7 +70,7 @@ class SweepResult:
 
     def estimator(self, model: str) -> Any:
         """A tuned and refitted model. For a loaded sweep it is unpickled, so the folder must be trusted."""
-        entrants = self.only().entrants
+        entrants = self.only().models
         if model not in entrants:
             raise ValueError(f"There is no model {model!r}. There are {list(entrants)}.")
         entrant = entrants[model]
@@ -111,8 +111,8 @@ class SweepResult:
         lines = []
         for standing in self.leaderboards:
             place = f" on {standing.name!r}" if len(self.leaderboards) > 1 else ""
-            for model in standing.roll["models"]:
-                error, causes = standing.entrants[model].error, standing.entrants[model].result.errors
+            for model in standing.manifest["models"]:
+                error, causes = standing.models[model].error, standing.models[model].result.errors
                 if error:
                     lines.append(f"{model!r} failed{place}: {error}")
                 elif causes:

@@ -44,19 +44,19 @@ class Sweep:
         self._store: SweepStore | None = None
         #: What several models would each warn of is said once, after the run.
         self._warned, seed = WarningCounts(), seed_of(random_state)
-        self.contests = []
+        self.datasets = []
         for name, data in datasets.items():
             place = nullcontext() if list(datasets) == [UNNAMED] else naming(f"Data set {name!r}")
             with place, counting_warnings(self._warned):
                 said = (notes or {}).get(name, ())
-                self.contests.append(Contest(name, data, holdout, nested, time_budget, seed, said))
+                self.datasets.append(Contest(name, data, holdout, nested, time_budget, seed, said))
         for plan in self._plans():
             replace(options, fit_timeout=plan.fit_timeout)  # Refuses a limit that the backend cannot keep.
 
     def _plans(self) -> list[Plan]:
-        members = [member for contest in self.contests for member in contest.members.values()]
+        members = [member for contest in self.datasets for member in contest.runs.values()]
         plans = [plan for member in members for plan in member.plans]
-        plans += [plan for contest in self.contests for plan in contest.baseline]
+        plans += [plan for contest in self.datasets for plan in contest.baseline]
         if (seconds := self._seconds) is None:
             return plans
         return [
@@ -70,11 +70,11 @@ class Sweep:
             context.warned.update(self._warned)
             if isinstance(store := context.store, SweepStore):
                 with counting_warnings(WarningCounts()):  # Planning again has nothing new to say.
-                    for contest in self.contests:
+                    for contest in self.datasets:
                         contest.keep_folds(store)
                 store.admit(self._plans())
                 begun(store)
-                store.save_json(ROSTER, {each.name: each.roll() for each in self.contests})
+                store.save_json(ROSTER, {each.name: each.manifest() for each in self.datasets})
                 self._store = store
             result = self._run(context)
             if store:
@@ -86,10 +86,10 @@ class Sweep:
         ended = context.attempt(plans, fair=self._seconds is not None)
         _raise_what_ended_all(ended)
         outcomes = {plan.name: outcome for plan, outcome in zip(plans, ended, strict=True)}
-        for plan in (plan for contest in self.contests for plan in contest.baseline):
+        for plan in (plan for contest in self.datasets for plan in contest.baseline):
             context.warned -= outcomes[plan.name].warned  # The dummy is not the user's model.
         with counting_warnings(context.warned):
-            return SweepResult([each.standing(outcomes) for each in self.contests])
+            return SweepResult([each.standing(outcomes) for each in self.datasets])
 
     def progress(self) -> str | None:
         """A line on how far a stored sweep has got, for any thread to ask; None before it has begun."""

@@ -101,16 +101,16 @@ class Leaderboard:
             score = entrants[model].score
             return _STATUSES.index(entrants[model].status), inf if isnan(score) else -sign * score
 
-        self.name, self.roll, self.baseline = name, roll, _best_score(baseline)
+        self.name, self.manifest, self.baseline = name, roll, _best_score(baseline)
         sign = sign_of(roll["direction"])
         #: The best first. Ties keep the order in which the models were given.
-        self.entrants = {model: entrants[model] for model in sorted(entrants, key=merit)}
-        self.best = next((model for model, each in self.entrants.items() if each.status == "complete"), None)
+        self.models = {model: entrants[model] for model in sorted(entrants, key=merit)}
+        self.best = next((model for model, each in self.models.items() if each.status == "complete"), None)
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
         """The leaderboard's."""
-        return [self._row(rank, model, each) for rank, (model, each) in enumerate(self.entrants.items(), 1)]
+        return [self._row(rank, model, each) for rank, (model, each) in enumerate(self.models.items(), 1)]
 
     def _row(self, rank: int, model: str, entrant: Entrant) -> dict[str, Any]:
         result, about, scored = entrant.result, entrant.result.about, not isnan(entrant.score)
@@ -122,7 +122,7 @@ class Leaderboard:
             "model": model,
             "status": entrant.status,
             "rank": rank if entrant.status == "complete" else None,
-            "metric": self.roll["metric"],
+            "metric": self.manifest["metric"],
             "mean_test_score": entrant.score,
             "std_test_score": entrant.at_best(f"std_test_{about.metric}"),
             "untuned_score": entrant.untuned_score,
@@ -143,8 +143,8 @@ class Leaderboard:
     def _p_value(self, entrant: Entrant) -> float:
         if self.best is None or entrant.status != "complete" or entrant.result.about.pooled:
             return nan
-        best = self.entrants[self.best]
-        return corrected_p_value(best.fold_scores - entrant.fold_scores, self.roll["test_ratio"])
+        best = self.models[self.best]
+        return corrected_p_value(best.fold_scores - entrant.fold_scores, self.manifest["test_ratio"])
 
 
 def _written(params: Mapping[str, Any]) -> str:

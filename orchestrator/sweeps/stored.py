@@ -46,12 +46,12 @@ def save(store: Store, result: SweepResult) -> None:
     """Store what is known only at the end. The roster goes last, since it says what else there is."""
     rolls = {}
     for standing in result.leaderboards:
-        rolls[standing.name] = standing.roll
-        for model, entrant in standing.entrants.items():
+        rolls[standing.name] = standing.manifest
+        for model, entrant in standing.models.items():
             for kind, assessment in entrant.assessments.items():
                 assessment.save(store, key(standing.name, model, kind))
             error = entrant.error and redact(entrant.error)
-            standing.roll["models"][model].update({"error": error, "assessed": list(entrant.assessments)})
+            standing.manifest["models"][model].update({"error": error, "assessed": list(entrant.assessments)})
     store.save_json(ROSTER, rolls)
 
 

@@ -40,7 +40,7 @@ def shown_columns(standing: Leaderboard) -> dict[str, list[Any]]:
 
 
 def why_none(standing: Leaderboard) -> str:
-    errors = [entrant.error for entrant in standing.entrants.values()]
+    errors = [entrant.error for entrant in standing.models.values()]
     return f"The first cause: {errors[0]}" if all(errors) else "The sweep has not finished."
 
 
@@ -48,7 +48,7 @@ def sentences(standing: Leaderboard) -> list[str]:
     """Who won, and how sure that is."""
     if standing.best is None:
         return [f"No model is complete. {why_none(standing)}"]
-    best, roll = standing.entrants[standing.best], standing.roll
+    best, roll = standing.models[standing.best], standing.manifest
     lower = ", lower is better" if roll["direction"] == "minimize" else ""
     params = describe(best.result.best_params)
     said = [f"Best: {standing.best}, {roll['metric']} {best.score:.5g}{lower}, with {params}."]
@@ -58,7 +58,7 @@ def sentences(standing: Leaderboard) -> list[str]:
         beaten = sign_of(roll["direction"]) * (best.score - standing.baseline) > 0
         verdict = "" if beaten else ", and no model does better"
         said.append(f"A dummy that ignores the features scores {standing.baseline:.5g}{verdict}.")
-    if hasty := [model for model, each in standing.entrants.items() if _had_one_try(each)]:
+    if hasty := [model for model, each in standing.models.items() if _had_one_try(each)]:
         said.append(f"The time budget left only one candidate, and so no tuning, for {_names(hasty)}.")
     if waiting := sum(row["status"] == "unfinished" for row in standing.rows):
         said.append(f"{waiting:,} of {len(standing.rows):,} models are unfinished, so the order may change.")

@@ -299,7 +299,7 @@ def test_rows_of_one_time_stay_on_one_side_of_folds_and_hold_out():
     table = pd.read_csv("wine.csv")
     table.assign(day=table.index % 13).to_csv("wine.csv", index=False)
     run(SWEEP.replace("kind}", "kind, time: day}") + "holdout: 0.2\nnested: 2\n")
-    folds = FileSweep(load_sweep("sweep.yaml"), None, None, "inline").sweep.contests[0].folds
+    folds = FileSweep(load_sweep("sweep.yaml"), None, None, "inline").sweep.datasets[0].folds
     days = (table.index % 13).sort_values()
     for split in (*folds.holdout, *folds.splits, *folds.outer, *folds.inner[0], *folds.inner[1]):
         assert days[split.train].max() < days[split.test].min()

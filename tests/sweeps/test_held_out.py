@@ -51,7 +51,7 @@ def test_groups_stay_together_at_every_level():
     assert not set(groups[held]) & set(np.delete(groups, held))
     for split in result.searches["ridge"].splits_:
         assert not set(groups[split.train]) & set(groups[split.test])
-    outer = result.only().entrants["ridge"].assessments["nested"].predictions.to_pydict()
+    outer = result.only().models["ridge"].assessments["nested"].predictions.to_pydict()
     assert not set(outer["row"]) & set(held)
     assert len(set(zip(groups[outer["row"]], outer["fold"], strict=True))) == len(set(groups[outer["row"]]))
 
@@ -74,7 +74,7 @@ class Expanding:
 
 
 def test_outer_folds_keep_the_time_order_of_any_splitter():
-    tested = run(cv=Expanding(), nested=2).only().entrants["ridge"].assessments["nested"].predictions
+    tested = run(cv=Expanding(), nested=2).only().models["ridge"].assessments["nested"].predictions
     assert tested["row"].to_pylist() == list(range(148, len(y)))
 
 

@@ -5,11 +5,12 @@ from typing import Any
 
 from orchestrator.cli.building.folds import folds
 from orchestrator.cli.building.metrics import scorers
-from orchestrator.cli.errors import InputError, counted, listed, quoted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
 from orchestrator.cli.tables.features import read_table
 from orchestrator.defaults.metrics import Task, class_counts, task_of
 from orchestrator.defaults.preprocessing import preprocessor
+from orchestrator.wording import counted, listed, quoted
 
 
 @dataclass(frozen=True)

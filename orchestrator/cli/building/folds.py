@@ -9,9 +9,10 @@ import numpy as np
 from sklearn import model_selection
 
 from orchestrator.cli.building.objects import instance
-from orchestrator.cli.errors import InputError, quoted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.schema import Splitter
 from orchestrator.cli.tables.features import Table
+from orchestrator.wording import quoted
 
 #: With this many groups in each class, chance balances the folds, and stratifying them is slow.
 _PLENTY_OF_GROUPS = 500

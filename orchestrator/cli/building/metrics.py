@@ -7,8 +7,9 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from orchestrator.cli.building.objects import imported
-from orchestrator.cli.errors import InputError, listed, quoted, suggestion
+from orchestrator.cli.errors import InputError
 from orchestrator.defaults.metrics import Recommendation, recommend_scoring, with_positive
+from orchestrator.wording import listed, quoted, suggestion
 
 _SHORT_NAMES = {
     "auc": "roc_auc",

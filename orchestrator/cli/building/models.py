@@ -9,7 +9,7 @@ from sklearn.utils import get_tags
 from orchestrator.cli.building.datasets import Dataset
 from orchestrator.cli.building.objects import instance
 from orchestrator.cli.building.spaces import build_space
-from orchestrator.cli.errors import InputError, quoted, under
+from orchestrator.cli.errors import InputError, under
 from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, Step, SweepSpec
 from orchestrator.defaults.metrics import Task
 from orchestrator.defaults.preprocessing import needs_preprocessing
@@ -18,6 +18,7 @@ from orchestrator.drop_in import GridSearchCV
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
 from orchestrator.inputs.checks import check_names
 from orchestrator.search import SearchCV
+from orchestrator.wording import quoted
 
 PREPARE, MODEL = "prepare", "model"
 

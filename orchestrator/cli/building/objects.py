@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from orchestrator.cli.errors import InputError, quoted, suggestion
+from orchestrator.cli.errors import InputError
+from orchestrator.wording import quoted, suggestion
 
 
 def allow_imports_from(folder: Path) -> None:

@@ -4,9 +4,10 @@ from orchestrator.cli.building.automatic import choose_models
 from orchestrator.cli.building.datasets import Dataset, build_dataset
 from orchestrator.cli.building.models import PREPARE, build_search, task_of_model
 from orchestrator.cli.building.objects import allow_imports_from
-from orchestrator.cli.errors import InputError, listed, quoted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
 from orchestrator.defaults.preprocessing import describe_preprocessing
+from orchestrator.wording import listed, quoted
 
 
 def build(spec: SweepSpec) -> list[Dataset]:

@@ -12,8 +12,9 @@ from orchestrator.cli.commands.options import (
     overwrite_option,
     reading_options,
 )
-from orchestrator.cli.errors import InputError, counted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.program import tell
+from orchestrator.wording import counted
 
 
 @click.command()

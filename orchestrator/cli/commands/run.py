@@ -90,8 +90,8 @@ def _run(
     result = open_sweep(out)  # What is stored has had secrets taken out.
     say(f"{result}\n")
     say(f"Report: {write_outputs(result, out)}")
-    if lost := [standing for standing in result.leaderboards if standing.best is None]:
-        if all(entrant.error for entrant in lost[0].entrants.values()):
+    if lost := [leaderboard for leaderboard in result.leaderboards if leaderboard.best is None]:
+        if all(entrant.error for entrant in lost[0].models.values()):
             tell(f"Error: every model failed on {lost[0].name!r}. The report has the tracebacks.")
         else:
             tell(f"Error: no model was completed on {lost[0].name!r} in time. Repeat with a larger budget.")

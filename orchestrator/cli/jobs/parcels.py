@@ -7,9 +7,10 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from orchestrator.cli.errors import InputError, quoted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.results import files
+from orchestrator.wording import quoted
 
 
 class Note(BaseModel):

@@ -2,26 +2,27 @@
 
 from copy import deepcopy
 
-from orchestrator.cli.errors import quoted, under
+from orchestrator.cli.errors import under
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.results.summary import text_table
 from orchestrator.scheduling.plan import Plan
 from orchestrator.scheduling.search import Search
 from orchestrator.sweeps import Sweep
+from orchestrator.wording import quoted
 
 
 def count_fits(sweep: Sweep) -> list[str]:
     rows: list[tuple[str, ...]] = [("data set", "model", "searcher", "candidates", "folds", "fits")]
     counts = []
-    for contest in sweep.contests:
-        counts += [_fits(plan) for plan in contest.baseline]
-        for name, member in contest.members.items():
+    for dataset in sweep.datasets:
+        counts += [_fits(plan) for plan in dataset.baseline]
+        for name, member in dataset.runs.items():
             plan, fits = member.plans[0], [_fits(plan) for plan in member.plans]
             _check_values(name, plan)
             counts += fits
             size, total = Search(plan).size, None if None in fits else sum(filter(None, fits))
             cells = map(_written, (size, plan.about.n_splits, total))
-            rows.append((contest.name, name, plan.about.searcher.partition("(")[0], *cells))
+            rows.append((dataset.name, name, plan.about.searcher.partition("(")[0], *cells))
     if None in counts:
         return [*text_table(rows), "", "The time budget decides how many fits there are. Nothing was run."]
     return [

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cli.errors import InputError, listed, quoted, suggestion, under
+from orchestrator.cli.errors import InputError, under
 from orchestrator.cli.program import tell
 from orchestrator.cli.runs.folder import open_sweep, recall
 from orchestrator.cli.tables.features import read_like
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.sweeps import SweepResult
+from orchestrator.wording import listed, quoted, suggestion
 
 
 def predictions(
@@ -19,8 +20,8 @@ def predictions(
 ) -> Any:
     """An Arrow table with a row for each of the given table's."""
     result = _on_dataset(open_sweep(folder), dataset)
-    standing = result.only()
-    record = recall(folder, standing.name)
+    leaderboard = result.only()
+    record = recall(folder, leaderboard.name)
     name, estimator = _estimator(result, model)
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise InputError(f"{quoted(name)} gives no probabilities. Name another with --model, or do without.")
@@ -38,7 +39,7 @@ def predictions(
         shares = zip(estimator.classes_, estimator.predict_proba(table.X).T, strict=True)
         columns |= {f"probability_{label}": share for label, share in shares}
     tell("\n".join([f"Predicting {quoted(record['target'])} with {quoted(name)}.", *table.notes]))
-    if model is None and any(row["status"] == "unfinished" for row in standing.rows):
+    if model is None and any(row["status"] == "unfinished" for row in leaderboard.rows):
         tell("The sweep is unfinished; this is the best of the models that are complete.")
     others = {f"{key} (input)" if key in columns else key: cells for key, cells in table.others.items()}
     return pa.table(others | columns)

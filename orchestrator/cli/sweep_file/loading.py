@@ -9,8 +9,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from orchestrator.cli.errors import InputError, quoted, suggestion
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.schema import SweepSpec
+from orchestrator.wording import quoted, suggestion
 
 MAX_FILE_BYTES = 2**20
 MAX_VALUES = 200_000

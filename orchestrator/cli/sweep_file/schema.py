@@ -20,9 +20,9 @@ from pydantic import (
 )
 
 import searchers
-from orchestrator.cli.errors import quoted, suggestion
 from orchestrator.cli.tables.files import file_name, is_uri
 from orchestrator.cli.tables.options import ReadOptions, Word, Words, as_list
+from orchestrator.wording import quoted, suggestion
 
 AUTOMATIC_STEP = "auto"
 

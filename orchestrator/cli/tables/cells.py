@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from orchestrator.cli.errors import InputError, listed, quoted, suggestion
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.formats import Grid
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.cli.tables.spelling import NUMBER, matches, name_key, normal, tidied, without_missing_words
+from orchestrator.wording import listed, quoted, suggestion
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt|合計|合计|総計", re.IGNORECASE)

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.cli.errors import InputError, counted, quoted
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.dates import parse_pattern, parse_usual
 from orchestrator.cli.tables.spelling import (
@@ -22,6 +22,7 @@ from orchestrator.cli.tables.spelling import (
     tidied,
     without_missing_words,
 )
+from orchestrator.wording import counted, quoted
 
 Kind = Literal["number", "date", "category"]
 

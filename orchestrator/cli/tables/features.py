@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from orchestrator.cli.errors import InputError, counted, listed, quoted, suggestion
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables import ids
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.columns import Column, is_whole
@@ -17,6 +17,7 @@ from orchestrator.cli.tables.files import file_name
 from orchestrator.cli.tables.formats import read_grid
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.cli.tables.spelling import name_key, tidied
+from orchestrator.wording import counted, listed, quoted, suggestion
 
 _DATE_PARTS = {
     "days": lambda times: (times - pd.Timestamp("1970-01-01", tz="UTC")).dt.total_seconds() / 86_400,

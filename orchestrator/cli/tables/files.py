@@ -9,7 +9,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.fs
 
-from orchestrator.cli.errors import InputError, suggestion
+from orchestrator.cli.errors import InputError
+from orchestrator.wording import suggestion
 
 MAX_BYTES = 2**30
 MAX_XLSX_BYTES = 2**28

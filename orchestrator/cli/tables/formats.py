@@ -18,10 +18,11 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet
 
-from orchestrator.cli.errors import InputError, counted, listed, quoted, suggestion
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables import files
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.cli.tables.spelling import name_key
+from orchestrator.wording import counted, listed, quoted, suggestion
 
 #: The header is among this many rows.
 _HEAD = 100

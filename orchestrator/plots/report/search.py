@@ -17,14 +17,14 @@ from orchestrator.results.redaction import hide
 from orchestrator.results.summary import sentences
 
 if TYPE_CHECKING:
-    from orchestrator.results.result import Result
+    from orchestrator.results.tables import SearchTables
 
 _MAX_CAUSES = 20
 _SEEDED = " The search also gave the seed {} to numpy and to each random_state that was None."
 
 
 def search_sections(
-    result: "Result",
+    result: SearchTables,
     *,
     facts: Mapping[str, Any] | None = None,
     findings: Sequence[Finding] = (),
@@ -47,7 +47,7 @@ def search_sections(
     ]
 
 
-def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
+def _winner(result: SearchTables, facts: Mapping[str, Any]) -> list[Block]:
     about, best = result.about, result.best_index
     progress = " ".join(sentences(result)[1:3])
     if best is None:
@@ -66,7 +66,7 @@ def _winner(result: "Result", facts: Mapping[str, Any]) -> list[Block]:
     ]
 
 
-def _pictures(result: "Result", trials: Trials) -> list[Block]:
+def _pictures(result: SearchTables, trials: Trials) -> list[Block]:
     """The plots that say something about this search."""
     varied = len(trials.varied)
     wanted = {
@@ -81,7 +81,7 @@ def _pictures(result: "Result", trials: Trials) -> list[Block]:
     return [*(plot.draw(trials) for plot, helps in wanted.items() if helps), timeline.draw(result.folds)]
 
 
-def _trials(result: "Result", ranked: np.ndarray) -> list[Block]:
+def _trials(result: SearchTables, ranked: np.ndarray) -> list[Block]:
     if not result.params:
         return []
     about, trials = result.about, result.trials.take(ranked)
@@ -111,7 +111,7 @@ def _rounded(column: pa.ChunkedArray) -> pa.Array:
     return pa.array(values.round(1 - int(np.floor(np.log10(np.median(sizes))))) if len(sizes) else values)
 
 
-def _failures(result: "Result") -> list[Block]:
+def _failures(result: SearchTables) -> list[Block]:
     """Each cause once, with the first trial that met it."""
     failed = result.folds.filter(pc.is_valid(result.folds["error"]))
     first: dict[str, tuple[int, str]] = {}
@@ -129,14 +129,14 @@ def _failures(result: "Result") -> list[Block]:
     return blocks
 
 
-def _warnings(result: "Result") -> list[Block]:
+def _warnings(result: SearchTables) -> list[Block]:
     counts = sorted(result.about.warnings.items(), key=lambda item: -item[1])[:_MAX_CAUSES]
     return (
         [Table({"times": [n for _, n in counts], "warning": [text for text, _ in counts]})] if counts else []
     )
 
 
-def _reproduce(result: "Result") -> list[Block]:
+def _reproduce(result: SearchTables) -> list[Block]:
     about = result.about
     seed = "not set, so another run may differ" if about.random_state is None else about.random_state
     settings = {

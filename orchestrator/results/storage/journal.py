@@ -134,7 +134,7 @@ class Journal:
             self._append(**events)
             self._append(about=[(text,)] if any(events.values()) else described)
         self._texts += texts
-        # The tables do without `extra`, which can hold a fold's predictions.
+        # The tables do without a fold's predictions.
         self._records[self._n_records : self._n_records + len(records)] = map(_slim, events["record"])
         self._n_records += len(records)
         self._n_settled += len(verdicts)
@@ -181,4 +181,4 @@ def _presentable(record: FoldResult) -> FoldResult:
 
 
 def _slim(record: FoldResult) -> FoldResult:
-    return record if record.extra is None else record._replace(extra=None)
+    return record if record.predictions is None else record._replace(predictions=None)

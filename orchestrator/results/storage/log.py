@@ -4,6 +4,7 @@ The seal is the last value of a batch's last column, and so the last bytes of th
 length and checksum. Any Arrow reader takes the file as it is, while ours hands Arrow only verified bytes.
 """
 
+import json
 import os
 import struct
 import zlib
@@ -12,11 +13,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.results import files
-from orchestrator.results.records import FoldResult, TrialOutcome
+from orchestrator.results.records import FoldPredictions, FoldResult, TrialOutcome
 
 _SCORES = pa.map_(pa.string(), pa.float64())
 _TYPES = {
@@ -32,10 +34,12 @@ _TYPES = {
     "seal": pa.binary(),
 }
 _SCHEMA = pa.schema(_TYPES)
+#: The fields of a `FoldResult` that have a column each. The others share `extra`, as JSON.
+_PLAIN_FIELDS = FoldResult._fields[: FoldResult._fields.index("row_share")]
 #: The columns that each event fills, in the order of its tuple. Events are written in this order.
 _EVENTS = {
     "proposal": ("trial", "params"),
-    "record": FoldResult._fields,
+    "record": (*_PLAIN_FIELDS, "extra"),
     "verdict": TrialOutcome._fields,
     "about": ("about",),
     "seal": ("seal",),
@@ -81,6 +85,7 @@ def append(path: Path, size: int, **events: Sequence[tuple[Any, ...]]) -> int:
 
 def _batch(event: str, rows: Sequence[tuple[Any, ...]]) -> pa.RecordBatch:
     names = _EVENTS[event]
+    rows = list(map(_fold_row, rows)) if event == "record" else rows
     filled = pa.array(rows, pa.struct([(name, _TYPES[name]) for name in names])).flatten()
     columns = dict(zip(names, filled, strict=True), event=pa.repeat(pa.scalar(event, pa.string()), len(rows)))
     arrays = [
@@ -96,12 +101,38 @@ def read(path: Path) -> History:
         return History()
     table = pa.ipc.open_stream(pa.py_buffer(content)[:size]).read_all().combine_chunks()
     proposals = dict(_rows(table, "proposal"))
-    records = {(row[0], row[1]): FoldResult(*row) for row in _rows(table, "record")}
+    records = {(row[0], row[1]): _fold_result(*row) for row in _rows(table, "record")}
     verdicts = {row[0]: TrialOutcome(*row) for row in _rows(table, "verdict")}
     about = [text for (text,) in _rows(table, "about")]
     return History(
         list(proposals.values()), list(records.values()), verdicts, about[-1] if about else None, size
     )
+
+
+def _fold_row(fold: Any) -> tuple[Any, ...]:
+    """`extra` is "fatal", or an object with the predictions by method, or the sub-models' scores by size."""
+    extra: dict[Any, Any] = dict(fold.sub_model_scores or {})
+    if fold.predictions is not None:
+        arrays = {"classes": fold.predictions.classes, **fold.predictions.responses}
+        extra |= {name: None if array is None else array.tolist() for name, array in arrays.items()}
+    if fold.row_share != 1:
+        extra["row_share"] = fold.row_share
+    text = '"fatal"' if fold.lost_worker else json.dumps(extra) if extra else None
+    return (*fold[: len(_PLAIN_FIELDS)], text)
+
+
+def _fold_result(*row: Any) -> FoldResult:
+    fold, text = FoldResult(*row[:-1]), row[-1]
+    if text is None:
+        return fold
+    if (extra := json.loads(text)) == "fatal":
+        return fold._replace(lost_worker=True)
+    row_share = extra.pop("row_share", 1.0)
+    sub_models = {int(size): extra.pop(size) for size in list(extra) if size.isdigit()}
+    arrays = {name: np.asarray(values) for name, values in extra.items() if values is not None}
+    classes = arrays.pop("classes", None)
+    predictions = FoldPredictions(arrays, classes) if arrays else None
+    return fold._replace(row_share=row_share, predictions=predictions, sub_model_scores=sub_models or None)
 
 
 def _rows(table: pa.Table, event: str) -> list[tuple[Any, ...]]:
