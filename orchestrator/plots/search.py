@@ -1,15 +1,12 @@
 """`result.plot`. A new plot is a module with a `draw` function, and a method here."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import plotly.graph_objects as go
 
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, slices, timeline
 from orchestrator.plots.trials import Trials
-
-if TYPE_CHECKING:
-    from orchestrator.results.tables import SearchTables
+from orchestrator.results.tables import SearchTables
 
 
 class SearchPlots:

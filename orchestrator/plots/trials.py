@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -14,9 +14,7 @@ from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_tit
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import number, plain, shorten
 from orchestrator.results.records import Rows, SearchMetadata, sign_of
-
-if TYPE_CHECKING:
-    from orchestrator.results.tables import SearchTables
+from orchestrator.results.tables import SearchTables
 
 NO_TRIALS = "No candidate has ended."
 NO_SCORES = "No candidate has been scored on every fold."

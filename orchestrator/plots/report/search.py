@@ -1,7 +1,7 @@
 """The sections of one search's report."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,7 @@ from orchestrator.plots.trials import NO_SCORES, Trials
 from orchestrator.results.parameters import by_name, label, native_type, readable
 from orchestrator.results.redaction import hide
 from orchestrator.results.summary import sentences
-
-if TYPE_CHECKING:
-    from orchestrator.results.tables import SearchTables
+from orchestrator.results.tables import SearchTables
 
 _MAX_CAUSES = 20
 _SEEDED = " The search also gave the seed {} to numpy and to each random_state that was None."
