@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from orchestrator.results.estimates import estimate_mean
 from orchestrator.results.records import Split
 
 #: How many of the best complete candidates show how far folds mislead, and how many how hard each fold is.
@@ -68,7 +69,7 @@ class Rule(NamedTuple):
 
     def estimate(self, gains: Sequence[float]) -> float:
         """The mean over all folds, corrected for how hard the folds that ran are."""
-        return float(self.par.mean() + np.mean(np.asarray(gains) - self.par[: len(gains)]))
+        return float(estimate_mean(np.asarray(gains), self.par))
 
 
 class Race:
