@@ -49,7 +49,16 @@ def test_the_readmes_code_runs_in_a_notebook_without_a_warning(tmp_path):
 
 
 def test_tpe_loads_optuna_in_a_notebook_without_its_warning_about_widgets(tmp_path):
-    assert in_a_notebook(["import searchers.parzen"], tmp_path) == []
+    cell = """
+import sys
+from searchers import TPE, Float, Problem, Space
+
+study = TPE(n_initial=3).start(Problem(Space({"x": Float(0, 1)}), seed=0))
+for number in range(4):
+    study.tell(number, study.ask()["x"])
+assert "optuna" in sys.modules
+"""
+    assert in_a_notebook([cell], tmp_path) == []
 
 
 def example_case(path):
