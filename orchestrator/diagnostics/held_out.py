@@ -13,7 +13,8 @@ from sklearn.utils import get_tags
 from orchestrator.defaults.metrics import imbalance
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.diagnostics.measures import Answers, Measure, measures_of, score_all
-from orchestrator.evaluation.folds import FoldRows, own, slice_features
+from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.folds import FoldRows, slice_features
 from orchestrator.evaluation.pooling import widen
 from orchestrator.evaluation.sklearn_private import response_methods, take_rows
 from orchestrator.inputs.scorers import positive_label
@@ -124,7 +125,7 @@ def _ask(setup: CVSetup, split: Split, model: Any, methods: Sequence[str], class
 
 
 def _answer(setup: CVSetup, model: Any, X: Any, rows: Rows, methods: Sequence[str], classes: Any) -> Answers:
-    responses, y = {name: _dense(getattr(model, name)(own(X))) for name in methods}, setup.data.y
+    responses, y = {name: _dense(getattr(model, name)(safe_copy(X))) for name in methods}, setup.data.y
     if "predict_proba" in responses:
         responses["predict_proba"] = widen(responses["predict_proba"], model.classes_, classes)
     known = model.classes_ if classes is None and setup.classifier else classes

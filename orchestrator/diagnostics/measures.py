@@ -14,7 +14,7 @@ from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer, make_scorer
 
 from orchestrator.evaluation import scoring, sklearn_private
-from orchestrator.evaluation.folds import own
+from orchestrator.evaluation.cache import safe_copy
 from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.steps import last_step
 from orchestrator.inputs.scorers import members, metric_label, resolve_scorer, weights_for
@@ -113,9 +113,9 @@ def _score(measure: Measure, answers: Answers, params: Mapping[str, Any], like: 
         if quick is not None and measure.proven:
             return quick
         with config_context(skip_parameter_validation=True):
-            score = scoring.score_response(scorer, method, own(response), classes, own(y), params)
+            score = scoring.score_response(scorer, method, safe_copy(response), classes, safe_copy(y), params)
         measure.proven |= quick is not None and quick == score
         return score
     if answers.model is None or (methods and not scoring.response_method(scorer, answers.model)):
         return None
-    return scoring.call_scorer(scorer, answers.model, own(answers.X), own(answers.y), params)
+    return scoring.call_scorer(scorer, answers.model, safe_copy(answers.X), safe_copy(answers.y), params)

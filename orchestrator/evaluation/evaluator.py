@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sklearn.utils import get_tags
 
 from orchestrator.evaluation import folds
-from orchestrator.evaluation.cache import Cache
+from orchestrator.evaluation.cache import Cache, safe_copy
 from orchestrator.evaluation.examiner import Examiner, Marks, explain
 from orchestrator.evaluation.fitting import (
     fit_final,
@@ -22,7 +22,7 @@ from orchestrator.evaluation.fitting import (
 )
 from orchestrator.evaluation.folds import View
 from orchestrator.evaluation.job import Candidate, Event, FitStart, Job, StepCached, Task
-from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut, Transformed
+from orchestrator.evaluation.shortcuts.base import FoldInputs, Predicted, Shortcut, Transformed
 from orchestrator.evaluation.steps import (
     Step,
     assemble,
@@ -176,7 +176,7 @@ class _Walk:
                 return
             seconds = time.perf_counter() - start
             self._fits += len(groups) == len(keys)
-            onward = View(keys[index], output.train, tuple(output.queries), seconds=view.seconds + seconds)
+            onward = View(keys[index], output.train, tuple(output.scored), seconds=view.seconds + seconds)
             self._cache.put(onward.key, onward)
             yield StepCached(seconds)
             yield from self._descend(groups.pop(onward.key), onward, depth + 1)
@@ -211,7 +211,7 @@ class _Walk:
             queries = () if self._job.scoring.inspects else view.queries
             onward = onward._replace(
                 key=key if reusable else object(),
-                queries=tuple(model.transform(folds.own(query)) for query in queries),
+                queries=tuple(model.transform(safe_copy(query)) for query in queries),
             )
         except Exception as error:
             raise _TransformError from error
@@ -292,11 +292,11 @@ class _Walk:
         self, shortcut: Shortcut, members: Sequence[_Member], view: View, depth: int, methods: frozenset[str]
     ) -> Iterator[tuple[int, Any]]:
         """A shortcut's outputs, which simply end where it fails."""
-        inputs = Inputs(
+        inputs = FoldInputs(
             X=view.X,
             y=self._labels.y,
             fit_params=self._labels.fit_params[members[0].steps[depth].name],
-            queries=view.queries,
+            X_scored=view.queries,
             methods=methods,
             memo=lambda key, make: self._memo((view.key, self._job, type(shortcut), key), make),
             max_bytes=self._cache.max_bytes,

@@ -10,7 +10,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from orchestrator.evaluation import scoring
-from orchestrator.evaluation.folds import Labels, own
+from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.folds import Labels
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.quick_metrics import quick_score
 from orchestrator.evaluation.scoring import Metric
@@ -87,10 +88,14 @@ class Examiner:
         )
         method = scoring.response_method(scorer, self._model)
         if method is None:
-            return scoring.call_scorer(scorer, self._model, own(self._queries[query]), own(y), own(params))
+            return scoring.call_scorer(
+                scorer, self._model, safe_copy(self._queries[query]), safe_copy(y), safe_copy(params)
+            )
         response, classes = self._response(method, query), self._classes()
         if not scoring.is_builtin(scorer):
-            return scoring.score_response(scorer, method, own(response), classes, own(y), own(params))
+            return scoring.score_response(
+                scorer, method, safe_copy(response), classes, safe_copy(y), safe_copy(params)
+            )
         return self._stock_score((metric.name, query), scorer, method, response, y, params)
 
     def _stock_score(
@@ -118,7 +123,7 @@ class Examiner:
             if self._answers is not None:
                 known[method] = self._answers.responses[method][query]
             else:
-                known[method] = getattr(self._model, method)(own(self._queries[query]))
+                known[method] = getattr(self._model, method)(safe_copy(self._queries[query]))
         return known[method]
 
     def _classes(self) -> Any:

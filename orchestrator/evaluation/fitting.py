@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from orchestrator.evaluation import folds
-from orchestrator.evaluation.folds import Labels, View, own
+from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.folds import Labels, View
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.sklearn_private import count_rows
 from orchestrator.evaluation.steps import Step, build, is_passthrough, limit_jobs
@@ -18,28 +19,28 @@ def fit_transformer(job: Job, name: str, model: Any, view: View, labels: Labels)
     """Fit a step before the last, and give the training rows as the next step sees them."""
     start = time.perf_counter()
     reseed(job)
-    X, y, params = view.training_rows(), own(labels.y), own(labels.fit_params[name])
+    X, y, params = view.training_rows(), safe_copy(labels.y), safe_copy(labels.fit_params[name])
     if hasattr(model, "fit_transform"):
         X = model.fit_transform(X, y, **params)
     else:
         X = model.fit(X, y, **params).transform(X)
-    watched = None if view.watched is None else model.transform(own(view.watched))
+    watched = None if view.watched is None else model.transform(safe_copy(view.watched))
     seconds = view.seconds + time.perf_counter() - start
     return View(None, X, (), watched, (*view.fitted, (name, model)), seconds)
 
 
 def fit_final(job: Job, name: str, model: Any, view: View, labels: Labels) -> None:
     """Fit a pipeline's last step, or a whole estimator if `name` is empty."""
-    params = own(labels.fit_params[name])
+    params = safe_copy(labels.fit_params[name])
     if job.early_stopping:
         params |= job.early_stopping.prepare(
-            model, own(view.watched), labels.watched_y, labels.watched_params[name]
+            model, safe_copy(view.watched), labels.watched_y, labels.watched_params[name]
         )
     reseed(job)
     if labels.y is None and not name:
         model.fit(view.training_rows(), **params)
     else:
-        model.fit(view.training_rows(), own(labels.y), **params)
+        model.fit(view.training_rows(), safe_copy(labels.y), **params)
 
 
 def refit(job: Job, params: Mapping[str, Any], cpus: int | None) -> Any:

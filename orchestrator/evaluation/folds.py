@@ -1,12 +1,11 @@
 """A fold's rows, sliced once, and private copies of them for each fit."""
 
 from collections.abc import Hashable, Mapping
-from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
+from orchestrator.evaluation.cache import safe_copy
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.sklearn_private import take_row_params, take_rows
 from orchestrator.results.records import Rows
@@ -34,7 +33,7 @@ class View(NamedTuple):
     expendable: bool = False
 
     def training_rows(self) -> Any:
-        return self.X if self.expendable else own(self.X)
+        return self.X if self.expendable else safe_copy(self.X)
 
 
 class Labels(NamedTuple):
@@ -86,20 +85,4 @@ def slice_labels(job: Job, rows: FoldRows) -> Labels:
         watched_y=targets(rows.watched),
         watched_params=params(fit_params, rows.watched),
         seen={},
-    )
-
-
-def own(value: Any) -> Any:
-    """A copy that a fit may write to without another fit, or the user, seeing it."""
-    if isinstance(value, np.ndarray):
-        return value.copy(order="K")
-    if sparse.issparse(value) or hasattr(value, "iloc"):
-        return value.copy()
-    if type(value) is dict:
-        return {name: own(each) for name, each in value.items()}
-    if type(value) in (list, tuple):
-        nested = len(value) > 0 and isinstance(value[0], (list, dict, np.ndarray))
-        return deepcopy(value) if nested else copy(value)
-    return (
-        value.clone() if type(value).__module__.startswith("polars.") and hasattr(value, "clone") else value
     )

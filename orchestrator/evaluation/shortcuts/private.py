@@ -1,15 +1,15 @@
 """Every private name of scikit-learn that a shortcut relies on.
 
-Each is imported where it is used, so that none is touched on a release outside `proven.PROVEN`.
+Each is imported where it is used, so that none is touched on a release outside `shortcuts.PROVEN`.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
+from orchestrator.protocols import Params
 from orchestrator.results.versions import minor_release
 
 
-def accepts(model: Any, params: Mapping[str, Any]) -> bool:
+def accepts(model: Any, params: Params) -> bool:
     """Whether `fit` would pass these parameter values."""
     from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
 
@@ -30,22 +30,22 @@ def pls_scales(pls: Any) -> tuple[Any, Any, Any]:
     return pls._x_mean, pls._x_std, pls._y_std
 
 
-def resmooth(bayes: Any) -> None:
+def smooth_counts(bayes: Any) -> None:
     """Work out a fitted naive Bayes model's probabilities from its counts, for its present `alpha`."""
     bayes._update_feature_log_prob(bayes._check_alpha())
 
 
-def centre_and_weigh(X: Any, y: Any, weights: Any, intercept: bool) -> tuple[Any, Any, Any, Any]:
+def center_and_weight(X: Any, y: Any, weights: Any, intercept: bool) -> tuple[Any, Any, Any, Any]:
     """Copies of `X` and of `y` (as columns) as Ridge hands them to its solver, and the means taken off."""
     from sklearn.linear_model._base import _preprocess_data, _rescale_data
     from sklearn.utils.validation import _check_sample_weight
 
     if weights is not None:
         weights = _check_sample_weight(weights, X, dtype=X.dtype)
-    # From scikit-learn 1.8 it also weighs the rows, unless told not to.
-    only_centre = {"rescale_with_sw": False} if minor_release("sklearn") >= (1, 8) else {}
+    # From scikit-learn 1.8 it also weights the rows, unless told not to.
+    only_center = {"rescale_with_sw": False} if minor_release("sklearn") >= (1, 8) else {}
     X, y, x_mean, y_mean, *_ = _preprocess_data(
-        X, y, fit_intercept=intercept, sample_weight=weights, **only_centre
+        X, y, fit_intercept=intercept, sample_weight=weights, **only_center
     )
     y = y.reshape(len(y), -1)
     if weights is not None:

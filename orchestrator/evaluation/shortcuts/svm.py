@@ -1,128 +1,153 @@
 """Support vector machines: one kernel matrix serves every C, and one distance matrix every gamma.
 
-libsvm is called directly, on data checked once per fold. It gets the kernel matrix where that pays, and
-otherwise the rows; both give the same bits, so the choice never shows in a result.
+libsvm is called directly, on data that is validated once per fold. It gets the kernel matrix where that
+saves time, and otherwise the rows. Both give the same bits, so the choice never shows in a result.
+
+libsvm's path to its solution, and the order of nearly equal decision values, both turn on the last bit of
+the kernel. So each product here is one BLAS `dot`, as in libsvm, where a matrix product would add in another
+order; and `exp` is the C library's, where numpy may use its own.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse, special
+from sklearn.utils.validation import validate_data
 
-from orchestrator.evaluation.shortcuts import kernels, private
-from orchestrator.evaluation.shortcuts.base import Inputs, Predicted, Shortcut
-from orchestrator.evaluation.shortcuts.common import (
-    Predictions,
+from orchestrator.evaluation.shortcuts import private
+from orchestrator.evaluation.shortcuts.base import (
+    FoldInputs,
+    Outputs,
+    Predicted,
+    Shortcut,
     Variants,
-    accepted,
-    answers,
+    has_methods,
+    only_weights,
     unless_warned,
-    weights_at_most,
+    valid_variants,
 )
-from orchestrator.evaluation.shortcuts.kernels import Kernel
+from orchestrator.protocols import Params
 
-#: libsvm's numbers for its problems.
-CLASSIFY, REGRESS = 0, 3
+#: libsvm's numbers for classification and regression.
+_C_SVC, _EPSILON_SVR = 0, 3
 #: Below this many rows, kernel values are too small a part of a fit to be worth keeping.
-FEWEST_ROWS = 200
+_MIN_ROWS = 200
+#: The rows and columns handled at a time, few enough to stay in the processor's cache.
+_TILE = 128
+#: The most numbers in one temporary array of differences.
+_SCRATCH_SIZE = 2**15
 
 
-class _Fold(NamedTuple):
-    """One fold's data, checked and converted as `fit` and `predict` do."""
+class KernelParams(NamedTuple):
+    """A kernel, by the names of libsvm's arguments."""
 
-    X: Any
-    y: Any
-    weights: Any
-    queries: list[Any]
+    kernel: str
+    gamma: float
+    degree: int
+    coef0: float
+
+
+class Pairwise(NamedTuple):
+    """Squared distances, or dot products, to the training rows: all that a kernel needs of the data."""
+
+    #: Among the training rows, the lower triangle only, in strips of `_TILE` rows.
+    strips: list[np.ndarray]
+    scored: list[np.ndarray]
+
+
+class _SVMData(NamedTuple):
+    """One fold's data, validated and converted as `fit` and `predict` do."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    X_scored: list[np.ndarray]
     variance: float
-    classes: Any
-    class_weight: Any
+    classes: np.ndarray | None
+    class_weight: np.ndarray
+
+    @property
+    def svm_type(self) -> int:
+        return _EPSILON_SVR if self.classes is None else _C_SVC
 
 
 @dataclass
-class _Ledger:
-    """What the fits on one fold have shown about the worth of a kernel matrix, in rough nanoseconds."""
+class KernelCosts:
+    """Learns from the fits on one fold whether a kernel matrix saves time. Costs are in rough nanoseconds."""
 
     #: The share of support vectors in the last fit. libsvm works out little more than their kernel rows.
-    support: float = 0.0
-    #: What the distances would have saved so far, had they been measured.
-    forgone: float = 0.0
-    measured: bool = False
+    support_share: float = 0.0
+    #: What the `Pairwise` values would have saved so far, had they been computed.
+    missed_savings: float = 0.0
+    has_pairwise: bool = False
 
-    def worth_it(self, fold: _Fold, fits: int) -> bool:
-        """Whether to build the matrix for the next fits; measuring waits until it would have paid."""
-        rows, columns = fold.X.shape
-        fitted, queried = rows * rows, rows * sum(map(len, fold.queries))
-        own = self.support * (fitted * (15 + 0.25 * columns) + queried * (30 + 0.6 * columns))
-        gain = fits * own - 8 * (fitted + queried)
-        price = fitted * (6 + 0.06 * columns) + queried * (8 + 0.6 * columns)
-        if gain > 0 and (self.measured or self.forgone + gain > price):
-            self.measured = True
+    def should_precompute(self, data: _SVMData, fits: int) -> bool:
+        """Whether to build the matrix for the next fits. The first one waits until it would have paid."""
+        rows, columns = data.X.shape
+        train_cells, scored_cells = rows * rows, rows * sum(map(len, data.X_scored))
+        all_kernel_rows = train_cells * (15 + 0.25 * columns) + scored_cells * (30 + 0.6 * columns)
+        saving = fits * self.support_share * all_kernel_rows - 8 * (train_cells + scored_cells)
+        pairwise_cost = train_cells * (6 + 0.06 * columns) + scored_cells * (8 + 0.6 * columns)
+        if saving > 0 and (self.has_pairwise or self.missed_savings + saving > pairwise_cost):
+            self.has_pairwise = True
             return True
-        self.forgone += max(gain, 0) / fits
+        self.missed_savings += max(saving, 0) / fits
         return False
 
 
-class _Machine(Shortcut):
-    """What SVC and SVR have in common."""
+class _SVMShortcut(Shortcut):
+    """Solves once for each candidate, on shared data or a shared kernel matrix."""
 
     divisible = True
     alone = True
 
-    def share(self, model: Any, variants: Variants, inputs: Inputs) -> Predictions:
-        valid = accepted(model, variants)
-        if not valid or not _is_ordinary(model, inputs):
+    def share(self, model: Any, variants: Variants, inputs: FoldInputs) -> Outputs:
+        valid = valid_variants(model, variants)
+        if not valid or not _applies(model, inputs):
             return
-        key = ("svm", type(model).__name__, repr(getattr(model, "class_weight", None)))
-        fold = inputs.memo(key, lambda: unless_warned(lambda: _check(model, inputs)))
-        if fold is None:
+        key = ("data", type(model).__name__, repr(getattr(model, "class_weight", None)))
+        data = inputs.memo(key, lambda: unless_warned(lambda: _validate(model, inputs)))
+        if data is None:
             return
-        kernel = Kernel(model.kernel, _gamma(model.gamma, fold), int(model.degree), float(model.coef0))
-        ledger = inputs.memo(("svm ledger", kernel.kernel == "rbf"), _Ledger)
-        possible = _can_precompute(fold, kernel, inputs.max_bytes)
+        kernel = KernelParams(model.kernel, _gamma(model.gamma, data), int(model.degree), float(model.coef0))
+        costs = inputs.memo(("costs", kernel.kernel == "rbf"), KernelCosts)
+        can_precompute = _can_precompute(data, kernel, inputs.max_bytes)
         for done, (i, variant) in enumerate(valid.items()):
-            if possible and ledger.worth_it(fold, len(valid) - done):
-                fold = _precompute(fold, kernel, inputs)
-                kernel, possible = kernel._replace(kernel="precomputed"), False
-            solution = _solve(model, variant, fold, kernel)
+            if can_precompute and costs.should_precompute(data, fits=len(valid) - done):
+                data = _precompute(data, kernel, inputs)
+                kernel = kernel._replace(kernel="precomputed")
+                can_precompute = False
+            solution = _solve(model, variant, data, kernel)
             if solution is not None:
-                ledger.support = len(solution[0]) / len(fold.X)
-                yield i, _output(model, solution, fold, kernel, inputs)
+                costs.support_share = len(solution[0]) / len(data.X)
+                yield i, _predict(model, solution, data, kernel, inputs.methods)
 
 
-class SVC(_Machine):
-    """`SVC` over `C`."""
-
+class SVCShortcut(_SVMShortcut):
     classes = ("sklearn.SVC",)
     axes = ("C",)
 
 
-class SVR(_Machine):
-    """`SVR` over `C` and `epsilon`."""
-
+class SVRShortcut(_SVMShortcut):
     classes = ("sklearn.SVR",)
     axes = ("C", "epsilon")
 
 
-def _is_ordinary(model: Any, inputs: Inputs) -> bool:
-    from scipy.sparse import issparse
-
-    if model.kernel not in ("rbf", "linear", "poly", "sigmoid") or model.verbose or issparse(inputs.X):
+def _applies(model: Any, inputs: FoldInputs) -> bool:
+    if model.kernel not in ("rbf", "linear", "poly", "sigmoid") or sparse.issparse(inputs.X):
         return False
-    if getattr(model, "break_ties", False) or _sets_probability(model):
+    # Where `probability` is deprecated, even False makes a plain fit warn.
+    sets_probability = hasattr(model, "probability") and model.probability != type(model)().probability
+    if sets_probability or model.verbose or getattr(model, "break_ties", False):
         return False
-    return weights_at_most(inputs) and answers(model, inputs, ("predict", "decision_function"))
+    known_methods = inputs.methods <= {"predict", "decision_function"}
+    return known_methods and has_methods(model, inputs) and only_weights(inputs)
 
 
-def _sets_probability(model: Any) -> bool:
-    """Where the parameter is deprecated, even `False` makes the plain fit warn."""
-    return hasattr(model, "probability") and model.probability != type(model)().probability
-
-
-def _check(model: Any, inputs: Inputs) -> _Fold | None:
-    from sklearn.utils.validation import validate_data
-
+def _validate(model: Any, inputs: FoldInputs) -> _SVMData | None:
     X, y = validate_data(model, inputs.X, inputs.y, dtype=np.float64, order="C")
     y = private.svm_targets(model, y)
     given = inputs.fit_params.get("sample_weight")
@@ -130,46 +155,30 @@ def _check(model: Any, inputs: Inputs) -> _Fold | None:
     # libsvm drops rows without weight, and then misnumbers the columns of a kernel matrix.
     if given is not None and (weights.shape != y.shape or not (weights > 0).all()):
         return None
-    queries = [
-        validate_data(model, each, dtype=np.float64, order="C", reset=False) for each in inputs.queries
+    X_scored = [
+        validate_data(model, each, dtype=np.float64, order="C", reset=False) for each in inputs.X_scored
     ]
     classes, class_weight = getattr(model, "classes_", None), getattr(model, "class_weight_", np.empty(0))
-    return _Fold(X, y, weights, queries, X.var(), classes, class_weight)
+    return _SVMData(X, y, weights, X_scored, X.var(), classes, class_weight)
 
 
-def _gamma(gamma: Any, fold: _Fold) -> float:
-    columns = fold.X.shape[1]
+def _gamma(gamma: Any, data: _SVMData) -> float:
+    columns = data.X.shape[1]
     if gamma == "scale":
-        return float(1.0 / (columns * fold.variance)) if fold.variance != 0 else 1.0
+        return float(1.0 / (columns * data.variance)) if data.variance != 0 else 1.0
     return float(1.0 / columns if gamma == "auto" else gamma)
 
 
-def _can_precompute(fold: _Fold, kernel: Kernel, max_bytes: int) -> bool:
-    rows, columns = fold.X.shape
-    fits = 8 * rows * (rows + sum(map(len, fold.queries))) <= max_bytes
-    return rows >= FEWEST_ROWS and fits and kernels.reproducible(kernel.kernel, columns)
-
-
-def _precompute(fold: _Fold, kernel: Kernel, inputs: Inputs) -> _Fold:
-    """The fold with kernel values in place of its rows."""
-    distances = kernel.kernel == "rbf"
-    geometry = inputs.memo(
-        ("svm geometry", distances), lambda: kernels.measure(fold.X, fold.queries, distances)
-    )
-    train, queries = kernels.matrices(geometry, kernel)
-    return fold._replace(X=train, queries=queries)
-
-
-def _solve(model: Any, variant: Mapping[str, Any], fold: _Fold, kernel: Kernel) -> list[Any] | None:
-    """libsvm's fitted model; `None` where the plain fit has a warning or an error to give."""
+def _solve(model: Any, variant: Params, data: _SVMData, kernel: KernelParams) -> list[Any] | None:
+    """libsvm's fitted model; None where a plain fit has a warning or an error to give."""
     libsvm = private.libsvm()
     libsvm.set_verbosity_wrap(0)
     *solution, stopped_early, _ = libsvm.fit(
-        fold.X,
-        fold.y,
-        svm_type=REGRESS if fold.classes is None else CLASSIFY,
-        sample_weight=fold.weights,
-        class_weight=fold.class_weight,
+        data.X,
+        data.y,
+        svm_type=data.svm_type,
+        sample_weight=data.weights,
+        class_weight=data.class_weight,
         C=variant["C"],
         epsilon=variant.get("epsilon", 0.0),
         shrinking=model.shrinking,
@@ -183,16 +192,121 @@ def _solve(model: Any, variant: Mapping[str, Any], fold: _Fold, kernel: Kernel) 
     return solution if finite and not stopped_early else None
 
 
-def _output(model: Any, solution: list[Any], fold: _Fold, kernel: Kernel, inputs: Inputs) -> Predicted:
-    classes = fold.classes
+def _predict(
+    model: Any, solution: list[Any], data: _SVMData, kernel: KernelParams, methods: frozenset[str]
+) -> Predicted:
+    classes = data.classes
 
-    def answer(method: str, X: Any) -> Any:
-        problem = REGRESS if classes is None else CLASSIFY
-        raw = getattr(private.libsvm(), method)(X, *solution, svm_type=problem, **kernel._asdict())
+    def response(method: str, X: np.ndarray) -> Any:
+        raw = getattr(private.libsvm(), method)(X, *solution, svm_type=data.svm_type, **kernel._asdict())
+        if classes is None:
+            return raw
         if method == "predict":
-            return raw if classes is None else classes.take(raw.astype(np.intp))
+            return classes.take(raw.astype(np.intp))
         if len(classes) == 2:
             return -raw.ravel()
         return private.one_versus_rest(raw, len(classes)) if model.decision_function_shape == "ovr" else raw
 
-    return Predicted({name: [answer(name, X) for X in fold.queries] for name in inputs.methods}, classes)
+    return Predicted({name: [response(name, X) for X in data.X_scored] for name in methods}, classes)
+
+
+def _can_precompute(data: _SVMData, kernel: KernelParams, max_bytes: int) -> bool:
+    rows, columns = data.X.shape
+    matrix_bytes = 8 * rows * (rows + sum(map(len, data.X_scored)))
+    return rows >= _MIN_ROWS and matrix_bytes <= max_bytes and matches_libsvm(kernel.kernel, columns)
+
+
+def _precompute(data: _SVMData, kernel: KernelParams, inputs: FoldInputs) -> _SVMData:
+    """The fold with kernel values in place of its rows."""
+    distances = kernel.kernel == "rbf"
+    pairwise = inputs.memo(("pairwise", distances), lambda: _pairwise(data.X, data.X_scored, distances))
+    train, scored = _kernel_matrices(pairwise, kernel)
+    return data._replace(X=train, X_scored=scored)
+
+
+@cache
+def matches_libsvm(name: str, columns: int) -> bool:
+    """Whether, with this machine's libraries, our kernel matrices give libsvm's results on a sample."""
+    from sklearn.svm import SVR
+
+    if name not in ("rbf", "linear", "poly"):
+        return False
+    random = np.random.default_rng(0)
+    X, X_test = random.normal(size=(2, 24, columns)) / np.sqrt(columns)
+    y = random.normal(size=len(X))
+    kernel = KernelParams(name, gamma=0.7, degree=3, coef0=0.3)
+    train, (test,) = _kernel_matrices(_pairwise(X, [X_test], distances=name == "rbf"), kernel)
+    ours = SVR(kernel="precomputed").fit(train, y).predict(test)
+    return np.array_equal(ours, SVR(**kernel._asdict()).fit(X, y).predict(X_test))
+
+
+def _pairwise(X: np.ndarray, X_scored: Sequence[np.ndarray], distances: bool) -> Pairwise:
+    """Compare every training and scored row with every training row."""
+    squares = _row_dots(X, X, np.empty(len(X)))
+    strips = []
+    for start in range(0, len(X), _TILE):
+        stop = start + _TILE
+        dots = _dots(X[start:stop], X[:stop])
+        strips.append(squares[start:stop, None] + squares[:stop] - 2 * dots if distances else dots)
+    compare = _squared_distances if distances else _dots
+    return Pairwise(strips, [compare(rows, X) for rows in X_scored])
+
+
+def _row_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Dot products along the last axis. numpy multiplies a single row by a single column with BLAS `dot`."""
+    np.matmul(left[..., None, :], right[..., :, None], out=out[..., None, None])
+    return out
+
+
+def _dots(rows: np.ndarray, X: np.ndarray) -> np.ndarray:
+    out = np.empty((len(rows), len(X)))
+    for start in range(0, len(X), _TILE):
+        _row_dots(rows[:, None], X[start : start + _TILE], out[:, start : start + _TILE])
+    return out
+
+
+def _squared_distances(rows: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """From differences, as libsvm takes them to predict, though not to fit."""
+    out = np.empty((len(rows), len(X)))
+    step = max(1, _SCRATCH_SIZE // X.shape[1])
+    for start in range(0, len(X), step):
+        block = X[start : start + step]
+        differences = np.empty_like(block)
+        for row, target in zip(rows, out[:, start : start + step], strict=True):
+            np.subtract(row, block, out=differences)
+            _row_dots(differences, differences, target)
+    return out
+
+
+def _kernel_matrices(pairwise: Pairwise, kernel: KernelParams) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The kernel among the training rows, and between each set of scored rows and those."""
+    size = pairwise.strips[-1].shape[1]
+    train = np.empty((size, size))
+    for strip in pairwise.strips:
+        stop = strip.shape[1]
+        start = stop - len(strip)
+        values = apply_kernel(kernel, strip)
+        train[start:stop, :stop] = values
+        train[:start, start:stop] = values[:, :start].T
+    return train, [apply_kernel(kernel, each) for each in pairwise.scored]
+
+
+def apply_kernel(kernel: KernelParams, values: np.ndarray) -> Any:
+    """Kernel values, from squared distances for RBF and from dot products for the others."""
+    if kernel.kernel == "rbf":
+        exponents = -kernel.gamma * values
+        return special.inv_boxcox(exponents, 0.0, out=exponents)  # At zero, this is the C library's `exp`.
+    if kernel.kernel == "poly":
+        return _power(kernel.gamma * values + kernel.coef0, kernel.degree)
+    return values
+
+
+def _power(base: np.ndarray, degree: int) -> np.ndarray:
+    """By repeated squaring, which rounds as libsvm does. Overflow is silent there too."""
+    result = np.ones_like(base)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for bit in reversed(f"{degree:b}"):
+            if bit == "1":
+                result *= base
+            base = base * base
+    return result

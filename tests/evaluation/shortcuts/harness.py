@@ -8,8 +8,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from orchestrator.evaluation.folds import own
-from orchestrator.evaluation.shortcuts import Inputs, shortcut_for
+from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.shortcuts import shortcut_for
+from orchestrator.evaluation.shortcuts.base import FoldInputs
 
 METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -53,7 +54,7 @@ def targets(rng, X, kind):
     }[kind]
 
 
-def contain(X, form):
+def in_container(X, form):
     if form in ("frame", "categories"):
         frame = pd.DataFrame(X).add_prefix("x")
         if form == "categories":
@@ -65,17 +66,17 @@ def contain(X, form):
 
 
 def fold(rng, kind, form="dense", rows=80, columns=6, weights=False, test=30, **options):
-    """Random inputs; the queries are the test rows and the training rows."""
+    """Random inputs, on which both the test rows and the training rows are scored."""
     X = features(rng, rows + test, columns, form)
     y = targets(rng, X, kind)[:rows]
-    train = contain(X[:rows], form)
+    train = in_container(X[:rows], form)
     if form == "frame" and y.ndim == 1:
         y = pd.Series(y, index=rng.permutation(rows))
     fit_params = {"sample_weight": rng.uniform(0.5, 2, rows)} if weights else {}
-    return inputs_of(train, y, [contain(X[rows:], form), train], **{"fit_params": fit_params, **options})
+    return inputs_of(train, y, [in_container(X[rows:], form), train], **{"fit_params": fit_params, **options})
 
 
-def inputs_of(X, y, queries, **options):
+def inputs_of(X, y, X_scored, **options):
     kept = {}
 
     def memo(key, build):
@@ -85,22 +86,23 @@ def inputs_of(X, y, queries, **options):
 
     memo.kept = kept
     defaults = {"fit_params": {}, "methods": frozenset({"predict"}), "memo": memo, "max_bytes": 2**29}
-    return Inputs(X=X, y=y, queries=queries, **{**defaults, **options})
+    return FoldInputs(X=X, y=y, X_scored=X_scored, **{**defaults, **options})
 
 
 def all_methods(model):
     return frozenset(name for name in METHODS if hasattr(model, name))
 
 
-def over(axis, *values):
-    return [{axis: value} for value in values]
+def over(parameter, *values):
+    """A variant for each value."""
+    return [{parameter: value} for value in values]
 
 
 def share(model, variants, inputs):
     """The shortcut's outputs by variant, having checked that it left its inputs alone."""
     shortcut = shortcut_for(model)
     variants = [{axis: getattr(model, axis) for axis in shortcut.axes} | each for each in variants]
-    data = (inputs.X, inputs.y, inputs.queries, inputs.fit_params)
+    data = (inputs.X, inputs.y, inputs.X_scored, inputs.fit_params)
     before = fingerprint(data)
     outputs = list(shortcut.share(clone(model), variants, inputs))
     assert fingerprint(data) == before
@@ -109,13 +111,13 @@ def share(model, variants, inputs):
 
 
 def fingerprint(data):
-    X, y, queries, fit_params = data
-    parts = [(m.data, m.indices, m.indptr) if sparse.issparse(m) else m for m in (X, y, *queries)]
+    X, y, X_scored, fit_params = data
+    parts = [(m.data, m.indices, m.indptr) if sparse.issparse(m) else m for m in (X, y, *X_scored)]
     return joblib.hash([parts, fit_params])
 
 
 def served(model, variants, inputs):
-    """The variants that are served, having checked each against its plain fit, bit for bit."""
+    """The indices of the variants that get an output, having checked each against its plain fit exactly."""
     with warnings.catch_warnings(record=True) as shared:
         warnings.simplefilter("always")
         outputs = share(model, variants, inputs)
@@ -133,15 +135,15 @@ def serves_all(model, variants, inputs):
 
 def compare(model, output, inputs):
     if shortcut_for(model).transforms:
-        assert_same(output.train, model.fit_transform(own(inputs.X), inputs.y), model)
-        for ours, X in zip(output.queries, inputs.queries, strict=True):
-            assert_same(ours, model.transform(own(X)), model)
+        assert_same(output.train, model.fit_transform(safe_copy(inputs.X), inputs.y), model)
+        for ours, X in zip(output.scored, inputs.X_scored, strict=True):
+            assert_same(ours, model.transform(safe_copy(X)), model)
         return
-    model.fit(own(inputs.X), inputs.y, **inputs.fit_params)
+    model.fit(safe_copy(inputs.X), inputs.y, **inputs.fit_params)
     np.testing.assert_array_equal(output.classes, getattr(model, "classes_", None))
     for name in inputs.methods:
-        for ours, X in zip(output.responses[name], inputs.queries, strict=True):
-            assert_same(ours, getattr(model, name)(own(X)), model)
+        for ours, X in zip(output.responses[name], inputs.X_scored, strict=True):
+            assert_same(ours, getattr(model, name)(safe_copy(X)), model)
 
 
 def assert_same(ours, theirs, model):
@@ -155,4 +157,4 @@ def assert_same(ours, theirs, model):
     else:
         np.testing.assert_array_equal(ours, theirs, strict=True, err_msg=repr(model))
         if shortcut_for(model).transforms:  # The next step rounds by the layout.
-            assert ours.flags.f_contiguous == own(theirs).flags.f_contiguous
+            assert ours.flags.f_contiguous == safe_copy(theirs).flags.f_contiguous

@@ -28,10 +28,12 @@ def test_pls(rng, kind):
     assert served(model, over("n_components", 3, 1, 12, 7, 13, 0, 2.0), inputs) == [0, 1, 2, 3]
 
 
-def test_pls_leaves_its_warnings_and_writing_in_place_to_the_plain_fit(one_rng):
-    variants = over("n_components", 1, 2)
-    assert not share(PLSRegression(max_iter=1), variants, fold(one_rng, "outputs"))
-    assert not share(PLSRegression(copy=False), variants, fold(one_rng, "real"))
+def test_pls_leaves_a_warning_to_the_plain_fit(one_rng):
+    assert not share(PLSRegression(max_iter=1), over("n_components", 1, 2), fold(one_rng, "outputs"))
+
+
+def test_pls_leaves_writing_in_place_to_the_plain_fit(one_rng):
+    assert not share(PLSRegression(copy=False), over("n_components", 1, 2), fold(one_rng, "real"))
 
 
 @pytest.mark.parametrize("kind", ["real", "real32", "column", "outputs", "binary", "strings"])
@@ -48,14 +50,22 @@ def test_ridge(rng, kind):
         assert served(model.set_params(fit_intercept=intercept), variants, inputs) == [0, 1, 2, 3]
 
 
-def test_ridge_is_exact_when_ill_conditioned_and_steps_aside_when_singular(one_rng):
+@pytest.fixture
+def collinear(one_rng):
     X = np.eye(5)[one_rng.integers(5, size=90)]
     X = np.column_stack([X, X, one_rng.normal(size=90) * 100])
-    inputs = inputs_of(X, one_rng.normal(size=90), [X])
-    assert served(Ridge(), over("alpha", 1e-8, 0.0, 1e-13, 1.0), inputs) == [0, 3]
+    return inputs_of(X, one_rng.normal(size=90), [X])
 
 
-def test_ridge_keeps_its_equations_for_lone_candidates(one_rng):
+def test_ridge_is_exact_when_ill_conditioned(collinear):
+    assert serves_all(Ridge(), over("alpha", 1e-8, 1.0), collinear)
+
+
+def test_ridge_leaves_singular_equations_to_the_plain_fit(collinear):
+    assert served(Ridge(), over("alpha", 0.0, 1e-13, 1.0), collinear) == [2]
+
+
+def test_ridge_caches_its_equations_for_single_candidates(one_rng):
     inputs = fold(one_rng, "real")
     for alpha in (0.1, 10):
         assert serves_all(Ridge(), over("alpha", alpha), inputs)
@@ -74,7 +84,7 @@ def test_ridge_keeps_its_equations_for_lone_candidates(one_rng):
         (RidgeClassifier(), {"methods": frozenset({"predict_proba"})}),
     ],
 )
-def test_ridge_steps_aside(one_rng, model, options):
+def test_ridge_does_not_apply(one_rng, model, options):
     assert not share(model, over("alpha", 1, 2), fold(one_rng, "binary", **options))
 
 

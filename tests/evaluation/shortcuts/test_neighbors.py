@@ -76,5 +76,5 @@ def test_invalid_values_are_left_to_the_plain_fit(one_rng):
         ({}, {"max_bytes": 100}),
     ],
 )
-def test_steps_aside(one_rng, params, options):
+def test_does_not_apply(one_rng, params, options):
     assert not share(KNeighborsClassifier(**params), grid(3), fold(one_rng, "binary", **options))

@@ -1,4 +1,4 @@
-"""PCA, feature selection and text vectorisers."""
+"""PCA, feature selection and text vectorizers."""
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ def test_pca_follows_the_automatic_choice_of_solver(one_rng, rows, columns, exac
         ({}, "sparse"),
     ],
 )
-def test_pca_steps_aside(one_rng, params, form):
+def test_pca_does_not_apply(one_rng, params, form):
     assert not share(PCA(**params), over("n_components", 1, 2), fold(one_rng, "real", form))
 
 
@@ -55,7 +55,7 @@ def test_selection(rng):
     assert served(SelectPercentile(score), over("percentile", 30, 100, 55.5, 101), inputs) == [0, 1, 2]
 
 
-def test_independent_candidates_share_only_scores_without_chance(one_rng):
+def test_sklearn_compatible_candidates_share_only_deterministic_feature_scores(one_rng):
     inputs = fold(one_rng, "binary", sklearn_compatible=True)
     assert not share(SelectKBest(mutual_info_classif), over("k", 1, 2), inputs)
     assert serves_all(SelectKBest(), over("k", 1, 2), inputs)
@@ -68,7 +68,7 @@ def corpus(rng, container=list, **options):
 
 
 @pytest.mark.parametrize("kind", [CountVectorizer, TfidfVectorizer])
-def test_vectorisers(rng, kind):
+def test_vectorizers(rng, kind):
     axes = {
         "min_df": [1, 2, 0.05],
         "max_df": [1.0, 0.5, 20],
@@ -80,21 +80,20 @@ def test_vectorisers(rng, kind):
         axes["norm"] = ["l2", "l1", None]
     inputs = corpus(rng, pick(rng, list, pd.Series, np.array))
     for _ in range(2):
-        reading = draw(
+        fixed = draw(
             rng, ngram_range=[(1, 1), (1, 2)], lowercase=[True, False], dtype=[kind().dtype, np.float32]
         )
-        reading |= pick(
+        fixed |= pick(
             rng,
             {},
             {"stop_words": ["the"]},
             {"analyzer": "char_wb", "ngram_range": (2, 3)},
             {"tokenizer": str.split, "token_pattern": None},
         )
-        assert serves_all(kind(**reading), [draw(rng, **axes) for _ in range(6)], inputs)
+        assert serves_all(kind(**fixed), [draw(rng, **axes) for _ in range(6)], inputs)
 
 
-def test_vectorisers_count_once_and_leave_errors_to_the_plain_fit(one_rng):
-    inputs = corpus(one_rng)
+def test_vectorizers_leave_errors_to_the_plain_fit(one_rng):
     variants = [
         {"min_df": 2},
         {"min_df": 51},
@@ -102,7 +101,12 @@ def test_vectorisers_count_once_and_leave_errors_to_the_plain_fit(one_rng):
         {"norm": "l3"},
         {"max_features": 0},
     ]
-    assert served(TfidfVectorizer(), variants, inputs) == [0]
+    assert served(TfidfVectorizer(), variants, corpus(one_rng)) == [0]
+
+
+def test_vectorizers_count_once_for_all_calls(one_rng):
+    inputs = corpus(one_rng)
+    assert serves_all(TfidfVectorizer(), over("min_df", 2), inputs)
     assert serves_all(TfidfVectorizer(), over("max_df", 0.5), inputs)
     assert len(inputs.memo.kept) == 1
 
@@ -117,7 +121,7 @@ def test_vectorisers_count_once_and_leave_errors_to_the_plain_fit(one_rng):
         {"analyzer": str.split},
     ],
 )
-def test_vectorisers_step_aside(one_rng, params):
+def test_vectorizers_do_not_apply(one_rng, params):
     assert not share(
         TfidfVectorizer(**params), over("min_df", 1, 2), corpus(one_rng, sklearn_compatible=True)
     )

@@ -148,7 +148,7 @@ class OwnTree(DecisionTreeClassifier):
         (XGBClassifier(), {"fit_params": {"eval_set": []}}),
     ],
 )
-def test_steps_aside(one_rng, model, options):
+def test_does_not_apply(one_rng, model, options):
     assert not share(
         model, over(shortcut_for(model).sub_model_parameter, 2, 3), fold(one_rng, "binary", **options)
     )
@@ -163,7 +163,7 @@ def test_steps_aside(one_rng, model, options):
         XGBClassifier(subsample=0.5, n_jobs=1),
     ],
 )
-def test_independent_candidates_share_when_nothing_is_left_to_chance(one_rng, model):
+def test_sklearn_compatible_candidates_share_when_nothing_is_random(one_rng, model):
     inputs = fold(one_rng, "binary", sklearn_compatible=True, methods=all_methods(model))
     assert served(model, over(shortcut_for(model).sub_model_parameter, 2, 3), inputs) == [0, 1]
 
@@ -172,4 +172,6 @@ def test_every_lightgbm_alias_of_an_unsafe_parameter_is_listed():
     from lightgbm.basic import _ConfigAliases
 
     aliases = _ConfigAliases.get("num_iterations", "early_stopping_round", "boosting")
-    assert aliases - {"n_estimators", "boosting_type"} == set(shortcut_for(LGBMClassifier()).unsafe)
+    assert aliases - {"n_estimators", "boosting_type"} == set(
+        shortcut_for(LGBMClassifier()).unsafe_parameters
+    )
