@@ -15,8 +15,8 @@ from orchestrator.evaluation.job import Batch, Job
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors import mapped_files
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
-from orchestrator.executors.processes import DROP, Process
-from orchestrator.executors.remote import NotPortableError, Place, Shipper, unpack
+from orchestrator.executors.processes import DROP, WorkerProcess
+from orchestrator.executors.remote import BatchSerializer, CallerEnvironment, NotPortableError, load_update
 from orchestrator.scheduling.losses import ABRUPT_END, Loss
 from orchestrator.scheduling.request import Costs
 
@@ -36,8 +36,8 @@ class Local(Executor):
     ) -> None:
         self.listener, self.room, self.keep_warm = listener, room, keep_warm
         self._folder = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
-        self.folder, self.place = Path(self._folder.name), Place.here()
-        self.shipper = Shipper(jobs, fit_context, partial(mapped_files.put, self.folder))
+        self.folder, self.place = Path(self._folder.name), CallerEnvironment.here()
+        self.serializer = BatchSerializer(jobs, fit_context, partial(mapped_files.put, self.folder))
         self._workers: list[_LocalWorker] = []
         self.closed = False
 
@@ -52,7 +52,7 @@ class Local(Executor):
         until = time.monotonic() + _PARTING
         for worker in self._workers:
             worker.thread.join(max(until - time.monotonic(), 0))
-        self.shipper.clear()
+        self.serializer.clear()
         self._folder.cleanup()
 
 
@@ -83,7 +83,7 @@ class _LocalWorker(WorkerHandle):
         return self._silence
 
     def _serve(self) -> None:
-        self._process = process = Process.take(self.executor.place.modules)
+        self._process = process = WorkerProcess.take(self.executor.place.modules)
         try:
             while not self.executor.closed and not process.has_started(_START_POLL):
                 pass
@@ -111,7 +111,7 @@ class _LocalWorker(WorkerHandle):
 
     def _run(self, batch: Batch) -> None:
         try:
-            self._process.send(self.executor.shipper.shipment(batch, self._sent))
+            self._process.send(self.executor.serializer.serialize(batch, self._sent))
         except NotPortableError as error:
             self._listener.reported(self, WorkerUpdate(error=error, done=True))
             return
@@ -127,4 +127,4 @@ class _LocalWorker(WorkerHandle):
         while (packed := self._process.receive(_REPORT_POLL)) is None:
             self._silence, asked = asked + _REPORT_POLL - since, time.monotonic()
         self._silence = 0.0
-        return unpack(packed)
+        return load_update(packed)

@@ -32,51 +32,53 @@ class OutdatedModuleError(RuntimeError):
     """The file of a module is not the code that the caller has loaded."""
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     path: str
     #: When the file was last changed. None if it has gone.
     modified: float | None
 
     @classmethod
-    def at(cls, path: str) -> "Source":
+    def at(cls, path: str) -> "SourceFile":
         with suppress(OSError):
             return cls(path, os.path.getmtime(path))
         return cls(path, None)
 
 
-class Loaded(NamedTuple):
+class ModuleState(NamedTuple):
     """A module as the caller has it."""
 
-    source: Source
+    source: SourceFile
     #: Its public variables that hold plain data, each pickled.
     settings: dict[str, bytes]
     #: Whether its file has been edited since it was imported, so that the code there is different.
     is_outdated: bool
 
 
-def sources() -> dict[str, Source]:
-    return {name: Source.at(path) for name, _, path in _own_modules()}
+def sources() -> dict[str, SourceFile]:
+    return {name: SourceFile.at(path) for name, _, path in _own_modules()}
 
 
-def present_source(name: str, earlier: Source) -> Source | None:
+def present_source(name: str, earlier: SourceFile) -> SourceFile | None:
     """What a module that the caller has not imported would be loaded from now."""
     if "." in name:  # Looking it up would import its package, which is checked itself.
-        return Source.at(earlier.path)
+        return SourceFile.at(earlier.path)
     spec = None if name in sys.modules else find_spec(name)
-    return Source.at(spec.origin) if spec and spec.origin else None
+    return SourceFile.at(spec.origin) if spec and spec.origin else None
 
 
-def snapshot() -> dict[str, Loaded]:
+def snapshot() -> dict[str, ModuleState]:
     started, found = psutil.Process().create_time() - _CLOCK_ERROR, {}
     for name, module, path in _own_modules():
-        source = Source.at(path)
+        source = SourceFile.at(path)
         # Another loader may have rewritten the code, which then never equals its file's.
         may_be_edited = type(module.__loader__) is SourceFileLoader and (source.modified or 0) > started
-        found[name] = Loaded(source, _settings(module), may_be_edited and _differs_from_file(module, path))
+        found[name] = ModuleState(
+            source, _settings(module), may_be_edited and _differs_from_file(module, path)
+        )
     return found
 
 
-def adopt(name: str, callers: Loaded) -> None:
+def adopt(name: str, callers: ModuleState) -> None:
     """Give a module that this worker has imported the caller's settings."""
     if callers.is_outdated:
         raise OutdatedModuleError(

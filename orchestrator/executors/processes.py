@@ -26,8 +26,8 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from orchestrator.executors import mapped_files, own_modules
 from orchestrator.executors.liveness import is_alive
-from orchestrator.executors.own_modules import Loaded, Source
-from orchestrator.executors.remote import THREAD_VARIABLES, Place, RemoteWorker, Shipment
+from orchestrator.executors.own_modules import ModuleState, SourceFile
+from orchestrator.executors.remote import THREAD_VARIABLES, CallerEnvironment, RemoteWorker, SerializedBatch
 
 DROP, _END = "drop", "end"
 #: An idle process ends after this long, as joblib's do.
@@ -35,20 +35,20 @@ _IDLE_SECONDS = 300
 _OWNER_CHECK_SECONDS = 0.5
 
 _lock = threading.Lock()
-_warm: list["Process"] = []
+_warm: list["WorkerProcess"] = []
 
 
 def warm_count() -> int:
     return sum(process.is_usable() for process in _warm.copy())
 
 
-class Process:
+class WorkerProcess:
     """One worker process. It serves one call at a time, between `begin` and `end`."""
 
     def __init__(self) -> None:
         """Returns at once, while the process starts."""
         #: The user's modules that it has imported, and when its latest call began.
-        self._imported: dict[str, Source] = {}
+        self._imported: dict[str, SourceFile] = {}
         self._began = 0.0
         self._pipe, workers_end = multiprocessing.Pipe()
         self._executor = ProcessPoolExecutor(
@@ -71,7 +71,7 @@ class Process:
         self.is_new = True
 
     @classmethod
-    def take(cls, modules: Mapping[str, Loaded]) -> "Process":
+    def take(cls, modules: Mapping[str, ModuleState]) -> "WorkerProcess":
         """A warm process that has seen no other version of the user's modules, or else a new one."""
         while True:
             with _lock:
@@ -82,7 +82,7 @@ class Process:
                 return process
             process.discard()
 
-    def _is_current(self, modules: Mapping[str, Loaded]) -> bool:
+    def _is_current(self, modules: Mapping[str, ModuleState]) -> bool:
         return all(
             source == (modules[name].source if name in modules else own_modules.present_source(name, source))
             for name, source in self._imported.items()
@@ -100,12 +100,12 @@ class Process:
             self._process = psutil.Process(self.pid)
         return bool(self.pid)
 
-    def begin(self, place: Place, folder: Path) -> None:
+    def begin(self, place: CallerEnvironment, folder: Path) -> None:
         """The process removes `folder` if the caller is killed."""
         self._began = time.time()
         self._task = self._executor.submit(_serve, place, folder)
 
-    def send(self, message: Shipment | str) -> None:
+    def send(self, message: SerializedBatch | str) -> None:
         self._pipe.send(message)
 
     def receive(self, wait: float) -> bytes | None:
@@ -183,7 +183,7 @@ def _abandon() -> None:
     os._exit(1)
 
 
-def _serve(place: Place, folder: Path) -> dict[str, Source]:
+def _serve(place: CallerEnvironment, folder: Path) -> dict[str, SourceFile]:
     """Returns the user's modules that the process has imported."""
     global _folder
     _folder = folder

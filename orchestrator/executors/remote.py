@@ -16,7 +16,7 @@ from orchestrator.evaluation.context import FitContext
 from orchestrator.evaluation.job import Batch, Dataset, Job
 from orchestrator.evaluation.worker import Worker, WorkerUpdate
 from orchestrator.executors import own_modules
-from orchestrator.executors.own_modules import Loaded, OutdatedModuleError
+from orchestrator.executors.own_modules import ModuleState, OutdatedModuleError
 from orchestrator.results import pickles
 
 #: An executor sets these for each of its workers.
@@ -27,7 +27,7 @@ class NotPortableError(TypeError):
     """A job cannot reach a worker process, or a fitted model cannot leave one."""
 
 
-class Place(NamedTuple):
+class CallerEnvironment(NamedTuple):
     """The caller's folder, import path, environment and modules, for workers on the caller's machine."""
 
     folder: str
@@ -35,10 +35,10 @@ class Place(NamedTuple):
     environment: Mapping[str, str] | None
     #: Prefixes of the variables in which the worker keeps its own values.
     kept: tuple[str, ...]
-    modules: Mapping[str, Loaded]
+    modules: Mapping[str, ModuleState]
 
     @classmethod
-    def here(cls) -> "Place":
+    def here(cls) -> "CallerEnvironment":
         path = [os.path.abspath(entry) for entry in sys.path]
         return cls(os.getcwd(), path, dict(os.environ), THREAD_VARIABLES, own_modules.snapshot())
 
@@ -56,7 +56,7 @@ class Place(NamedTuple):
                 del os.environ[name]
 
 
-class Shipment(NamedTuple):
+class SerializedBatch(NamedTuple):
     """A batch, with the parts of its job that the worker does not have yet."""
 
     batch: bytes
@@ -65,7 +65,7 @@ class Shipment(NamedTuple):
     new_parts: dict[int, Any]
 
 
-class Shipper:
+class BatchSerializer:
     """Stores each part of each job once, with `put`, for any number of workers."""
 
     def __init__(self, jobs: Sequence[Job], fit_context: FitContext, put: Callable[[Any], Any]) -> None:
@@ -73,7 +73,7 @@ class Shipper:
         self._stored: dict[int, Any] = {}
         self._lock = Lock()
 
-    def shipment(self, batch: Batch, sent: set[int]) -> Shipment:
+    def serialize(self, batch: Batch, sent: set[int]) -> SerializedBatch:
         """`sent` holds the keys that the worker has, and gains the new ones."""
         job = self._jobs[batch.job]
         parts: dict[int, Callable[[], Any]] = {
@@ -97,7 +97,7 @@ class Shipper:
             ) from error
         new_parts = {key: self._stored[key] for key in parts.keys() - sent}
         sent.update(parts)
-        return Shipment(packed, (id(job), id(job.data), id(job.splits)), new_parts)
+        return SerializedBatch(packed, (id(job), id(job.data), id(job.splits)), new_parts)
 
     def _settings(self, job: Job) -> tuple[Job, FitContext]:
         return replace(job, data=Dataset(None, None), splits=()), self._fit_context
@@ -107,9 +107,9 @@ class Shipper:
 
 
 class RemoteWorker:
-    """A `Worker` that takes shipments and gives pickled reports. `get` undoes the shipper's `put`."""
+    """A `Worker` that takes shipments and gives pickled reports. `get` undoes the serializer's `put`."""
 
-    def __init__(self, cpus: int, get: Callable[[Any], Any], place: Place | None) -> None:
+    def __init__(self, cpus: int, get: Callable[[Any], Any], place: CallerEnvironment | None) -> None:
         if place is not None:
             place.enter()
         self._cpus, self._get = cpus, get
@@ -119,9 +119,9 @@ class RemoteWorker:
         self._parts: dict[int, Any] = {}
         self._jobs: dict[int, Job] = {}
         self._worker: Worker | None = None
-        self._shipment: Shipment | None = None
+        self._shipment: SerializedBatch | None = None
 
-    def accept(self, shipment: Shipment) -> None:
+    def accept(self, shipment: SerializedBatch) -> None:
         self._unopened |= shipment.new_parts
         self._shipment = shipment
 
@@ -187,7 +187,7 @@ def _pack(report: WorkerUpdate) -> bytes:
         return pickles.dumps(WorkerUpdate(report.records, error=cause, done=True))
 
 
-def unpack(packed: bytes) -> WorkerUpdate:
+def load_update(packed: bytes) -> WorkerUpdate:
     try:
         report: WorkerUpdate = pickles.loads(packed)
     except Exception as error:

@@ -23,7 +23,7 @@ print(*(node.ip_address for node in [*status.active_nodes, *status.idle_nodes]))
 """
 
 
-class Survey:
+class ClusterSnapshot:
     """The living nodes at one moment."""
 
     def __init__(self, resources: Mapping[str, float]) -> None:
@@ -56,13 +56,13 @@ def described(resources: Mapping[str, float]) -> str:
     )
 
 
-class Growth:
+class AutoscalerMonitor:
     """Whether a node with room for a trial may yet join a cluster that has none."""
 
     def __init__(self, address: str) -> None:
         self._address, self._last_sign = address, monotonic()
 
-    def is_possible(self, survey: Survey) -> bool:
+    def is_possible(self, survey: ClusterSnapshot) -> bool:
         """Nodes that `ray up` or KubeRay started have a type. Any other cluster grows only from nothing."""
         status = get_cluster_status(self._address)
         nodes = [*status.active_nodes, *status.idle_nodes]

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from orchestrator.evaluation.context import FitContext
 from orchestrator.executors.base import Executor, Listener, start_thread
 from orchestrator.executors.options import Options
-from orchestrator.executors.remote import Place, Shipper
+from orchestrator.executors.remote import BatchSerializer, CallerEnvironment
 from orchestrator.executors.tune import connection
 from orchestrator.executors.tune.connection import Connection
 from orchestrator.scheduling.plan import Plan
 from orchestrator.scheduling.request import Costs, Packing
 
 if TYPE_CHECKING:
-    from orchestrator.executors.tune.trials import Trials
+    from orchestrator.executors.tune.trials import TrialTracker
 
 #: How often the cluster's size is read, and how long Tune may stand still before the head is checked.
 _SURVEY_SECONDS, _SILENCE = 0.5, 2.0
@@ -54,9 +54,9 @@ class Tune(Executor):
         # Until the cluster is known, it may be one whose head is not to fit anything.
         self.runs_refits = self._needs_workers or bool(backend.address) or connection.users_ray_is_at_hand()
         self.room = self._wanted = 0
-        self._place, self._random_state = Place.here(), random.getstate()
+        self._place, self._random_state = CallerEnvironment.here(), random.getstate()
         self._connection: Connection | None = None
-        self._trials: Trials | None = None
+        self._trials: TrialTracker | None = None
         self._closing = self._had_room = self._lost = False
         self._surveyed, self._stepped = 0.0, time.monotonic()
         self._asking: threading.Thread | None = None
@@ -101,22 +101,22 @@ class Tune(Executor):
 
             from orchestrator.executors.tune import cluster
             from orchestrator.executors.tune.experiment import run_experiment
-            from orchestrator.executors.tune.provisions import Provisions
-            from orchestrator.executors.tune.trials import Trials
+            from orchestrator.executors.tune.provisions import WorkerSetup
+            from orchestrator.executors.tune.trials import TrialTracker
 
             self._own_ray, restarts = self._connection.local is not None, 0
-            shipper = Shipper([plan.job for plan in self._plans], self._fit_context, ray.put)
-            self._provisions = Provisions(
+            serializer = BatchSerializer([plan.job for plan in self._plans], self._fit_context, ray.put)
+            self._provisions = WorkerSetup(
                 self._backend, self._plans, self._place, self._own_ray, self._asked_for
             )
-            self._growth = cluster.Growth(self._connection.address)
+            self._growth = cluster.AutoscalerMonitor(self._connection.address)
             try:
                 self._survey()
                 while not self._closing:
                     if not self._wanted:  # Only the caller has work left.
                         time.sleep(_POLL)
                         continue
-                    self._trials = trials = Trials(self, self._listener, shipper, self._provisions)
+                    self._trials = trials = TrialTracker(self, self._listener, serializer, self._provisions)
                     try:
                         run_experiment(trials, self._backend, self._connection.folder, self._on_step)
                     except Exception as error:
@@ -125,7 +125,7 @@ class Tune(Executor):
                             raise
                         trials.lose_all(str(error.__cause__ or error))
             finally:
-                shipper.clear()
+                serializer.clear()
 
     def _on_step(self) -> None:
         assert self._trials is not None
@@ -141,7 +141,7 @@ class Tune(Executor):
     def _survey(self) -> None:
         from orchestrator.executors.tune import cluster
 
-        survey, first = cluster.Survey(self._backend.resources), not self._surveyed
+        survey, first = cluster.ClusterSnapshot(self._backend.resources), not self._surveyed
         self.runs_refits = self._needs_workers or not survey.has_cpus(self._provisions.home)
         self._had_room = self._had_room or bool(survey.room)
         if not self._had_room and (self._own_ray or not self._growth.is_possible(survey)):

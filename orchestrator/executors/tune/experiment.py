@@ -17,8 +17,8 @@ from ray.tune.schedulers import FIFOScheduler
 from orchestrator.executors.options import Ray
 from orchestrator.executors.tune.local_ray import no_automatic_start
 from orchestrator.executors.tune.process_state import environment, ignored_warnings_of, silenced
-from orchestrator.executors.tune.trainable import HELLO, OUTPUT, CrossValidation
-from orchestrator.executors.tune.trials import Trials
+from orchestrator.executors.tune.trainable import STEP_OUTPUT, WORKER_INFO, CrossValidation
+from orchestrator.executors.tune.trials import TrialTracker
 
 _MOST_TRIALS_AT_ONCE = 100_000
 _SETTINGS = {
@@ -36,16 +36,18 @@ _running = 0
 _quiet = ExitStack()
 
 
-def run_experiment(trials: Trials, backend: Ray, scratch: Path | None, on_step: Callable[[], None]) -> None:
+def run_experiment(
+    trials: TrialTracker, backend: Ray, scratch: Path | None, on_step: Callable[[], None]
+) -> None:
     """Returns when `trials` has no more to suggest, and all have ended."""
-    relay = _Relay(trials, backend.callbacks, on_step)
+    relay = _CallbackRelay(trials, backend.callbacks, on_step)
     with quiet_tune(), tempfile.TemporaryDirectory(prefix="orchestrator-", dir=scratch) as folder:
         name, logs = Path(folder).name, Path(backend.log_dir or "~/ray_results").expanduser().absolute()
         tuner = tune.Tuner(
             tune.with_resources(CrossValidation, tune.PlacementGroupFactory([backend.resources])),
             tune_config=tune.TuneConfig(
-                search_alg=_Searcher(trials),
-                scheduler=_Scheduler(trials),
+                search_alg=_SearcherAdapter(trials),
+                scheduler=_SchedulerAdapter(trials),
                 num_samples=-1,
                 max_concurrent_trials=_MOST_TRIALS_AT_ONCE,
                 reuse_actors=True,
@@ -90,7 +92,7 @@ def quiet_tune() -> Iterator[None]:
 class _Adapter:
     """Tune pickles its helpers into a snapshot, which nothing here ever reads back."""
 
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: TrialTracker) -> None:
         super().__init__()
         self.trials = trials
 
@@ -98,7 +100,7 @@ class _Adapter:
         return {}
 
 
-class _Searcher(_Adapter, tune.search.Searcher):
+class _SearcherAdapter(_Adapter, tune.search.Searcher):
     """Hands Tune the candidates that our searchers have proposed."""
 
     def suggest(self, trial_id: str) -> Any:
@@ -111,7 +113,7 @@ class _Searcher(_Adapter, tune.search.Searcher):
         """A search is resumed from its own storage, not from Tune's."""
 
 
-class _Scheduler(_Adapter, FIFOScheduler):
+class _SchedulerAdapter(_Adapter, FIFOScheduler):
     """Lets a trial go on while its candidates have folds to run, so it is where a race stops one.
 
     A trial that is over is left waiting, and stopped only when its successor has been added. Tune then hands
@@ -128,14 +130,14 @@ class _Scheduler(_Adapter, FIFOScheduler):
         return self.trials.take_successor()
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        goes_on = self.trials.heard(trial, result.get(HELLO), result.get(OUTPUT))
+        goes_on = self.trials.heard(trial, result.get(WORKER_INFO), result.get(STEP_OUTPUT))
         return str(self.CONTINUE if goes_on else self.NOOP)
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         self.trials.failed(trial, Path(trial.error_file).read_text(errors="replace"))
 
 
-class _Relay(_Adapter, TrialProgressCallback):
+class _CallbackRelay(_Adapter, TrialProgressCallback):
     """Puts scores in place of the packed reports, and shows the user's callbacks each candidate once.
 
     They do not see the empty trials that start the workers, nor refits. Its base class makes it take the
@@ -143,7 +145,7 @@ class _Relay(_Adapter, TrialProgressCallback):
     """
 
     def __init__(
-        self, trials: Trials, callbacks: Sequence[tune.Callback], on_step: Callable[[], None]
+        self, trials: TrialTracker, callbacks: Sequence[tune.Callback], on_step: Callable[[], None]
     ) -> None:
         super().__init__(trials)
         self._callbacks, self._on_step = callbacks, on_step
@@ -174,8 +176,8 @@ class _Relay(_Adapter, TrialProgressCallback):
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        result.pop(HELLO, None)
-        result.pop(OUTPUT, None)
+        result.pop(WORKER_INFO, None)
+        result.pop(STEP_OUTPUT, None)
         result.update(self.trials.scores(trial))
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:

@@ -7,18 +7,18 @@ from typing import Any
 import ray
 
 from orchestrator.executors.options import Ray
-from orchestrator.executors.remote import Place
+from orchestrator.executors.remote import CallerEnvironment
 from orchestrator.executors.tune.libraries import Needs, Versions, mismatch, needs_of
-from orchestrator.executors.tune.trainable import Setup
+from orchestrator.executors.tune.trainable import WorkerConfig
 from orchestrator.scheduling.plan import Plan
 
 #: Ray sets these for each worker.
 _RAYS_OWN = ("RAY_", "TUNE_", "CUDA_VISIBLE_DEVICES")
 
 
-class Provisions:
+class WorkerSetup:
     def __init__(
-        self, backend: Ray, plans: Sequence[Plan], place: Place, own_ray: bool, asked_for: bool
+        self, backend: Ray, plans: Sequence[Plan], place: CallerEnvironment, own_ray: bool, asked_for: bool
     ) -> None:
         runtime_env = backend.runtime_env or {}
         self.home = ray.get_runtime_context().get_node_id()
@@ -39,9 +39,11 @@ class Provisions:
         self._needs = Needs() if own_ray and not runtime_env else needs_of(_code_of(plans))
         self._versions = self._needs.versions()
 
-    def setup_for(self, node_id: str) -> Setup:
+    def setup_for(self, node_id: str) -> WorkerConfig:
         """This machine's paths mean nothing on another."""
-        return Setup(self._cpus, self._place if node_id == self.home else None, self._variables, self._needs)
+        return WorkerConfig(
+            self._cpus, self._place if node_id == self.home else None, self._variables, self._needs
+        )
 
     def problem_with(self, versions: Versions, node: str) -> Exception | None:
         return mismatch(self._versions, versions, node)

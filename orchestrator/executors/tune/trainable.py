@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import ray
 from ray import tune
 
-from orchestrator.executors.remote import Place, RemoteWorker, Shipment
+from orchestrator.executors.remote import CallerEnvironment, RemoteWorker, SerializedBatch
 from orchestrator.executors.tune.libraries import Needs, Versions
 from orchestrator.executors.tune.process_state import environment
 
 #: The keys of a step's result.
-HELLO, OUTPUT = "hello", "output"
+WORKER_INFO, STEP_OUTPUT = "hello", "output"
 
 
-class Hello(NamedTuple):
+class WorkerInfo(NamedTuple):
     """What a step answers when it has been fed nothing for its trial."""
 
     actor: Any
@@ -32,16 +32,16 @@ class Hello(NamedTuple):
     versions: Versions | None
 
 
-class Output(NamedTuple):
+class StepOutput(NamedTuple):
     report: bytes
     #: What the fits have printed.
     stdout: str
     stderr: str
 
 
-class Setup(NamedTuple):
+class WorkerConfig(NamedTuple):
     cpus: int
-    place: Place | None
+    place: CallerEnvironment | None
     variables: dict[str, str]
     needs: Needs
 
@@ -73,12 +73,12 @@ class CrossValidation(tune.Trainable):
         with suppress(OSError):
             os.rmdir(self.logdir)
 
-    def prepare(self, setup: Setup) -> None:
+    def prepare(self, setup: WorkerConfig) -> None:
         self._worker = RemoteWorker(setup.cpus, ray.get, setup.place)
         os.environ.update(setup.variables)
         self._versions = setup.needs.versions()
 
-    def feed(self, trial_id: str, shipment: Shipment) -> None:
+    def feed(self, trial_id: str, shipment: SerializedBatch) -> None:
         assert self._worker is not None
         self._worker.accept(shipment)
         self._fed_for, self._dropped = trial_id, False
@@ -90,11 +90,11 @@ class CrossValidation(tune.Trainable):
         if self._worker is None or self._fed_for != self.trial_id:
             context = ray.get_runtime_context()
             where = context.get_node_id(), socket.gethostname(), os.getpid()
-            return {HELLO: Hello(context.current_actor, *where, self._versions)}
+            return {WORKER_INFO: WorkerInfo(context.current_actor, *where, self._versions)}
         stdout, stderr = self._streams
         with redirect_stdout(stdout), redirect_stderr(stderr):
             report, _ = self._worker.drop() if self._dropped else self._worker.advance()
-        return {OUTPUT: Output(report, _emptied(stdout), _emptied(stderr))}
+        return {STEP_OUTPUT: StepOutput(report, _emptied(stdout), _emptied(stderr))}
 
 
 def _emptied(stream: io.StringIO) -> str:

@@ -20,12 +20,12 @@ from ray.tune.experiment import Trial
 from orchestrator.evaluation.job import Batch
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
-from orchestrator.executors.remote import NotPortableError, Shipper, unpack
-from orchestrator.executors.tune.cluster import Survey
+from orchestrator.executors.remote import BatchSerializer, NotPortableError, load_update
+from orchestrator.executors.tune.cluster import ClusterSnapshot
 from orchestrator.executors.tune.libraries import start_failure
 from orchestrator.executors.tune.listening import ListeningClock
-from orchestrator.executors.tune.provisions import Provisions
-from orchestrator.executors.tune.trainable import Hello, Output
+from orchestrator.executors.tune.provisions import WorkerSetup
+from orchestrator.executors.tune.trainable import StepOutput, WorkerInfo
 from orchestrator.results.parameters import by_name, label
 from orchestrator.scheduling.losses import ABRUPT_END, Blame, Loss
 
@@ -46,12 +46,12 @@ class _Candidates(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Worker(WorkerHandle):
+class _TuneWorker(WorkerHandle):
     executor: Executor
-    hello: Hello
+    hello: WorkerInfo
     trial: Trial
     #: Workers with a batch to begin, or released; any thread adds to it.
-    news: deque["_Worker"]
+    news: deque["_TuneWorker"]
     listening: ListeningClock
     batch: Batch | None = None
     gone: bool = False
@@ -77,18 +77,18 @@ class _Worker(WorkerHandle):
         return 0.0 if self.parked else max(self.listening.last_tick - self.heard_at, 0.0)
 
 
-class Trials:
+class TrialTracker:
     """The state behind the experiment's searcher and scheduler. Only Tune's thread calls it."""
 
     def __init__(
-        self, executor: Executor, listener: Listener, shipper: Shipper, provisions: Provisions
+        self, executor: Executor, listener: Listener, serializer: BatchSerializer, provisions: WorkerSetup
     ) -> None:
         self._executor, self._listener = executor, listener
-        self._shipper, self._provisions = shipper, provisions
-        self._news: deque[_Worker] = deque()
+        self._serializer, self._provisions = serializer, provisions
+        self._news: deque[_TuneWorker] = deque()
         #: By trial id: the empty trials whose workers are not ready yet, and those of all others.
         self._starting: dict[str, Trial | None] = {}
-        self._workers: dict[str, _Worker] = {}
+        self._workers: dict[str, _TuneWorker] = {}
         self._candidates: dict[str, _Candidates] = {}
         self._leaving: list[Trial] = []
         self._handing_over = False
@@ -116,12 +116,12 @@ class Trials:
             return {}
         return None
 
-    def _feed(self, worker: _Worker, trial_id: str) -> bool:
+    def _feed(self, worker: _TuneWorker, trial_id: str) -> bool:
         batch, worker.batch = worker.batch, None
         assert batch is not None
         try:
             with self.listening.paused():
-                shipment = self._shipper.shipment(batch, worker.sent)
+                shipment = self._serializer.serialize(batch, worker.sent)
         except NotPortableError as error:
             self._listener.reported(worker, WorkerUpdate(error=error, done=True))
             return False
@@ -129,7 +129,7 @@ class Trials:
         worker.heard_at, worker.parked = self.listening.now(), False
         return True
 
-    def _dismiss(self, worker: _Worker) -> None:
+    def _dismiss(self, worker: _TuneWorker) -> None:
         if self._workers.pop(worker.trial.trial_id, None) is None:
             return
         if worker.parked:
@@ -161,7 +161,7 @@ class Trials:
         leaving, self._leaving = self._leaving, []
         return leaving
 
-    def heard(self, trial: Trial, hello: Hello | None, output: Output | None) -> bool:
+    def heard(self, trial: Trial, hello: WorkerInfo | None, output: StepOutput | None) -> bool:
         """Take in a step's result. Returns whether the trial has another step."""
         worker = self._workers.get(trial.trial_id)
         if hello is not None:
@@ -172,7 +172,7 @@ class Trials:
         print(output.stderr, end="", file=sys.stderr)
         worker.heard_at = self.listening.now()
         with self.listening.paused():
-            report = unpack(output.report)
+            report = load_update(output.report)
             wanted = self._listener.reported(worker, report)
         if not report.done:
             if not wanted:
@@ -188,7 +188,7 @@ class Trials:
             and self._feed(worker, trial.trial_id)
         )
 
-    def _welcome(self, trial: Trial, hello: Hello) -> bool:
+    def _welcome(self, trial: Trial, hello: WorkerInfo) -> bool:
         if (expected := self._workers.pop(trial.trial_id, None)) is not None:
             self._candidates.pop(trial.trial_id)
             self._listener.lost(
@@ -202,7 +202,7 @@ class Trials:
             self._listener.failed(self._executor, problem)
             return False
         del self._starting[trial.trial_id]
-        worker = _Worker(self._executor, hello, trial, self._news, self.listening)
+        worker = _TuneWorker(self._executor, hello, trial, self._news, self.listening)
         self._workers[trial.trial_id] = worker
         worker.parked, self.staffed, self._false_starts = True, True, 0
         with self.listening.paused():
@@ -277,7 +277,7 @@ def _loggable(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else label(value)
 
 
-def _explain(text: str, worker: Hello) -> tuple[str, Blame]:
+def _explain(text: str, worker: WorkerInfo) -> tuple[str, Blame]:
     if "low on memory" in text:
         # Ray kills several workers at a time, and not only the one that took the memory.
         listed = re.findall(_MEMORY_USED, text) or re.findall(_MEMORY_TABLE, text)
@@ -285,7 +285,7 @@ def _explain(text: str, worker: Hello) -> tuple[str, Blame]:
         largest = sizes.get(worker.pid, 0) == max(sizes.values(), default=0)
         return "Ray ended it because its node ran out of memory.", Blame.CRASH if largest else Blame.BYSTANDER
     # A node's connections break some seconds before the cluster gives it up.
-    if "is unavailable" in text or not Survey({"CPU": 1}).is_alive(worker.node_id):
+    if "is unavailable" in text or not ClusterSnapshot({"CPU": 1}).is_alive(worker.node_id):
         return "its node was lost, or stopped answering.", Blame.NODE
     if "SYSTEM_ERROR" in text or "INTENDED_USER_EXIT" in text:
         return ABRUPT_END, Blame.CRASH
