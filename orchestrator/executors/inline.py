@@ -1,4 +1,4 @@
-"""Fitting in the caller's own thread."""
+"""The executor that fits in the caller's own thread."""
 
 import signal
 import threading
@@ -15,23 +15,24 @@ from orchestrator.executors.base import Executor, Listener, WorkerHandle
 from orchestrator.scheduling.request import Costs
 
 #: On Windows, Ctrl-C is noticed only between two waits.
-_LONGEST_WAIT = 0.1
+_POLL_SECONDS = 0.1
 
 
 class Inline(Executor, WorkerHandle):
-    """The executor whose only worker is the thread that calls `serve`."""
+    """An executor and its only worker, which is the thread that calls `serve`."""
 
     name = "inline"
     costs = Costs(report=2e-4, batch=2e-4)
     room = 1
 
     def __init__(self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext) -> None:
-        self.executor, self._listener, self._jobs = self, listener, jobs
+        self.executor = self
+        self._listener, self._jobs = listener, jobs
         self._worker = Worker(fit_context, cpus=1)
         self._inbox: SimpleQueue[Batch | Callable[[], None] | None] = SimpleQueue()
 
     def scale(self, workers: int) -> None:
-        """The caller is there already."""
+        """There is nothing to start."""
 
     def close(self, hurry: bool) -> None:
         self.release()
@@ -40,23 +41,23 @@ class Inline(Executor, WorkerHandle):
         self._inbox.put(batch)
 
     def call(self, function: Callable[[], None]) -> None:
-        """Have the caller's thread run a function, after the batch in hand."""
+        """Have the caller's thread run a function, after its current batch."""
         self._inbox.put(function)
 
     def release(self) -> None:
         self._inbox.put(None)
 
     def kill(self) -> None:
-        """It cannot be killed, and stops when the fit in hand returns."""
+        """A thread cannot be killed, so it stops when the current fit returns."""
         self.release()
 
     def serve(self, lock: AbstractContextManager[Any]) -> None:
         """Run batches until released. Other threads hold `lock` while they run a searcher or a scorer."""
-        with self._told_of_ctrl_c():
+        with self._noticing_ctrl_c():
             self._listener.joined(self)
             while True:
                 with suppress(Empty):
-                    if (item := self._inbox.get(timeout=_LONGEST_WAIT)) is None:
+                    if (item := self._inbox.get(timeout=_POLL_SECONDS)) is None:
                         return
                     if isinstance(item, Batch):
                         self._run(item, lock)
@@ -65,19 +66,21 @@ class Inline(Executor, WorkerHandle):
 
     def _run(self, batch: Batch, lock: AbstractContextManager[Any]) -> None:
         self._worker.accept(self._jobs[batch.job], batch)
-        report = WorkerUpdate()
-        while not report.done:
+        update = WorkerUpdate()
+        while not update.done:
             try:
-                report = self._advance(lock)
+                update = self._advance(lock)
             except BaseException:
-                self._listener.reported(self, self._worker.hand_in())
+                self._listener.reported(self, self._worker.hand_in())  # Keep the finished folds.
                 raise
-            if not self._listener.reported(self, report) and not report.done:
-                self._listener.reported(self, report := WorkerUpdate(done=True))
+            wanted = self._listener.reported(self, update)
+            if not wanted and not update.done:
+                update = WorkerUpdate(done=True)
+                self._listener.reported(self, update)
 
     def _advance(self, lock: AbstractContextManager[Any]) -> WorkerUpdate:
-        # A searcher on another thread saves and restores the same process-wide settings. Were the two to
-        # overlap, one would restore what the other had set, and that would outlast the call.
+        # A searcher on another thread saves and restores the same process-wide settings. If the two
+        # overlapped, one would restore what the other had set, and that would outlast the call.
         with TURN, ExitStack() as settings:
             with lock:
                 settings.enter_context(self._worker.settings())
@@ -88,21 +91,21 @@ class Inline(Executor, WorkerHandle):
                     settings.close()
 
     @contextmanager
-    def _told_of_ctrl_c(self) -> Iterator[None]:
+    def _noticing_ctrl_c(self) -> Iterator[None]:
         """Some estimators, such as scikit-learn's networks, swallow Ctrl-C and return half trained."""
         handler = signal.getsignal(signal.SIGINT)
         if not callable(handler) or threading.current_thread() is not threading.main_thread():
             yield
             return
 
-        def telling(number: int, frame: FrameType | None) -> None:
+        def on_sigint(number: int, frame: FrameType | None) -> None:
             try:
                 handler(number, frame)
             except KeyboardInterrupt:
                 self._worker.interrupted = True
                 raise
 
-        signal.signal(signal.SIGINT, telling)
+        signal.signal(signal.SIGINT, on_sigint)
         try:
             yield
         finally:

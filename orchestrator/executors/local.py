@@ -1,4 +1,4 @@
-"""Worker processes on this machine, without Ray."""
+"""The executor that runs worker processes on this machine, without Ray."""
 
 import socket
 import tempfile
@@ -13,20 +13,20 @@ from queue import SimpleQueue
 from orchestrator.evaluation.context import FitContext
 from orchestrator.evaluation.job import Batch, Job
 from orchestrator.evaluation.worker import WorkerUpdate
-from orchestrator.executors import mapped_files
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
-from orchestrator.executors.processes import DROP, WorkerProcess
+from orchestrator.executors.processes import DROP_BATCH, WorkerProcess, dump_mapped
 from orchestrator.executors.remote import BatchSerializer, CallerEnvironment, NotPortableError, load_update
 from orchestrator.scheduling.losses import ABRUPT_END, Loss
 from orchestrator.scheduling.request import Costs
 
-#: A worker hands its process back within this long of being released.
-_PARTING = 1.0
-_START_POLL, _REPORT_POLL = 0.005, 0.05
+#: How long `close` waits for the workers to hand their processes back.
+_CLOSE_SECONDS = 1.0
+_START_POLL_SECONDS = 0.005
+_UPDATE_POLL_SECONDS = 0.05
 
 
 class Local(Executor):
-    """One thread of the driver for each worker process. The processes stay warm for the next call."""
+    """Runs up to `room` worker processes. With `keep_warm`, they stay alive for the next call."""
 
     name = "local"
     costs = Costs(report=5e-4, batch=1e-3, restart=1.4)
@@ -35,37 +35,43 @@ class Local(Executor):
         self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext, room: int, keep_warm: bool
     ) -> None:
         self.listener, self.room, self.keep_warm = listener, room, keep_warm
-        self._folder = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
-        self.folder, self.place = Path(self._folder.name), CallerEnvironment.here()
-        self.serializer = BatchSerializer(jobs, fit_context, partial(mapped_files.put, self.folder))
+        self._temporary = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
+        self.data_folder = Path(self._temporary.name)
+        self.caller = CallerEnvironment.capture()
+        self.serializer = BatchSerializer(jobs, fit_context, partial(dump_mapped, self.data_folder))
         self._workers: list[_LocalWorker] = []
         self.closed = False
 
     def scale(self, workers: int) -> None:
         self._workers = [worker for worker in self._workers if worker.thread.is_alive()]
-        for _ in range(workers - sum(not worker.leaving for worker in self._workers)):
+        staying = sum(not worker.leaving for worker in self._workers)
+        for _ in range(workers - staying):
             self._workers.append(_LocalWorker(self))
 
     def close(self, hurry: bool) -> None:
-        """A process that is still starting is not waited for, and is warm for the next call."""
+        """A process that is still starting is not waited for, and will be warm for the next call."""
         self.closed = True
-        until = time.monotonic() + _PARTING
+        deadline = time.monotonic() + _CLOSE_SECONDS
         for worker in self._workers:
-            worker.thread.join(max(until - time.monotonic(), 0))
+            worker.thread.join(max(deadline - time.monotonic(), 0))
         self.serializer.clear()
-        self._folder.cleanup()
+        self._temporary.cleanup()
 
 
 class _LocalWorker(WorkerHandle):
+    """A thread of the driver that sends batches to one worker process, and reads its updates."""
+
     executor: Local
 
     def __init__(self, executor: Local) -> None:
         self.executor, self._listener = executor, executor.listener
-        self.leaving = self._killed = False
+        self.leaving = False
+        self._killed = False
+        #: None tells the thread to end.
         self._inbox: SimpleQueue[Batch | None] = SimpleQueue()
-        self._sent: set[int] = set()
+        self._sent_parts: set[int] = set()
         self._silence = 0.0
-        self.thread = start_thread("local", self._serve, partial(self._listener.failed, executor))
+        self.thread = start_thread("local", self._main, partial(self._listener.failed, executor))
 
     def submit(self, batch: Batch) -> None:
         self._inbox.put(batch)
@@ -82,13 +88,13 @@ class _LocalWorker(WorkerHandle):
     def silence(self) -> float:
         return self._silence
 
-    def _serve(self) -> None:
-        self._process = process = WorkerProcess.take(self.executor.place.modules)
+    def _main(self) -> None:
+        self._process = process = WorkerProcess.acquire(self.executor.caller.modules)
         try:
-            while not self.executor.closed and not process.has_started(_START_POLL):
+            while not self.executor.closed and not process.wait_for_start(_START_POLL_SECONDS):
                 pass
             if not self.executor.closed:
-                self._work()
+                self._run_batches()
         except (EOFError, OSError, BrokenExecutor) as error:
             self.leaving = True
             process.discard()
@@ -101,30 +107,32 @@ class _LocalWorker(WorkerHandle):
         else:
             process.discard()
 
-    def _work(self) -> None:
-        self._process.begin(self.executor.place, self.executor.folder)
+    def _run_batches(self) -> None:
+        self._process.begin_call(self.executor.caller, self.executor.data_folder)
         self.node, self.pid = socket.gethostname(), self._process.pid
         self._listener.joined(self)
         while batch := self._inbox.get():
             self._run(batch)
-        self._process.end()
+        self._process.end_call()
 
     def _run(self, batch: Batch) -> None:
         try:
-            self._process.send(self.executor.serializer.serialize(batch, self._sent))
+            self._process.send(self.executor.serializer.serialize(batch, self._sent_parts))
         except NotPortableError as error:
             self._listener.reported(self, WorkerUpdate(error=error, done=True))
             return
         self._listener.look_ahead()
-        while not (report := self._next_report()).done:
-            if not self._listener.reported(self, report):
-                with suppress(OSError):  # The next read finds out.
-                    self._process.send(DROP)
-        self._listener.reported(self, report)
+        while not (update := self._next_update()).done:
+            if not self._listener.reported(self, update):
+                with suppress(OSError):  # If the process has died, the next read fails too.
+                    self._process.send(DROP_BATCH)
+        self._listener.reported(self, update)
 
-    def _next_report(self) -> WorkerUpdate:
-        since = asked = time.monotonic()
-        while (packed := self._process.receive(_REPORT_POLL)) is None:
-            self._silence, asked = asked + _REPORT_POLL - since, time.monotonic()
+    def _next_update(self) -> WorkerUpdate:
+        first_poll = last_poll = time.monotonic()
+        while (pickled := self._process.receive(_UPDATE_POLL_SECONDS)) is None:
+            # Count only to the end of the poll: this thread may have been held up since then.
+            self._silence = last_poll + _UPDATE_POLL_SECONDS - first_poll
+            last_poll = time.monotonic()
         self._silence = 0.0
-        return load_update(packed)
+        return load_update(pickled)

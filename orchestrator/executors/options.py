@@ -1,4 +1,4 @@
-"""Where and how work runs. Every verb takes these with the same meaning."""
+"""Where and how work runs. Every public call takes these options, with the same meaning."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ from typing import Any, Self
 from joblib import cpu_count
 
 _BACKENDS = ("auto", "inline", "local", "ray")
+SUBMIT_HINT = "To run on a cluster from outside it, use `orchestrator submit`."
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,7 @@ class Ray:
     def __post_init__(self) -> None:
         if self.address is not None and "://" in self.address:
             raise ValueError(
-                f"address must be the HOST:PORT of a Ray head, not {self.address!r}. "
-                "To run on a cluster from outside it, use `orchestrator submit`."
+                f"address must be the HOST:PORT of a Ray head, not {self.address!r}. {SUBMIT_HINT}"
             )
         check_positive("cpus_per_trial", self.cpus_per_trial)
         check_positive("gpus_per_trial", self.gpus_per_trial or None)
@@ -48,29 +48,30 @@ class Ray:
             raise TypeError(f"callbacks must be a list of ray.tune.Callback objects, not {callbacks!r}.")
         if self.log_dir is not None and not callbacks:
             raise ValueError("log_dir is where Tune's loggers write, so it needs one of them in callbacks.")
-        object.__setattr__(self, "_unused_callbacks", _copy_or_none(callbacks))
+        object.__setattr__(self, "_unused_callbacks", _copy_if_possible(callbacks))
 
     def __getstate__(self) -> dict[str, Any]:
         """Callbacks are pickled as they were given: after a search they hold Tune's trials and open files."""
         return vars(self) | {"callbacks": vars(self).get("_unused_callbacks", ())}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """A search's clone tells the same callbacks."""
+        """A clone of a search uses the same callback objects, not copies."""
         return self
 
     @property
     def resources(self) -> dict[str, float]:
+        """What each trial asks Ray for."""
         wanted = {"CPU": self.cpus_per_trial, "GPU": self.gpus_per_trial, "memory": self.memory_per_trial}
         return {name: amount for name, amount in wanted.items() if amount}
 
 
-def _copy_or_none(callbacks: Sequence[Any]) -> Sequence[Any]:
+def _copy_if_possible(callbacks: Sequence[Any]) -> Sequence[Any]:
     with suppress(Exception):
         return deepcopy(callbacks)
     return ()
 
 
-def _is_tune_callback(value: Any) -> bool:
+def _is_tune_callback(value: object) -> bool:
     from ray.tune import Callback
 
     return isinstance(value, Callback)
@@ -78,6 +79,8 @@ def _is_tune_callback(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class Options:
+    """The arguments of a call that say where and how it runs."""
+
     backend: str | Ray = "auto"
     n_jobs: int | None = None
     storage: str | os.PathLike[str] | None = None
@@ -86,11 +89,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if not isinstance(self.backend, Ray) and self.backend not in _BACKENDS:
-            hint = " To run on a cluster from outside it, use `orchestrator submit`."
-            raise ValueError(
-                f"backend must be 'auto', 'inline', 'local', 'ray' or Ray(...), not {self.backend!r}."
-                + (hint if "://" in str(self.backend) else "")
-            )
+            choices = ", ".join(map(repr, _BACKENDS))
+            hint = f" {SUBMIT_HINT}" if "://" in str(self.backend) else ""
+            raise ValueError(f"backend must be {choices} or Ray(...), not {self.backend!r}.{hint}")
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {self.n_jobs!r}.")
         check_positive("fit_timeout", self.fit_timeout)
@@ -103,14 +104,16 @@ class Options:
 
     @property
     def most_workers(self) -> int | None:
-        """As in joblib, -2 means all cores but one."""
+        """The limit that `n_jobs` sets, if any. As in joblib, -2 means all cores but one."""
         if self.n_jobs is None or self.n_jobs == -1:
             return None
         return self.n_jobs if self.n_jobs > 0 else max(cpu_count() + 1 + self.n_jobs, 1)
 
 
 def check_positive(name: str, value: Any, whole: bool = False) -> None:
-    """None passes."""
-    kind = Integral if whole else Real
-    if value is not None and (isinstance(value, bool) or not isinstance(value, kind) or not float(value) > 0):
+    """Raise unless the argument `name` is a positive number or None."""
+    if value is None:
+        return
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and float(value) > 0):
         raise ValueError(f"{name} must be a positive {'whole ' if whole else ''}number, not {value!r}.")

@@ -1,15 +1,13 @@
-"""The user's own modules: those from outside the Python installation.
+"""Keeps workers in step with the user's own modules, which are those from outside the Python installation.
 
-A worker imports them from disk, and may have done so for an earlier call. What is here keeps it from running
-other code, or with other settings, than the caller would.
+A worker imports them from disk, and a warm one may have done so for an earlier call. Either way it could run
+other code than the caller has loaded, or see other values in the module's variables.
 """
 
 import os
 import pickle
-import site
 import sys
-import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
@@ -20,12 +18,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
+from orchestrator.executors.process_state import installation_folders
+
 _NOT_THE_USERS = ("__main__", "__mp_main__", "orchestrator", "searchers")
 _SCALARS = (type(None), bool, int, float, str, bytes, np.bool_)
 #: A variable with more elements than this is data, and not a setting.
-_LARGEST_SETTING = 10_000
-#: The start of a process is known to about this many seconds.
-_CLOCK_ERROR = 2.0
+_MAX_SETTING_SIZE = 10_000
+#: The start time of a process is accurate to about this many seconds.
+_START_TIME_ERROR = 2.0
+#: A modification time that matches no real one, for a file whose imported version is not known.
+_UNKNOWN_VERSION = 0.0
 
 
 class OutdatedModuleError(RuntimeError):
@@ -33,6 +35,8 @@ class OutdatedModuleError(RuntimeError):
 
 
 class SourceFile(NamedTuple):
+    """One version of a module's file."""
+
     path: str
     #: When the file was last changed. None if it has gone.
     modified: float | None
@@ -42,6 +46,15 @@ class SourceFile(NamedTuple):
         with suppress(OSError):
             return cls(path, os.path.getmtime(path))
         return cls(path, None)
+
+    def imported_after(self, moment: float) -> "SourceFile":
+        """The version that a process has if it imported the file at some time after `moment`."""
+        if self.changed_since(moment):  # The import may have come before the change or after it.
+            return self._replace(modified=_UNKNOWN_VERSION)
+        return self
+
+    def changed_since(self, moment: float) -> bool:
+        return self.modified is not None and self.modified >= moment
 
 
 class ModuleState(NamedTuple):
@@ -54,32 +67,40 @@ class ModuleState(NamedTuple):
     is_outdated: bool
 
 
-def sources() -> dict[str, SourceFile]:
+def source_files() -> dict[str, SourceFile]:
+    """The files of the user's modules that this process has imported."""
     return {name: SourceFile.at(path) for name, _, path in _own_modules()}
 
 
-def present_source(name: str, earlier: SourceFile) -> SourceFile | None:
-    """What a module that the caller has not imported would be loaded from now."""
-    if "." in name:  # Looking it up would import its package, which is checked itself.
-        return SourceFile.at(earlier.path)
+def are_current(imported: Mapping[str, SourceFile], callers: Mapping[str, ModuleState]) -> bool:
+    """Whether a worker has `imported` only the versions that the caller has, or would get by importing."""
+    return all(source == _callers_source(name, source, callers) for name, source in imported.items())
+
+
+def _callers_source(name: str, workers: SourceFile, callers: Mapping[str, ModuleState]) -> SourceFile | None:
+    if name in callers:
+        return callers[name].source
+    if "." in name:  # `find_spec` would import its package. That package is checked under its own name.
+        return SourceFile.at(workers.path)
     spec = None if name in sys.modules else find_spec(name)
     return SourceFile.at(spec.origin) if spec and spec.origin else None
 
 
 def snapshot() -> dict[str, ModuleState]:
-    started, found = psutil.Process().create_time() - _CLOCK_ERROR, {}
+    """The state of the user's modules in this process, by name."""
+    started = psutil.Process().create_time() - _START_TIME_ERROR
+    states = {}
     for name, module, path in _own_modules():
         source = SourceFile.at(path)
-        # Another loader may have rewritten the code, which then never equals its file's.
-        may_be_edited = type(module.__loader__) is SourceFileLoader and (source.modified or 0) > started
-        found[name] = ModuleState(
-            source, _settings(module), may_be_edited and _differs_from_file(module, path)
-        )
-    return found
+        # Another loader, such as pytest's, may have rewritten the code, which then never equals its file's.
+        may_be_edited = type(module.__loader__) is SourceFileLoader and source.changed_since(started)
+        is_outdated = may_be_edited and _differs_from_file(module, path)
+        states[name] = ModuleState(source, _settings(module), is_outdated)
+    return states
 
 
-def adopt(name: str, callers: ModuleState) -> None:
-    """Give a module that this worker has imported the caller's settings."""
+def copy_settings(name: str, callers: ModuleState) -> None:
+    """Set the variables of a module that this worker has imported to the caller's values."""
     if callers.is_outdated:
         raise OutdatedModuleError(
             f"{callers.source.path} has been edited since it was imported, so a worker would run other code "
@@ -93,8 +114,7 @@ def adopt(name: str, callers: ModuleState) -> None:
 
 
 def _own_modules() -> Iterator[tuple[str, ModuleType, str]]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-    installed = tuple(folder + os.sep for folder in folders)
+    installed = tuple(folder + os.sep for folder in installation_folders())
     for name, module in sys.modules.copy().items():
         path = getattr(module, "__dict__", {}).get("__file__")
         is_outside = isinstance(path, str) and not path.startswith(installed)
@@ -107,24 +127,25 @@ def _settings(module: ModuleType) -> dict[str, bytes]:
     return {name: pickle.dumps(value) for name, value in public.items() if _is_plain(value)}
 
 
-def _is_plain(value: Any) -> bool:
-    """Whether it is a number, a text, a path, or a small array or container of such."""
-    pending, size = [value], 0
-    while pending and size <= _LARGEST_SETTING:
+def _is_plain(value: object) -> bool:
+    """Whether it is a number, a string, a path, or a small array or container of such."""
+    pending: list[Any] = [value]
+    size = 0
+    while pending and size <= _MAX_SETTING_SIZE:
         each = pending.pop()
         if type(each) is np.ndarray and not each.dtype.hasobject:
             size += each.size
         elif type(each) in (tuple, list, set, frozenset, dict):
             size += len(each)
-            if size <= _LARGEST_SETTING:
+            if size <= _MAX_SETTING_SIZE:
                 pending += [*each, *each.values()] if type(each) is dict else each
         elif type(each) not in _SCALARS and not isinstance(each, PurePath | np.number):
             return False
-    return size <= _LARGEST_SETTING
+    return size <= _MAX_SETTING_SIZE
 
 
 def _differs_from_file(module: ModuleType, path: str) -> bool:
-    """Whether one of its functions or methods is no longer what the file says."""
+    """Whether one of the module's functions or methods differs from its definition in the file."""
     try:
         on_disk = set(_instructions_within(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)))
     except (OSError, SyntaxError, ValueError):
@@ -139,7 +160,7 @@ def _differs_from_file(module: ModuleType, path: str) -> bool:
 
 
 def _instructions_within(code: CodeType) -> Iterator[tuple[Any, ...]]:
-    """What a piece of code and each piece nested in it does, whichever lines it is on."""
+    """The bytecode of `code` and of everything nested in it, without line numbers."""
     constants = tuple(each for each in code.co_consts if not isinstance(each, CodeType))
     yield code.co_qualname, code.co_code, code.co_names, constants
     for each in code.co_consts:

@@ -1,17 +1,20 @@
-"""loky's worker processes, kept warm between calls.
+"""The local executor's worker processes, which are loky's and stay warm between calls.
 
-Each has an executor to itself, so that it can be sent work by name and can die alone. A whole call is one
-of loky's tasks, with a pipe for its messages: between two tasks loky retires a process that has grown, as
-one with a cache does.
+Each process has a loky pool to itself, so that it can be addressed directly and can die alone. A whole call
+runs as one loky task, and its batches travel through a pipe. With a task for each batch, loky would retire
+any process whose memory had grown, as that of a worker with a cache does.
 """
 
 import atexit
 import gc
+import mmap
 import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Mapping
@@ -19,193 +22,230 @@ from concurrent import futures
 from contextlib import suppress
 from multiprocessing import resource_tracker
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import cloudpickle
 import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from orchestrator.executors import mapped_files, own_modules
-from orchestrator.executors.liveness import is_alive
+from orchestrator.executors import own_modules
 from orchestrator.executors.own_modules import ModuleState, SourceFile
+from orchestrator.executors.process_state import is_alive
 from orchestrator.executors.remote import THREAD_VARIABLES, CallerEnvironment, RemoteWorker, SerializedBatch
 
-DROP, _END = "drop", "end"
+#: The messages that a process takes besides batches.
+DROP_BATCH, _END_CALL = "drop", "end"
 #: An idle process ends after this long, as joblib's do.
 _IDLE_SECONDS = 300
-_OWNER_CHECK_SECONDS = 0.5
+_CALLER_POLL_SECONDS = 0.5
+#: An array of at least this size is shared through a file.
+_MIN_MAPPED_BYTES = 2**20
 
-_lock = threading.Lock()
 _warm: list["WorkerProcess"] = []
+_warm_lock = threading.Lock()
 
 
 def warm_count() -> int:
+    """How many idle processes a call could use without starting any."""
     return sum(process.is_usable() for process in _warm.copy())
 
 
 class WorkerProcess:
-    """One worker process. It serves one call at a time, between `begin` and `end`."""
+    """The driver's side of one process. It serves one call at a time, from `begin_call` to `end_call`."""
 
     def __init__(self) -> None:
-        """Returns at once, while the process starts."""
-        #: The user's modules that it has imported, and when its latest call began.
+        """Start the process, without waiting for it."""
+        #: The user's modules that the process has imported.
         self._imported: dict[str, SourceFile] = {}
-        self._began = 0.0
+        self._call_began = 0.0
         self._pipe, workers_end = multiprocessing.Pipe()
-        self._executor = ProcessPoolExecutor(
+        self._pool = ProcessPoolExecutor(
             max_workers=1,
             timeout=_IDLE_SECONDS,
             initializer=_initialise,
             initargs=(workers_end, os.getpid()),
-            # A crash is reported with its candidate, so the worker prints no stack.
+            # A crash is reported with its candidate, so the worker need not print a stack.
             env={**dict.fromkeys(THREAD_VARIABLES, "1"), "PYTHONFAULTHANDLER": ""},
         )
-        if sys.platform != "win32":  # A new process inherits this, so Ctrl-C does not break its imports.
-            resource_tracker.ensure_running()  # Starting that unblocks the signal, so it comes first.
+        if sys.platform != "win32":
+            # The new process inherits this thread's signal mask, so Ctrl-C cannot break its imports.
+            # Starting the resource tracker unblocks the signal, so that has to come first.
+            resource_tracker.ensure_running()
             signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         with workers_end:
-            self._task: futures.Future[Any] = self._executor.submit(os.getpid)
+            self._task: futures.Future[Any] = self._pool.submit(os.getpid)
         self._idle_since = time.monotonic()
         self._process: psutil.Process | None = None
+        #: 0 until the process has started.
         self.pid = 0
-        #: Whether the present call has started it.
+        #: Whether it was started for the present call.
         self.is_new = True
 
     @classmethod
-    def take(cls, modules: Mapping[str, ModuleState]) -> "WorkerProcess":
-        """A warm process that has seen no other version of the user's modules, or else a new one."""
+    def acquire(cls, modules: Mapping[str, ModuleState]) -> "WorkerProcess":
+        """Take a warm process that has imported no other version of the user's modules, or start one."""
         while True:
-            with _lock:
+            with _warm_lock:
                 process = _warm.pop(0) if _warm else None
             if process is None:
                 return cls()
-            if process._is_current(modules) and process.is_usable():
+            if own_modules.are_current(process._imported, modules) and process.is_usable():
                 return process
             process.discard()
 
-    def _is_current(self, modules: Mapping[str, ModuleState]) -> bool:
-        return all(
-            source == (modules[name].source if name in modules else own_modules.present_source(name, source))
-            for name, source in self._imported.items()
-        )
-
     def is_usable(self) -> bool:
-        """An idle process says nothing, so a pipe that can be read is one that has closed."""
+        """Whether an idle process is alive, and not about to time out."""
+        if time.monotonic() - self._idle_since >= _IDLE_SECONDS - 5:
+            return False
         with suppress(OSError):
-            return time.monotonic() - self._idle_since < _IDLE_SECONDS - 5 and not self._pipe.poll()
+            return not self._pipe.poll()  # An idle process sends nothing, so a readable pipe has closed.
         return False
 
-    def has_started(self, wait: float) -> bool:
-        if not self.pid and futures.wait([self._task], wait).done:
+    def wait_for_start(self, timeout: float) -> bool:
+        """Return whether the process has started."""
+        if not self.pid and futures.wait([self._task], timeout).done:
             self.pid = self._task.result()
             self._process = psutil.Process(self.pid)
         return bool(self.pid)
 
-    def begin(self, place: CallerEnvironment, folder: Path) -> None:
-        """The process removes `folder` if the caller is killed."""
-        self._began = time.time()
-        self._task = self._executor.submit(_serve, place, folder)
+    def begin_call(self, caller: CallerEnvironment, data_folder: Path) -> None:
+        """The process removes `data_folder` if the caller is killed."""
+        self._call_began = time.time()
+        self._task = self._pool.submit(_serve_call, caller, data_folder)
 
     def send(self, message: SerializedBatch | str) -> None:
         self._pipe.send(message)
 
-    def receive(self, wait: float) -> bytes | None:
-        """None if nothing has come in that time."""
-        if self._pipe.poll(wait):
+    def receive(self, timeout: float) -> bytes | None:
+        """The next pickled update, or None if none came in time. Raises EOFError if the process has died."""
+        if self._pipe.poll(timeout):
             return self._pipe.recv_bytes()
         if not is_alive(self._process):  # A child that a fit has forked can keep the pipe open.
             raise EOFError
         return None
 
-    def end(self) -> None:
-        self.send(_END)
+    def end_call(self) -> None:
+        self.send(_END_CALL)
         for name, source in self._task.result().items():
-            # Of a file that changed during the call, the process may have either version.
-            is_certain = (source.modified or 0) < self._began
-            self._imported.setdefault(name, source if is_certain else source._replace(modified=0))
+            self._imported.setdefault(name, source.imported_after(self._call_began))
 
     def keep_warm(self) -> None:
         self._idle_since, self.is_new = time.monotonic(), False
-        with _lock:
+        with _warm_lock:
             _warm.append(self)
 
     def kill(self) -> None:
-        """End the process, with those that a fit has started, and do not wait."""
+        """End the process and any that its fits have started, without waiting."""
         if self._process is None:
-            self._executor.shutdown(wait=False, kill_workers=True)
+            self._pool.shutdown(wait=False, kill_workers=True)
             return
         with suppress(psutil.Error):
-            for each in [self._process, *self._process.children(recursive=True)]:
-                each.kill()
+            for process in [self._process, *self._process.children(recursive=True)]:
+                process.kill()
 
     def discard(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        """End the process, wait for it, and close its pipe."""
+        self._pool.shutdown(kill_workers=True)
         self._pipe.close()
 
 
-def _forget_in_fork() -> None:
-    """The processes are the parent's."""
-    global _lock
-    _lock = threading.Lock()
+def _reset_after_fork() -> None:
+    """The warm processes belong to the parent."""
+    global _warm_lock
+    _warm_lock = threading.Lock()
     _warm.clear()
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_forget_in_fork)
+    os.register_at_fork(after_in_child=_reset_after_fork)
 
-# What follows runs in the worker process.
+
+class MappedPickle(NamedTuple):
+    """A pickle whose large arrays are in files, so that all workers can map one copy of them."""
+
+    pickled: bytes
+    files: list[str]
+
+
+def dump_mapped(folder: Path, value: object) -> MappedPickle:
+    files = []
+
+    def keep_in_pickle(buffer: pickle.PickleBuffer) -> bool:
+        content = buffer.raw()
+        if content.nbytes < _MIN_MAPPED_BYTES:
+            return True
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            file.write(content)
+        files.append(file.name)
+        return False
+
+    return MappedPickle(cloudpickle.dumps(value, protocol=5, buffer_callback=keep_in_pickle), files)
+
+
+# The rest of this module runs in the worker process.
 
 _pipe: Any = None
-_folder: Path | None = None
+_data_folder: Path | None = None
 
 
-def _initialise(pipe: Any, owner: int) -> None:
+def _initialise(pipe: Any, caller_pid: int) -> None:
     global _pipe
     _pipe = pipe
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the caller, which ends what it must.
-    if sys.platform != "win32":  # A program that a fit starts is not to keep the pipe open after a crash.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller handles Ctrl-C, and kills the busy workers.
+    if sys.platform != "win32":  # A program that a fit starts must not keep the pipe open after a crash.
         os.set_inheritable(pipe.fileno(), False)
-    gc.freeze()  # The libraries' objects are no garbage, and searching them would slow the fits.
-    atexit.register(os._exit, 0)  # The caller's exit waits for this one's, which need not unload anything.
-    threading.Thread(target=_end_with, args=(owner,), daemon=True).start()
+    gc.freeze()  # Scanning the libraries' objects for garbage would only slow the fits.
+    atexit.register(os._exit, 0)  # The caller's exit waits for this one, so skip Python's clean-up.
+    threading.Thread(target=_exit_with_caller, args=(caller_pid,), daemon=True).start()
 
 
-def _end_with(pid: int) -> None:
+def _exit_with_caller(pid: int) -> None:
     with suppress(psutil.Error):
-        owner = psutil.Process(pid)
-        while is_alive(owner):
-            time.sleep(_OWNER_CHECK_SECONDS)
-    _abandon()
+        caller = psutil.Process(pid)
+        while is_alive(caller):
+            time.sleep(_CALLER_POLL_SECONDS)
+    _remove_data_and_exit()
 
 
-def _abandon() -> None:
-    if _folder is not None:
-        shutil.rmtree(_folder, ignore_errors=True)
+def _remove_data_and_exit() -> None:
+    if _data_folder is not None:
+        shutil.rmtree(_data_folder, ignore_errors=True)
     os._exit(1)
 
 
-def _serve(place: CallerEnvironment, folder: Path) -> dict[str, SourceFile]:
-    """Returns the user's modules that the process has imported."""
-    global _folder
-    _folder = folder
+def _serve_call(caller: CallerEnvironment, data_folder: Path) -> dict[str, SourceFile]:
+    """Run the batches of one call. Return the user's modules that this process has imported."""
+    global _data_folder
+    _data_folder = data_folder
     try:
-        _run_shipments(RemoteWorker(cpus=1, get=mapped_files.get, place=place))
-    except (EOFError, ConnectionError):
-        _abandon()
-    except BaseException:  # A fit's call to exit is a crash like any other.
+        _run_batches(RemoteWorker(cpus=1, get=_load_mapped, caller=caller))
+    except (EOFError, ConnectionError):  # The caller has gone.
+        _remove_data_and_exit()
+    except BaseException:  # A fit that calls `sys.exit` counts as a crash.
         os._exit(1)
-    return own_modules.sources()
+    return own_modules.source_files()
 
 
-def _run_shipments(worker: RemoteWorker) -> None:
-    while (message := _pipe.recv()) != _END:
-        if message == DROP:  # Its batch has ended.
+def _run_batches(worker: RemoteWorker) -> None:
+    while (message := _pipe.recv()) != _END_CALL:
+        if message == DROP_BATCH:  # The batch that it was meant for has ended already.
             continue
         worker.accept(message)
         done = False
         while not done:
-            packed, done = worker.advance()
-            print(end="", flush=True)
-            _pipe.send_bytes(packed)
-            if not done and _pipe.poll():
-                packed, done = worker.drop()
-                _pipe.send_bytes(packed)
+            update, done = worker.advance()
+            print(end="", flush=True)  # Flush what the fits have printed.
+            _pipe.send_bytes(update)
+            if not done and _pipe.poll():  # The only message that comes during a batch is DROP_BATCH.
+                update, done = worker.drop()
+                _pipe.send_bytes(update)
+
+
+def _load_mapped(stored: MappedPickle) -> Any:
+    """The large arrays are read-only."""
+    return pickle.loads(stored.pickled, buffers=map(_map_file, stored.files))
+
+
+def _map_file(path: str) -> mmap.mmap:
+    with open(path, "rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

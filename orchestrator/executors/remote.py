@@ -1,7 +1,13 @@
-"""A worker in another process: what is sent to it, and what it sends back.
+"""What every executor needs whose workers are other processes. The executor adds only the transport.
 
-Everything travels as bytes, so that the worker can first take on the caller's import path, and so that
-what cannot be loaded there is a report, not a crash.
+    in the driver                                   in the worker
+    caller = CallerEnvironment.capture()       ->   worker = RemoteWorker(cpus, get, caller)
+    serializer = BatchSerializer(jobs, ..., put)
+    serializer.serialize(batch, sent)          ->   worker.accept(serialized)
+    load_update(pickled)                       <-   pickled, done = worker.advance()    until done
+
+Batches and updates travel as bytes. So the worker can take on the caller's import path before it loads them,
+and whatever cannot be loaded becomes an update with an error instead of a crash.
 """
 
 import os
@@ -19,54 +25,62 @@ from orchestrator.executors import own_modules
 from orchestrator.executors.own_modules import ModuleState, OutdatedModuleError
 from orchestrator.results import pickles
 
-#: An executor sets these for each of its workers.
+#: The sizes of native thread pools. An executor sets them for each of its workers.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 class NotPortableError(TypeError):
-    """A job cannot reach a worker process, or a fitted model cannot leave one."""
+    """A job cannot reach a worker process, or a fitted model cannot leave one.
+
+    An executor reports it as `WorkerUpdate(error=error, done=True)`. The caller may then do the work itself.
+    """
 
 
 class CallerEnvironment(NamedTuple):
-    """The caller's folder, import path, environment and modules, for workers on the caller's machine."""
+    """The state of the caller's process that a worker on the same machine takes on."""
 
-    folder: str
-    path: Sequence[str]
-    environment: Mapping[str, str] | None
-    #: Prefixes of the variables in which the worker keeps its own values.
-    kept: tuple[str, ...]
+    working_dir: str
+    import_path: Sequence[str]
+    #: The environment variables. None leaves the worker's as they are.
+    variables: Mapping[str, str] | None
+    #: The worker keeps its own value of a variable whose name has one of these prefixes.
+    kept_prefixes: tuple[str, ...]
     modules: Mapping[str, ModuleState]
 
     @classmethod
-    def here(cls) -> "CallerEnvironment":
+    def capture(cls) -> "CallerEnvironment":
         path = [os.path.abspath(entry) for entry in sys.path]
         return cls(os.getcwd(), path, dict(os.environ), THREAD_VARIABLES, own_modules.snapshot())
 
-    def enter(self) -> None:
-        os.chdir(self.folder)
-        sys.path[:] = dict.fromkeys([*self.path, *sys.path])
-        if self.environment is None:
+    def apply(self) -> None:
+        os.chdir(self.working_dir)
+        sys.path[:] = dict.fromkeys([*self.import_path, *sys.path])
+        if self.variables is None:
             return
-        for name in {*os.environ, *self.environment}:
-            if name.startswith(self.kept):
+        for name in {*os.environ, *self.variables}:
+            if name.startswith(self.kept_prefixes):
                 continue
-            if name in self.environment:
-                os.environ[name] = self.environment[name]
+            if name in self.variables:
+                os.environ[name] = self.variables[name]
             else:
                 del os.environ[name]
 
 
 class SerializedBatch(NamedTuple):
-    """A batch, with the parts of its job that the worker does not have yet."""
+    """A pickled batch, with the parts of its job that the worker does not have yet."""
 
     batch: bytes
-    #: The keys of the job's settings, data and splits. Jobs that share data or splits share those keys.
+    #: The keys of the job's three parts: settings, data and splits. Jobs that share a part share its key.
     keys: tuple[int, int, int]
+    #: By key, what `put` returned for each new part.
     new_parts: dict[int, Any]
 
 
 class BatchSerializer:
-    """Stores each part of each job once, with `put`, for any number of workers."""
+    """Prepares batches for any number of workers. Any thread may use it.
+
+    Each part of each job is stored once, with `put`. That returns a picklable reference, as `ray.put` does.
+    """
 
     def __init__(self, jobs: Sequence[Job], fit_context: FitContext, put: Callable[[Any], Any]) -> None:
         self._jobs, self._fit_context, self._put = jobs, fit_context, put
@@ -74,15 +88,15 @@ class BatchSerializer:
         self._lock = Lock()
 
     def serialize(self, batch: Batch, sent: set[int]) -> SerializedBatch:
-        """`sent` holds the keys that the worker has, and gains the new ones."""
+        """Raises `NotPortableError`. Pass one set as `sent` for each worker: it records what that one has."""
         job = self._jobs[batch.job]
         parts: dict[int, Callable[[], Any]] = {
-            id(job): lambda: pickles.dumps_unfitted(self._settings(job)),
+            id(job): lambda: self._pickle_settings(job),
             id(job.data): lambda: job.data,
             id(job.splits): lambda: job.splits,
         }
         try:
-            packed = pickles.dumps_unfitted(batch)
+            pickled = pickles.dumps_unfitted(batch)
             with self._lock:
                 for key in parts.keys() - self._stored.keys():
                     self._stored[key] = self._put(parts[key]())
@@ -97,101 +111,108 @@ class BatchSerializer:
             ) from error
         new_parts = {key: self._stored[key] for key in parts.keys() - sent}
         sent.update(parts)
-        return SerializedBatch(packed, (id(job), id(job.data), id(job.splits)), new_parts)
+        return SerializedBatch(pickled, (id(job), id(job.data), id(job.splits)), new_parts)
 
-    def _settings(self, job: Job) -> tuple[Job, FitContext]:
-        return replace(job, data=Dataset(None, None), splits=()), self._fit_context
+    def _pickle_settings(self, job: Job) -> bytes:
+        settings = replace(job, data=Dataset(None, None), splits=())
+        return pickles.dumps_unfitted((settings, self._fit_context))
 
     def clear(self) -> None:
+        """Drop the references to the stored parts."""
         self._stored.clear()
 
 
 class RemoteWorker:
-    """A `Worker` that takes shipments and gives pickled reports. `get` undoes the serializer's `put`."""
+    """Runs serialized batches in a worker process, and returns pickled updates.
 
-    def __init__(self, cpus: int, get: Callable[[Any], Any], place: CallerEnvironment | None) -> None:
-        if place is not None:
-            place.enter()
+    `get` is the inverse of the serializer's `put`. On another machine than the caller's, `caller` is None.
+    """
+
+    def __init__(self, cpus: int, get: Callable[[Any], Any], caller: CallerEnvironment | None) -> None:
+        if caller is not None:
+            caller.apply()
         self._cpus, self._get = cpus, get
-        #: The caller's modules whose settings this worker has yet to take on, should it import them.
-        self._unadopted = dict(place.modules) if place else {}
-        self._unopened: dict[int, Any] = {}
+        #: The caller's modules whose settings have to be copied once this process imports them.
+        self._unsynced_modules = dict(caller.modules) if caller else {}
+        #: The parts of jobs by key: first as references, then as values.
+        self._references: dict[int, Any] = {}
         self._parts: dict[int, Any] = {}
         self._jobs: dict[int, Job] = {}
         self._worker: Worker | None = None
-        self._shipment: SerializedBatch | None = None
+        self._next_batch: SerializedBatch | None = None
 
-    def accept(self, shipment: SerializedBatch) -> None:
-        self._unopened |= shipment.new_parts
-        self._shipment = shipment
+    def accept(self, serialized: SerializedBatch) -> None:
+        """Take a batch. It is loaded by the next `advance`, which can report an error."""
+        self._references |= serialized.new_parts
+        self._next_batch = serialized
 
     def advance(self) -> tuple[bytes, bool]:
-        """The next report, and whether it is the batch's last."""
+        """Work until the next update. Return it, and whether it is the batch's last."""
+        serialized, self._next_batch = self._next_batch, None
         try:
-            worker = self._load()
-        except OutdatedModuleError as error:
-            return pickles.dumps(WorkerUpdate(error=NotPortableError(str(error)), done=True)), True
+            if serialized is not None:
+                self._load(serialized)
         except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            problem = NotPortableError(
-                f"A worker cannot load the estimator, scorer or data: {cause}. Install the same packages "
-                "there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
-            )
-            return pickles.dumps(WorkerUpdate(error=problem, done=True)), True
-        with worker.settings():
-            report = worker.advance()
-        return _pack(report), report.done
+            return pickles.dumps(WorkerUpdate(error=_loading_error(error), done=True)), True
+        assert self._worker is not None
+        with self._worker.settings():
+            update = self._worker.advance()
+        return _dump_update(update), update.done
 
     def drop(self) -> tuple[bytes, bool]:
-        """The last report of a batch that is given up."""
+        """Call this in place of `advance` to give up the rest of the batch."""
         return pickles.dumps(WorkerUpdate(done=True)), True
 
-    def _load(self) -> Worker:
-        if self._shipment is not None:
-            (packed, (settings, data, splits), _), self._shipment = self._shipment, None
-            if settings not in self._jobs:
-                job, fit_context = pickles.loads(self._part(settings))
-                self._jobs[settings] = replace(job, data=self._part(data), splits=self._part(splits))
-                self._worker = self._worker or Worker(fit_context, self._cpus)
-            assert self._worker is not None
-            batch = pickles.loads(packed)
-            for name in [name for name in self._unadopted if name in sys.modules]:
-                own_modules.adopt(name, self._unadopted[name])
-                del self._unadopted[name]
-            self._worker.accept(self._jobs[settings], batch)
+    def _load(self, serialized: SerializedBatch) -> None:
+        job_key, data_key, splits_key = serialized.keys
+        if job_key not in self._jobs:
+            job, fit_context = pickles.loads(self._part(job_key))
+            self._jobs[job_key] = replace(job, data=self._part(data_key), splits=self._part(splits_key))
+            self._worker = self._worker or Worker(fit_context, self._cpus)
         assert self._worker is not None
-        return self._worker
+        batch = pickles.loads(serialized.batch)
+        for name in [name for name in self._unsynced_modules if name in sys.modules]:
+            own_modules.copy_settings(name, self._unsynced_modules[name])
+            del self._unsynced_modules[name]
+        self._worker.accept(self._jobs[job_key], batch)
 
     def _part(self, key: int) -> Any:
         if key not in self._parts:
-            self._parts[key] = self._get(self._unopened[key])
-            del self._unopened[key]
+            self._parts[key] = self._get(self._references[key])
+            del self._references[key]
         return self._parts[key]
 
 
-def _pack(report: WorkerUpdate) -> bytes:
-    """Not every exception or fitted model survives pickling, and the records must arrive regardless."""
-    if report.error is not None:
-        trace = "".join(format_exception(report.error))
+def _loading_error(error: Exception) -> NotPortableError:
+    if isinstance(error, OutdatedModuleError):
+        return NotPortableError(str(error))
+    return NotPortableError(
+        f"A worker cannot load the estimator, scorer or data: {type(error).__name__}: {error}. Install the "
+        "same packages there, or ship your modules with Ray(runtime_env=...) or `orchestrator submit`."
+    )
+
+
+def _dump_update(update: WorkerUpdate) -> bytes:
+    """Pickle an update. Its fold results get through even if its exception or fitted model cannot."""
+    if update.error is not None:
+        trace = "".join(format_exception(update.error))
         try:
-            report.error = pickles.loads(pickles.dumps(report.error))
+            update.error = pickles.loads(pickles.dumps(update.error))
         except Exception:
-            report.error = RuntimeError(f"{type(report.error).__name__}: {report.error}")
-        report.error.add_note(f"On the worker:\n{trace}")
+            update.error = RuntimeError(f"{type(update.error).__name__}: {update.error}")
+        update.error.add_note(f"On the worker:\n{trace}")
     try:
-        return pickles.dumps(report)
+        return pickles.dumps(update)
     except Exception as error:
-        cause = NotPortableError(
-            f"The fitted model cannot be pickled, so it cannot leave its worker: {error}"
-        )
-        return pickles.dumps(WorkerUpdate(report.records, error=cause, done=True))
+        message = f"The fitted model cannot be pickled, so it cannot leave its worker: {error}"
+        return pickles.dumps(WorkerUpdate(update.records, error=NotPortableError(message), done=True))
 
 
-def load_update(packed: bytes) -> WorkerUpdate:
+def load_update(pickled: bytes) -> WorkerUpdate:
+    """Unpickle an update in the driver. One that cannot be loaded ends its batch with an error."""
     try:
-        report: WorkerUpdate = pickles.loads(packed)
+        update: WorkerUpdate = pickles.loads(pickled)
     except Exception as error:
-        return WorkerUpdate(
-            error=NotPortableError(f"A worker's report cannot be loaded here: {error}"), done=True
-        )
-    return report
+        message = f"A worker's report cannot be loaded here: {error}"
+        return WorkerUpdate(error=NotPortableError(message), done=True)
+    return update

@@ -19,18 +19,17 @@ from typing import Any
 
 from joblib import cpu_count
 
-from orchestrator.executors.options import Ray
-from orchestrator.executors.tune import local_ray
-from orchestrator.executors.tune.local_ray import LocalRay
-from orchestrator.executors.tune.process_state import (
+from orchestrator.executors.options import SUBMIT_HINT, Ray
+from orchestrator.executors.process_state import (
     environment,
     ignored_warnings_of,
-    kept_environment,
     replaced,
+    restored_environment,
     silenced,
 )
+from orchestrator.executors.tune import local_ray
+from orchestrator.executors.tune.local_ray import LocalRay
 
-_SUBMIT = "To run on a cluster from outside it, use `orchestrator submit`."
 _DRIVER_SETTINGS = {
     # Ray ends a driver, even a notebook's, once its cluster has been gone for this long.
     "RAY_gcs_rpc_server_reconnect_timeout_s": str(10**8),
@@ -42,20 +41,23 @@ _DRIVER_SETTINGS = {
 
 @dataclass(eq=False)
 class Connection:
+    """This process's connection to a Ray. There is at most one at a time, which calls share."""
+
     address: str
-    #: What was asked for, if the connection was made here. None: it is the user's.
+    #: The address and runtime environment that it was made for. None if the user made it.
     request: tuple[str, Mapping[str, Any]] | None = None
     #: The Ray itself, if it was started here.
     local: LocalRay | None = None
-    users: int = 0
-    undo: ExitStack = field(default_factory=ExitStack)
+    n_calls: int = 0
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     @property
     def folder(self) -> Path | None:
-        """Files kept here go with the local Ray, even when this process is killed."""
+        """A folder that is removed with the local Ray, even when this process is killed."""
         return self.local.folder if self.local else None
 
 
+#: Guards the three variables below, and is notified when a connection closes.
 _changed = threading.Condition()
 _current: Connection | None = None
 _connecting = False
@@ -63,6 +65,7 @@ _local: LocalRay | None = None
 
 
 def users_ray_is_at_hand() -> bool:
+    """Whether the user has called `ray.init`, or has set RAY_ADDRESS."""
     ours = _connecting or (_current is not None and _current.request is not None)
     return (_is_initialised() and not ours) or _default_address() != "local"
 
@@ -76,7 +79,7 @@ def is_inside_ray_worker() -> bool:
 
 @contextmanager
 def connected(backend: Ray) -> Iterator[Connection]:
-    """Calls at the same time share a connection, or take turns if they need different ones."""
+    """Connect for one call. Concurrent calls share a connection, or take turns if their requests differ."""
     global _current, _connecting
     request = backend.address or _default_address(), dict(backend.runtime_env or {})
     with _changed:
@@ -90,22 +93,22 @@ def connected(backend: Ray) -> Iterator[Connection]:
         connection = _current = _current or _users_connection()
         if connection.request is None:
             _check_users_connection(connection, backend)
-        connection.users += 1
+        connection.n_calls += 1
     try:
         yield connection
     finally:
         with _changed:
-            connection.users -= 1
-            if not connection.users:
+            connection.n_calls -= 1
+            if not connection.n_calls:
                 close(connection)
 
 
 def close(connection: Connection) -> None:
-    """Also for a connection whose cluster has gone, and whose users will wait for it for ever."""
+    """Disconnect, even if calls still use the connection: once its cluster has gone, they never leave."""
     global _current
     with _changed:
         if _current is connection:
-            connection.undo.close()
+            connection.cleanup.close()
             _current = None
             _changed.notify_all()
 
@@ -127,7 +130,7 @@ def _is_client() -> bool:
 
 def _users_connection() -> Connection:
     if _is_client():
-        raise RuntimeError(f"This process is connected through Ray Client (ray://). {_SUBMIT}")
+        raise RuntimeError(f"This process is connected through Ray Client (ray://). {SUBMIT_HINT}")
     _import_ray()
     return Connection(sys.modules["ray"].get_runtime_context().gcs_address)
 
@@ -135,17 +138,14 @@ def _users_connection() -> Connection:
 def _check_users_connection(connection: Connection, backend: Ray) -> None:
     from orchestrator.executors.tune import cluster
 
+    address = backend.address or "auto"
     problem = None
-    if backend.address not in (None, "auto", "local") and not cluster.is_same(
-        backend.address, connection.address
-    ):
-        problem = (
-            f"Cannot use the Ray at {backend.address}: this process is connected to {connection.address}."
-        )
+    if address not in ("auto", "local") and not cluster.is_same_address(address, connection.address):
+        problem = f"Cannot use the Ray at {address}: this process is connected to {connection.address}."
     elif set(backend.runtime_env or {}) - {"env_vars"}:
         problem = "Tune's trials take their runtime_env from the connection, which this process has already."
     if problem:
-        if not connection.users:
+        if not connection.n_calls:
             close(connection)
         raise RuntimeError(f"{problem} Call ray.shutdown() first, or leave that setting to ray.init().")
 
@@ -153,33 +153,38 @@ def _check_users_connection(connection: Connection, backend: Ray) -> None:
 def _connect(address: str, runtime_env: Mapping[str, Any]) -> Connection:
     global _local
     if not re.fullmatch(r"local|auto|[^/]+:\d+", address):
-        raise ValueError(f"Ray's address must be the HOST:PORT of its head, not {address!r}. {_SUBMIT}")
+        raise ValueError(f"Ray's address must be the HOST:PORT of its head, not {address!r}. {SUBMIT_HINT}")
     connection = Connection(address, (address, runtime_env))
     if address == "local":
         if _local is not None and not _local.is_running():
             _local.stop()
             _local = None
-        connection.local = _local = _local or LocalRay(int(cpu_count()))  # It starts while Ray is imported.
+        if _local is None:
+            _local = LocalRay(int(cpu_count()))  # It starts while Ray is imported.
+        connection.local = _local
     _import_ray()
     import ray
 
     from orchestrator.executors.tune import cluster
 
-    with ExitStack() as undo:
-        undo.callback(local_ray.read_credentials_again)
+    with ExitStack() as cleanup:
+        cleanup.callback(local_ray.read_credentials_again)
+        credentials = {}
         if connection.local:
             address = connection.local.wait_for_address()
-        with _untouched(), local_ray.settings(connection.local.credentials if connection.local else {}):
+            credentials = connection.local.credentials
+        with _without_side_effects(), local_ray.init_settings(credentials):
             if not connection.local and address != "auto":
                 cluster.check_joinable(address)
-            undo.callback(_disconnect)
+            cleanup.callback(_disconnect)
             ray.init(
                 address,
                 runtime_env=dict(runtime_env) or None,
                 logging_level=logging.CRITICAL,
                 log_to_driver=False,
             )
-        connection.address, connection.undo = ray.get_runtime_context().gcs_address, undo.pop_all()
+        connection.address = ray.get_runtime_context().gcs_address
+        connection.cleanup = cleanup.pop_all()
     return connection
 
 
@@ -189,11 +194,11 @@ def _disconnect() -> None:
 
 
 def _import_ray() -> None:
-    """Import Tune without the traces that it leaves, and make our exit handler run before Ray's."""
+    """Import Tune without its side effects on this process, and make our exit handler run before Ray's."""
     with (
         replaced(sys, "excepthook", sys.excepthook),
         environment(_DRIVER_SETTINGS),
-        kept_environment("RAY_CLIENT_MODE"),
+        restored_environment("RAY_CLIENT_MODE"),
         silenced("ray.widgets"),  # In a notebook, these two ask for ipywidgets.
         ignored_warnings_of("tqdm"),
     ):
@@ -203,14 +208,14 @@ def _import_ray() -> None:
 
 
 @contextmanager
-def _untouched() -> Iterator[None]:
+def _without_side_effects() -> Iterator[None]:
     """Keep `ray.init` from printing, and undo what it sets in this process."""
     had_faulthandler = faulthandler.is_enabled()
     with (
         silenced("ray"),
         ignored_warnings_of("ray"),
         environment(_DRIVER_SETTINGS),
-        kept_environment("PYTHONBREAKPOINT"),
+        restored_environment("PYTHONBREAKPOINT"),
     ):
         try:
             yield
@@ -221,17 +226,20 @@ def _untouched() -> Iterator[None]:
 
 @atexit.register
 def _at_exit() -> None:
-    with _changed:  # A thread frozen inside Ray's native code by the interpreter's end would abort it.
+    # The lock waits for a thread that is connecting. One that is inside Ray's native code when the
+    # interpreter ends would abort the process.
+    with _changed:
         if _current is not None:
             close(_current)
         if _local is not None:
             _local.stop()
 
 
-def _forget_in_fork() -> None:
+def _reset_after_fork() -> None:
+    """The connection belongs to the parent."""
     global _changed, _current
     _changed, _current = threading.Condition(), None
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_forget_in_fork)
+    os.register_at_fork(after_in_child=_reset_after_fork)

@@ -1,4 +1,4 @@
-"""Runs a call's Tune experiment on a thread of its own, and watches over the cluster."""
+"""The executor that runs a call as one Tune experiment, and watches the cluster meanwhile."""
 
 import logging
 import random
@@ -19,21 +19,26 @@ from orchestrator.scheduling.request import Costs, Packing
 if TYPE_CHECKING:
     from orchestrator.executors.tune.trials import TrialTracker
 
-#: How often the cluster's size is read, and how long Tune may stand still before the head is checked.
-_SURVEY_SECONDS, _SILENCE = 0.5, 2.0
+#: How often the cluster's size is read.
+_SNAPSHOT_SECONDS = 0.5
+#: How long Tune's loop may stand still before the head is checked.
+_STALL_SECONDS = 2.0
 #: Requests beyond a cluster's room wait as pending trials, which is the demand that an autoscaler sees.
-_SPARE_REQUESTS = 4
+_MIN_SPARE_REQUESTS = 4
 #: How many experiments in a row may end with an error before any of their workers is ready.
-_RESTARTS = 5
-#: How long a call waits for Tune to end: after Ctrl-C or an error, and otherwise.
-_HASTY_PARTING, _PARTING = 1.0, 30.0
-_POLL = 0.01
+_MAX_FAILED_EXPERIMENTS = 5
+#: How long `close` waits for Tune to end: normally, and after Ctrl-C or an error.
+_CLOSE_SECONDS, _HURRIED_CLOSE_SECONDS = 30.0, 1.0
+_POLL_SECONDS = 0.01
 
 _log = logging.getLogger("orchestrator")
 
 
 class Tune(Executor):
-    """Ray is imported and started on that thread too, so that the work goes on meanwhile."""
+    """Imports Ray, connects and runs Tune on a background thread, so that other executors work meanwhile.
+
+    `asked_for` says that the user chose Tune, as opposed to `auto` moving up to it.
+    """
 
     name = "ray"
     costs = Costs(report=0.003, batch=0.012, restart=2.5)
@@ -47,19 +52,21 @@ class Tune(Executor):
         asked_for: bool,
     ) -> None:
         self._listener, self._plans, self._fit_context = listener, plans, fit_context
-        self._backend, self._most, self._asked_for = options.ray, options.most_workers, asked_for
-        self.packing = Packing.ONE_CANDIDATE if self._backend.callbacks else Packing.CANDIDATES
-        backend = self._backend
+        self._max_workers, self._asked_for = options.most_workers, asked_for
+        self._backend = backend = options.ray
+        self.packing = Packing.ONE_CANDIDATE if backend.callbacks else Packing.CANDIDATES
         self._needs_workers = bool(backend.gpus_per_trial or backend.memory_per_trial or backend.runtime_env)
-        # Until the cluster is known, it may be one whose head is not to fit anything.
+        # Until the cluster is known, assume that its head may have no CPUs for a refit.
         self.runs_refits = self._needs_workers or bool(backend.address) or connection.users_ray_is_at_hand()
-        self.room = self._wanted = 0
-        self._place, self._random_state = CallerEnvironment.here(), random.getstate()
+        self.room = self._wanted_workers = 0
+        self._caller = CallerEnvironment.capture()
+        self._random_state = random.getstate()
         self._connection: Connection | None = None
-        self._trials: TrialTracker | None = None
-        self._closing = self._had_room = self._lost = False
-        self._surveyed, self._stepped = 0.0, time.monotonic()
-        self._asking: threading.Thread | None = None
+        self._tracker: TrialTracker | None = None
+        self._closing = self._had_room = self._cluster_lost = False
+        self._last_snapshot = 0.0
+        self._last_step = time.monotonic()
+        self._head_check: threading.Thread | None = None
         self._thread = start_thread("tune", self._main, self._fail)
 
     def _fail(self, error: BaseException) -> None:
@@ -67,86 +74,92 @@ class Tune(Executor):
         self._listener.failed(self, error)
 
     def scale(self, workers: int) -> None:
-        self._wanted = workers
-        if self._trials is not None and not workers:  # The cluster is given back while the caller refits.
-            self._trials.closing = True
-        idle = self._asking is None or not self._asking.is_alive()
-        is_running = self._trials is not None and not self._trials.closing and not self._closing
-        if is_running and idle and time.monotonic() - self._stepped > _SILENCE:
-            self._asking = start_thread("check", self._ask_head, self._fail)
+        self._wanted_workers = workers
+        if self._tracker is not None and not workers:  # Give the cluster back while the caller refits.
+            self._tracker.closing = True
+        is_checking = self._head_check is not None and self._head_check.is_alive()
+        is_running = self._tracker is not None and not self._tracker.closing and not self._closing
+        if is_running and not is_checking and time.monotonic() - self._last_step > _STALL_SECONDS:
+            self._head_check = start_thread("check", self._check_head, self._fail)
 
-    def _ask_head(self) -> None:
-        """Tune waits for ever on a cluster that has gone."""
+    def _check_head(self) -> None:
+        """Fail if the cluster has gone. Tune itself would wait for ever."""
         from orchestrator.executors.tune import cluster
 
         assert self._connection is not None
-        stepped, local = self._stepped, self._connection.local
-        alive = local.is_running() if local else cluster.answers(self._connection.address)
-        if not alive and stepped == self._stepped:
-            self._lost = True
+        last_step, local = self._last_step, self._connection.local
+        alive = local.is_running() if local else cluster.is_reachable(self._connection.address)
+        if not alive and last_step == self._last_step:
+            self._cluster_lost = True
             self._fail(ConnectionError("The Ray cluster stopped answering during the search."))
-        self._stepped = time.monotonic()
+        self._last_step = time.monotonic()
 
     def close(self, hurry: bool) -> None:
         self._closing = True
-        if self._trials is not None and not self._lost:
-            self._thread.join(_HASTY_PARTING if hurry else _PARTING)
+        if self._tracker is not None and not self._cluster_lost:
+            self._thread.join(_HURRIED_CLOSE_SECONDS if hurry else _CLOSE_SECONDS)
             random.setstate(self._random_state)  # Tune draws from it at every turn of its loop.
-        if self._connection is not None and self._lost:
+        if self._connection is not None and self._cluster_lost:
             connection.close(self._connection)
 
     def _main(self) -> None:
         with connection.connected(self._backend) as self._connection:
             import ray
 
-            from orchestrator.executors.tune import cluster
+            from orchestrator.executors.tune.cluster import AutoscalerMonitor
             from orchestrator.executors.tune.experiment import run_experiment
-            from orchestrator.executors.tune.provisions import WorkerSetup
             from orchestrator.executors.tune.trials import TrialTracker
+            from orchestrator.executors.tune.worker_setup import WorkerSetup
 
-            self._own_ray, restarts = self._connection.local is not None, 0
+            self._own_ray = self._connection.local is not None
             serializer = BatchSerializer([plan.job for plan in self._plans], self._fit_context, ray.put)
-            self._provisions = WorkerSetup(
-                self._backend, self._plans, self._place, self._own_ray, self._asked_for
+            self._setup = WorkerSetup(
+                self._backend, self._plans, self._caller, self._own_ray, self._asked_for
             )
-            self._growth = cluster.AutoscalerMonitor(self._connection.address)
+            self._autoscaler = AutoscalerMonitor(self._connection.address)
+            failures = 0
             try:
-                self._survey()
+                self._read_cluster()
                 while not self._closing:
-                    if not self._wanted:  # Only the caller has work left.
-                        time.sleep(_POLL)
+                    if not self._wanted_workers:  # Only the caller has work left.
+                        time.sleep(_POLL_SECONDS)
                         continue
-                    self._trials = trials = TrialTracker(self, self._listener, serializer, self._provisions)
+                    self._tracker = tracker = TrialTracker(self, self._listener, serializer, self._setup)
                     try:
-                        run_experiment(trials, self._backend, self._connection.folder, self._on_step)
+                        run_experiment(tracker, self._backend, self._connection.folder, self._on_step)
                     except Exception as error:
-                        restarts = 1 if trials.staffed else restarts + 1
-                        if restarts >= _RESTARTS or self._lost:
+                        failures = 1 if tracker.had_worker else failures + 1
+                        if failures >= _MAX_FAILED_EXPERIMENTS or self._cluster_lost:
                             raise
-                        trials.lose_all(str(error.__cause__ or error))
+                        tracker.on_experiment_error(str(error.__cause__ or error))
             finally:
                 serializer.clear()
 
     def _on_step(self) -> None:
-        assert self._trials is not None
-        self._trials.listening.tick()
-        self._stepped = time.monotonic()
-        if self._stepped - self._surveyed > _SURVEY_SECONDS and not self._closing:
-            self._survey()
-        spare = 0 if self._own_ray else max(self.room, _SPARE_REQUESTS)
-        self._trials.wanted = min(self._wanted, self._most or self._wanted, self.room + spare)
+        """Runs at every turn of Tune's loop."""
+        assert self._tracker is not None
+        self._tracker.clock.tick()
+        self._last_step = time.monotonic()
+        if self._last_step - self._last_snapshot > _SNAPSHOT_SECONDS and not self._closing:
+            self._read_cluster()
+        spare = 0 if self._own_ray else max(self.room, _MIN_SPARE_REQUESTS)
+        wanted = min(self._wanted_workers, self.room + spare)
+        self._tracker.wanted_workers = min(wanted, self._max_workers or wanted)
         if self._closing:
-            self._trials.closing = True
+            self._tracker.closing = True
 
-    def _survey(self) -> None:
+    def _read_cluster(self) -> None:
+        """Update `room`, and fail if no node can ever run a trial."""
         from orchestrator.executors.tune import cluster
 
-        survey, first = cluster.ClusterSnapshot(self._backend.resources), not self._surveyed
-        self.runs_refits = self._needs_workers or not survey.has_cpus(self._provisions.home)
-        self._had_room = self._had_room or bool(survey.room)
-        if not self._had_room and (self._own_ray or not self._growth.is_possible(survey)):
-            self._fail(survey.refusal())
-        elif not survey.room and (first or self.room):
-            _log.warning("Waiting for a node with %s to join.", cluster.described(self._backend.resources))
-        self.room, self.waiting_for_node = survey.room, not self._had_room
-        self._surveyed = time.monotonic()
+        snapshot = cluster.ClusterSnapshot(self._backend.resources)
+        is_first = not self._last_snapshot
+        self.runs_refits = self._needs_workers or not snapshot.has_cpus(self._setup.driver_node_id)
+        self._had_room = self._had_room or bool(snapshot.room)
+        if not self._had_room and (self._own_ray or not self._autoscaler.may_add_node(snapshot)):
+            self._fail(snapshot.no_room_error())
+        elif not snapshot.room and (is_first or self.room):
+            resources = cluster.format_resources(self._backend.resources)
+            _log.warning("Waiting for a node with %s to join.", resources)
+        self.room, self.waiting_for_node = snapshot.room, not self._had_room
+        self._last_snapshot = time.monotonic()

@@ -1,7 +1,7 @@
-"""A stock Ray on this machine that is on loopback, needs a token, and contacts nothing outside.
+"""A standard Ray on this machine that listens on loopback only, needs a token, and contacts nothing outside.
 
-`ray.init()` is called in a process of its own, which this module is when it is run. That process can have
-the environment that Ray is configured by, and it clears Ray away however its owner ends.
+`ray.init()` is called in a separate head process, which runs this module as a script. That process can be
+given the environment variables that configure Ray, and it cleans up however its owner ends.
 
 Ray reads some settings only when it is first imported. The functions here that change those are the only
 code that uses Ray's private names.
@@ -14,7 +14,6 @@ import shutil
 import site
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -23,8 +22,7 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.executors.liveness import is_alive
-from orchestrator.executors.tune.process_state import environment, replaced
+from orchestrator.executors.process_state import environment, installation_folders, is_alive, replaced
 
 _HEAD_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux too.
@@ -36,7 +34,8 @@ _HEAD_SETTINGS = {
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_worker_niceness": "0",
-    # Its kills end a whole experiment, also when other programs fill the memory. The kernel's cost one fit.
+    # A kill by Ray's memory monitor ends the whole experiment, even when other programs fill the memory.
+    # A kill by the kernel costs one fit.
     "RAY_memory_monitor_refresh_ms": "0",
 }
 #: These would move the head's state, port or logs to places meant for another cluster.
@@ -46,7 +45,7 @@ _USABLE_ROOT = r"[A-Za-z0-9_/.+-]{1,20}"
 
 
 class LocalRay:
-    """Starts at once, without waiting. It ends with `stop`, or when this process does."""
+    """Starts the head process, without waiting for it. The Ray ends with `stop`, or with this process."""
 
     def __init__(self, cpus: int) -> None:
         root = tempfile.gettempdir()
@@ -56,13 +55,13 @@ class LocalRay:
         self._owner = os.getpid()
         # A head asks cloud metadata addresses who hosts it, unless it finds this file in its home.
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
-        places = dict.fromkeys(("HOME", "USERPROFILE", "RAY_TMPDIR"), str(self.folder))
-        places |= {"PYTHONPATH": _own_import_path(), "PYTHONUSERBASE": site.getuserbase()}
+        paths = dict.fromkeys(("HOME", "USERPROFILE", "RAY_TMPDIR"), str(self.folder))
+        paths |= {"PYTHONPATH": _own_import_path(), "PYTHONUSERBASE": site.getuserbase()}
         inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         with (self.folder / "head.log").open("wb") as log:
             self._process = psutil.Popen(
                 [sys.executable, "-P", "-m", __name__, str(self.folder), str(self._owner), str(cpus)],
-                env=inherited | _HEAD_SETTINGS | self.credentials | places,
+                env=inherited | _HEAD_SETTINGS | self.credentials | paths,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -70,14 +69,14 @@ class LocalRay:
             )
 
     def wait_for_address(self) -> str:
-        announcement = self.folder / "address"
-        while not announcement.exists():
+        address_file = self.folder / "address"
+        while not address_file.exists():
             if not self.is_running():
                 log = self.folder / "head.log"
-                said = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-                raise RuntimeError(f'The local Ray did not start. Pass backend="local".\n{said[-2000:]}')
+                output = log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
+                raise RuntimeError(f'The local Ray did not start. Pass backend="local".\n{output[-2000:]}')
             time.sleep(0.02)
-        return announcement.read_text(encoding="utf-8")
+        return address_file.read_text(encoding="utf-8")
 
     def is_running(self) -> bool:
         return is_alive(self._process)
@@ -86,14 +85,14 @@ class LocalRay:
         """End every process of this Ray and remove its files. A fork of the owner leaves it alone."""
         if os.getpid() == self._owner:
             with suppress(psutil.Error):
-                self._process.suspend()  # Or it might start one more.
+                self._process.suspend()  # So that it starts no more children.
                 _kill([*self._process.children(recursive=True), self._process])
             self._process.poll()
             shutil.rmtree(self.folder, ignore_errors=True)
 
 
 @contextmanager
-def settings(credentials: Mapping[str, str]) -> Iterator[None]:
+def init_settings(credentials: Mapping[str, str]) -> Iterator[None]:
     """Hold this around `ray.init(address)`. Without `credentials`, the user's own apply."""
     from ray._private import ray_constants
 
@@ -108,22 +107,22 @@ def settings(credentials: Mapping[str, str]) -> Iterator[None]:
 
 
 def read_credentials_again() -> None:
-    """Ray keeps the authentication mode and the token that it first saw."""
+    """Reset the authentication mode and the token, which Ray caches when it first reads them."""
     native = sys.modules["ray._raylet"]
     native.Config.initialize("")
     native.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def no_automatic_start() -> AbstractContextManager[None]:
-    """A Tune that outlives its connection would otherwise start an unguarded Ray."""
+    """Keep a Tune that outlives its connection from starting a Ray without these protections."""
     from ray._private import auto_init_hook
 
     return replaced(auto_init_hook, "enable_auto_connect", False)
 
 
 def _own_import_path() -> str:
-    """The import path less the installation's own folders, which would hide a runtime environment's."""
-    installed = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    """The import path without the installation's folders, which would hide a runtime environment's."""
+    installed = installation_folders()
     return os.pathsep.join(folder for folder in map(os.path.abspath, sys.path) if folder not in installed)
 
 
@@ -131,13 +130,13 @@ def _kill(processes: list[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
-    until = time.monotonic() + 5
-    while any(map(is_alive, processes)) and time.monotonic() < until:
+    deadline = time.monotonic() + 5
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.01)
 
 
-def _keep_head(folder: Path, owner: psutil.Process, cpus: int) -> None:
-    """Start Ray, announce it, and stay until the owner or an essential part of Ray ends."""
+def _run_head(folder: Path, owner: psutil.Process, cpus: int) -> None:
+    """Start Ray and write its address to a file. Clean up when the owner or an essential part of Ray ends."""
     import ray
 
     ray.init(address="local", num_cpus=cpus, include_dashboard=False, log_to_driver=False)
@@ -154,4 +153,4 @@ def _keep_head(folder: Path, owner: psutil.Process, cpus: int) -> None:
 
 
 if __name__ == "__main__":
-    _keep_head(Path(sys.argv[1]), psutil.Process(int(sys.argv[2])), int(sys.argv[3]))
+    _run_head(Path(sys.argv[1]), psutil.Process(int(sys.argv[2])), int(sys.argv[3]))

@@ -1,15 +1,16 @@
-"""Which Tune trial has which candidates, and on which worker.
+"""Tracks which Tune trial has which candidates, and on which worker.
 
-A trial begins when a worker gets a batch with new candidates, and lasts while its batches have no others.
-Tune starts an actor only for a trial, so a new worker is started by an empty one. No candidate then waits
-for a node that may never come.
+Tune starts an actor only for a trial, so each new worker is started by an empty trial. That way no candidate
+waits for a node that may never come. A real trial begins when a worker gets a batch with new candidates, and
+lasts as long as its batches have no others. It is then *parked*: left waiting until a successor takes over
+its actor.
 """
 
-import re
 import sys
+import time
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from textwrap import shorten
 from typing import Any, NamedTuple
 
@@ -21,272 +22,314 @@ from orchestrator.evaluation.job import Batch
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
 from orchestrator.executors.remote import BatchSerializer, NotPortableError, load_update
-from orchestrator.executors.tune.cluster import ClusterSnapshot
-from orchestrator.executors.tune.libraries import start_failure
-from orchestrator.executors.tune.listening import ListeningClock
-from orchestrator.executors.tune.provisions import WorkerSetup
+from orchestrator.executors.tune import cluster
 from orchestrator.executors.tune.trainable import StepOutput, WorkerInfo
+from orchestrator.executors.tune.worker_setup import WorkerSetup
 from orchestrator.results.parameters import by_name, label
-from orchestrator.scheduling.losses import ABRUPT_END, Blame, Loss
+from orchestrator.scheduling.losses import Blame, Loss
 
-#: How many workers in a row may be lost before they are ready, beyond those that were started at once.
-_FALSE_STARTS = 5
-_MEMORY_USED = r"pid=(\d+), actual memory used=([\d.]+)GB"
-#: Older releases of Ray give only a table of the node's largest processes.
-_MEMORY_TABLE = r"(?m)^(\d+)\t([\d.]+)\tray::"
+#: How many workers in a row may die before they are ready, beyond the number that is started at once.
+_MAX_FAILED_STARTS = 5
 
 
-class _Candidates(NamedTuple):
+class _ListeningClock:
+    """Counts the time that Tune spends waiting for results, so that a slow driver makes no fit time out.
+
+    Tune's thread pauses it to run our code or the user's. Any thread may read `last_tick`.
+    """
+
+    def __init__(self) -> None:
+        self._paused_for = 0.0
+        self.last_tick = self.now()
+
+    def now(self) -> float:
+        return time.monotonic() - self._paused_for
+
+    def tick(self) -> None:
+        self.last_tick = self.now()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        before = self.now()
+        try:
+            yield
+        finally:
+            self._paused_for = time.monotonic() - before
+
+
+class _PausingListener:
+    """Forwards every call to a listener, with the clock paused: the listener may run a slow searcher."""
+
+    def __init__(self, listener: Listener, clock: _ListeningClock) -> None:
+        self._listener, self._clock = listener, clock
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method: Callable[..., Any] = getattr(self._listener, name)
+        return self._clock.paused()(method)
+
+
+class _TrialCandidates(NamedTuple):
+    """The candidates of one Tune trial, by their numbers within a job."""
+
     job: int
     numbers: frozenset[int]
 
     @classmethod
-    def of(cls, batch: Batch) -> "_Candidates":
-        return cls(batch.job, frozenset(member.trial for task in batch.tasks for member in task.candidates))
+    def of(cls, batch: Batch) -> "_TrialCandidates":
+        return cls(batch.job, frozenset(each.trial for task in batch.tasks for each in task.candidates))
+
+    def includes(self, other: "_TrialCandidates") -> bool:
+        return self.job == other.job and self.numbers >= other.numbers
 
 
-@dataclass(eq=False)
 class _TuneWorker(WorkerHandle):
-    executor: Executor
-    hello: WorkerInfo
-    trial: Trial
-    #: Workers with a batch to begin, or released; any thread adds to it.
-    news: deque["_TuneWorker"]
-    listening: ListeningClock
-    batch: Batch | None = None
-    gone: bool = False
+    """One actor. The dispatcher's calls come from any thread, so they only queue it up for Tune's thread."""
 
-    def __post_init__(self) -> None:
-        self.node, self.pid = self.hello.node, self.hello.pid
-        self.sent: set[int] = set()
-        #: Whether its trial is over, and waits to hand the actor on.
-        self.parked = False
-        self.heard_at = self.listening.now()
+    def __init__(
+        self,
+        executor: Executor,
+        info: WorkerInfo,
+        trial: Trial,
+        queue: deque["_TuneWorker"],
+        clock: _ListeningClock,
+    ) -> None:
+        self.executor, self.info, self.trial = executor, info, trial
+        self.node, self.pid = info.node, info.pid
+        self._queue, self._clock = queue, clock
+        #: A batch that was submitted, and has not been sent to the actor yet.
+        self.next_batch: Batch | None = None
+        self.sent_parts: set[int] = set()
+        self.parked = True
+        self.released = False
+        self.waiting_since = clock.now()
 
     def submit(self, batch: Batch) -> None:
-        self.batch = batch
-        self.news.append(self)
+        self.next_batch = batch
+        self._queue.append(self)
 
     def release(self) -> None:
-        self.gone = True
-        self.news.append(self)
+        self.released = True
+        self._queue.append(self)
 
     kill = release
 
     def silence(self) -> float:
-        return 0.0 if self.parked else max(self.listening.last_tick - self.heard_at, 0.0)
+        return 0.0 if self.parked else max(self._clock.last_tick - self.waiting_since, 0.0)
 
 
 class TrialTracker:
-    """The state behind the experiment's searcher and scheduler. Only Tune's thread calls it."""
+    """The state behind one experiment's searcher, scheduler and callback. Only Tune's thread calls it."""
 
     def __init__(
-        self, executor: Executor, listener: Listener, serializer: BatchSerializer, provisions: WorkerSetup
+        self, executor: Executor, listener: Listener, serializer: BatchSerializer, setup: WorkerSetup
     ) -> None:
-        self._executor, self._listener = executor, listener
-        self._serializer, self._provisions = serializer, provisions
-        self._news: deque[_TuneWorker] = deque()
-        #: By trial id: the empty trials whose workers are not ready yet, and those of all others.
+        self.clock = _ListeningClock()
+        self._listener: Listener = _PausingListener(listener, self.clock)
+        self._executor, self._serializer, self._setup = executor, serializer, setup
+        #: Workers that have been given a batch, or released.
+        self._queue: deque[_TuneWorker] = deque()
+        #: By trial id, the empty trials whose workers are not ready yet. None until Tune has added the trial.
         self._starting: dict[str, Trial | None] = {}
+        #: By trial id, the workers of all other trials, and the candidates of those that have any.
         self._workers: dict[str, _TuneWorker] = {}
-        self._candidates: dict[str, _Candidates] = {}
-        self._leaving: list[Trial] = []
+        self._candidates: dict[str, _TrialCandidates] = {}
+        self._to_stop: list[Trial] = []
+        #: Whether an actor is passing from a parked trial to its successor, and that trial once it is added.
         self._handing_over = False
         self._successor: Trial | None = None
-        self._false_starts = 0
-        self.listening = ListeningClock()
-        #: How many workers to have, and whether to end the experiment.
-        self.wanted, self.closing = 0, False
-        #: Whether a worker has ever been ready.
-        self.staffed = False
+        self._failed_starts = 0
+        #: The executor sets these: how many workers to have, and whether to end the experiment.
+        self.wanted_workers = 0
+        self.closing = False
+        #: Whether any worker has ever been ready.
+        self.had_worker = False
 
     def next_config(self, trial_id: str) -> dict[str, Any] | None:
-        """One candidate's trial at each turn of Tune's loop, since it keeps only one actor between trials."""
-        while self._news and not self._handing_over:
-            worker = self._news.popleft()
-            if worker.gone:
+        """The config of a new trial, or None if none is needed.
+
+        Tune keeps only one actor between trials, so only one is handed over at each turn of its loop.
+        """
+        while self._queue and not self._handing_over:
+            worker = self._queue.popleft()
+            batch = worker.next_batch
+            if worker.released:
                 self._dismiss(worker)
-            elif worker.parked and (batch := worker.batch) and self._feed(worker, trial_id):
-                self._candidates[trial_id], self._handing_over = _Candidates.of(batch), True
+            elif worker.parked and batch is not None and self._send_batch(worker, trial_id):
+                self._candidates[trial_id] = _TrialCandidates.of(batch)
+                self._handing_over = True
                 self._workers[trial_id] = self._workers.pop(worker.trial.trial_id)
-                return _config(batch)
+                return _trial_config(batch)
         # With no trial at all, Tune would sleep for a second between questions.
-        if len(self._workers) + len(self._starting) < max(self.wanted, 1):
+        if len(self._workers) + len(self._starting) < max(self.wanted_workers, 1):
             self._starting[trial_id] = None
             return {}
         return None
 
-    def _feed(self, worker: _TuneWorker, trial_id: str) -> bool:
-        batch, worker.batch = worker.batch, None
+    def _send_batch(self, worker: _TuneWorker, trial_id: str) -> bool:
+        """Send the worker's next batch to its actor. Return False if it cannot be pickled."""
+        batch, worker.next_batch = worker.next_batch, None
         assert batch is not None
         try:
-            with self.listening.paused():
-                shipment = self._serializer.serialize(batch, worker.sent)
+            with self.clock.paused():
+                serialized = self._serializer.serialize(batch, worker.sent_parts)
         except NotPortableError as error:
             self._listener.reported(worker, WorkerUpdate(error=error, done=True))
             return False
-        worker.hello.actor.feed.remote(trial_id, shipment)
-        worker.heard_at, worker.parked = self.listening.now(), False
+        worker.info.actor.submit.remote(trial_id, serialized)
+        worker.waiting_since = self.clock.now()
+        worker.parked = False
         return True
 
     def _dismiss(self, worker: _TuneWorker) -> None:
         if self._workers.pop(worker.trial.trial_id, None) is None:
             return
         if worker.parked:
-            self._leaving.append(worker.trial)
-        else:  # Tune would wait for the fit. It hears of this as the trial's error.
-            ray.kill(worker.hello.actor)
+            self._to_stop.append(worker.trial)
+        else:  # Stopping the trial would wait for the fit. Tune sees the kill as an error of the trial.
+            ray.kill(worker.info.actor)
 
-    def added(self, trial: Trial) -> Trial | None:
-        """Returns the trial whose actor this one is to have."""
-        if (worker := self._workers.get(trial.trial_id)) is None:
+    def on_add(self, trial: Trial) -> Trial | None:
+        """Note a trial that Tune has created. Return the parked trial whose actor it takes over, if any."""
+        worker = self._workers.get(trial.trial_id)
+        if worker is None:
             self._starting[trial.trial_id] = trial
             return None
-        predecessor, worker.trial, self._successor = worker.trial, trial, trial
+        predecessor = worker.trial
+        worker.trial = self._successor = trial
         return predecessor
 
     def take_successor(self) -> Trial | None:
-        trial, self._successor, self._handing_over = self._successor, None, False
+        """End the hand-over. Return the trial that Tune must start next, so that it gets the free actor."""
+        trial, self._successor = self._successor, None
+        self._handing_over = False
         return trial
 
-    def to_stop(self) -> list[Trial]:
-        """The trials of released workers, and requests for workers that there is no work for any more."""
+    def take_trials_to_stop(self) -> list[Trial]:
+        """The trials of released workers, and the empty trials of workers that there is no work for."""
         if self._successor is not None:
             return []
-        for worker in list(self._workers.values()) if self.closing else ():
-            self._dismiss(worker)
-        most = 0 if self.closing else max(self.wanted, 1)
-        while self._starting and len(self._workers) + len(self._starting) > most:
-            self._leaving += filter(None, self._starting.popitem()[1:])
-        leaving, self._leaving = self._leaving, []
-        return leaving
+        if self.closing:
+            for worker in list(self._workers.values()):
+                self._dismiss(worker)
+        limit = 0 if self.closing else max(self.wanted_workers, 1)
+        while self._starting and len(self._workers) + len(self._starting) > limit:
+            _, trial = self._starting.popitem()
+            if trial is not None:
+                self._to_stop.append(trial)
+        trials, self._to_stop = self._to_stop, []
+        return trials
 
-    def heard(self, trial: Trial, hello: WorkerInfo | None, output: StepOutput | None) -> bool:
-        """Take in a step's result. Returns whether the trial has another step."""
+    def on_output(self, trial: Trial, output: StepOutput | None) -> bool:
+        """Pass on the result of a step. Return whether the trial has another step, or else is parked."""
         worker = self._workers.get(trial.trial_id)
-        if hello is not None:
-            return self._welcome(trial, hello)
-        if worker is None or output is None:  # It is being killed, and its next step will fail.
+        if worker is None or output is None:  # The actor is being killed, and its next step will fail.
             return True
         print(output.stdout, end="")
         print(output.stderr, end="", file=sys.stderr)
-        worker.heard_at = self.listening.now()
-        with self.listening.paused():
-            report = load_update(output.report)
-            wanted = self._listener.reported(worker, report)
-        if not report.done:
+        worker.waiting_since = self.clock.now()
+        with self.clock.paused():
+            update = load_update(output.update)
+        wanted = self._listener.reported(worker, update)
+        if not update.done:
             if not wanted:
-                worker.hello.actor.drop.remote()
+                worker.info.actor.drop.remote()
             return True
         worker.parked = True
-        if worker.batch is None or worker.gone:
+        if worker.next_batch is None or worker.released:
             return False
-        own, following = self._candidates[trial.trial_id], _Candidates.of(worker.batch)
-        return (
-            own.job == following.job
-            and own.numbers >= following.numbers
-            and self._feed(worker, trial.trial_id)
-        )
+        same_candidates = self._candidates[trial.trial_id].includes(_TrialCandidates.of(worker.next_batch))
+        return same_candidates and self._send_batch(worker, trial.trial_id)
 
-    def _welcome(self, trial: Trial, hello: WorkerInfo) -> bool:
+    def on_worker_info(self, trial: Trial, info: WorkerInfo) -> bool:
+        """Set up a new actor. Return whether the trial has another step, or else is parked.
+
+        The actor's first step is answered with its configuration, and its second shows its versions.
+        """
         if (expected := self._workers.pop(trial.trial_id, None)) is not None:
             self._candidates.pop(trial.trial_id)
-            self._listener.lost(
-                expected, Loss("Tune gave its trial to another worker.", blame=Blame.BYSTANDER)
-            )
+            failure = Loss("Tune gave its trial to another worker.", blame=Blame.BYSTANDER)
+            self._listener.lost(expected, failure)
         self._starting[trial.trial_id] = trial
-        if hello.versions is None:
-            hello.actor.prepare.remote(self._provisions.setup_for(hello.node_id))
+        if info.versions is None:
+            info.actor.prepare.remote(self._setup.config_for(info.node_id))
             return True
-        if (problem := self._provisions.problem_with(hello.versions, hello.node)) is not None:
-            self._listener.failed(self._executor, problem)
+        if (error := self._setup.version_error(info.versions, info.node)) is not None:
+            self._listener.failed(self._executor, error)
             return False
         del self._starting[trial.trial_id]
-        worker = _TuneWorker(self._executor, hello, trial, self._news, self.listening)
+        worker = _TuneWorker(self._executor, info, trial, self._queue, self.clock)
         self._workers[trial.trial_id] = worker
-        worker.parked, self.staffed, self._false_starts = True, True, 0
-        with self.listening.paused():
-            self._listener.joined(worker)
+        self.had_worker = True
+        self._failed_starts = 0
+        self._listener.joined(worker)
         return False
 
-    def failed(self, trial: Trial, text: str) -> None:
+    def on_trial_error(self, trial: Trial, message: str) -> None:
         if (worker := self._workers.pop(trial.trial_id, None)) is not None:
-            with self.listening.paused():
-                reason, blame = _explain(text, worker.hello)
-                self._listener.lost(worker, Loss(reason, worker.node, worker.pid, blame))
+            with self.clock.paused():
+                failure = cluster.worker_failure(message, worker.info)
+            self._listener.lost(worker, failure)
         elif self._starting.pop(trial.trial_id, None) is not None:
-            self._false_starts += 1
-            if self._false_starts >= _FALSE_STARTS + self.wanted or start_failure(text):
-                problem = start_failure(text) or RuntimeError(f"Ray's workers cannot be started: {text}")
-                self._listener.failed(self._executor, problem)
+            self._failed_starts += 1
+            error = cluster.permanent_start_error(message)
+            if error is None and self._failed_starts >= _MAX_FAILED_STARTS + self.wanted_workers:
+                error = RuntimeError(f"Ray's workers cannot be started: {message}")
+            if error is not None:
+                self._listener.failed(self._executor, error)
 
-    def lose_all(self, text: str) -> None:
-        """The experiment has ended with an error that Tune does not expect, such as a kill for memory."""
+    def on_experiment_error(self, message: str) -> None:
+        """Report every worker as lost, after an error that Tune does not handle, such as a memory kill."""
         for worker in self._workers.values():
-            if "low on memory" in text:
-                reason, blame = _explain(text, worker.hello)
+            if cluster.is_memory_kill(message):
+                failure = cluster.worker_failure(message, worker.info)
             else:
-                reason, blame = shorten(f"Ray Tune stopped: {text}", 300), Blame.BYSTANDER
-            self._listener.lost(worker, Loss(reason, worker.node, worker.pid, blame))
+                reason = shorten(f"Ray Tune stopped: {message}", 300)
+                failure = Loss(reason, worker.node, worker.pid, Blame.BYSTANDER)
+            self._listener.lost(worker, failure)
 
-    def is_of_candidates(self, trial: Trial) -> bool:
-        """False for a trial that only starts a worker, and for a refit."""
+    def has_candidates(self, trial: Trial) -> bool:
+        """False for a trial that only starts a worker, and for a refit, whose number is negative."""
         return trial.trial_id in self._candidates and min(self._candidates[trial.trial_id].numbers) >= 0
 
     def scores(self, trial: Trial) -> dict[str, Any]:
-        if not self.is_of_candidates(trial):
+        """What Tune's results show for a trial."""
+        if not self.has_candidates(trial):
             return {}
         job, numbers = self._candidates[trial.trial_id]
-        with self.listening.paused():
-            return self._listener.describe(job, sorted(numbers))
+        return self._listener.describe(job, sorted(numbers))
 
     def forget(self, trial: Trial) -> None:
         self._candidates.pop(trial.trial_id, None)
 
-    def call_user(self, hook: Callable[..., Any], **info: Any) -> None:
+    def call_user_hook(self, hook: Callable[..., Any], **info: Any) -> None:
         try:
-            with self.listening.paused():
+            with self.clock.paused():
                 hook(**info)
         except BaseException as error:
             self._listener.failed(self._executor, error)
 
     def look_ahead(self) -> None:
-        """Only while every batch is under way, since a proposal holds up Tune's loop."""
+        """Let the searchers propose, but only once every batch has started: that holds up Tune's loop."""
         pending = (worker.trial.status == Trial.PENDING for worker in self._workers.values())
-        if not self._news and not any(pending):
-            with self.listening.paused():
-                self._listener.look_ahead()
+        if not self._queue and not any(pending):
+            self._listener.look_ahead()
 
 
-def _config(batch: Batch) -> dict[str, Any]:
-    """A lone candidate's parameters. Where several differ in one, it has the tuple of their values."""
-    candidates = {member.trial: member.params for task in batch.tasks for member in task.candidates}
+def _trial_config(batch: Batch) -> dict[str, Any]:
+    """The parameters of a batch's candidates. One in which they differ has the tuple of their values."""
+    params = {candidate.trial: candidate.params for task in batch.tasks for candidate in task.candidates}
     config = {}
-    for name, cells in by_name(list(candidates.values())).items():
-        values = tuple(map(_loggable, cells.values()))
-        config[name] = values[0] if len(set(map(repr, values))) == 1 else values
+    for name, column in by_name(list(params.values())).items():
+        values = tuple(map(_loggable, column.values()))
+        all_equal = len(set(map(repr, values))) == 1
+        config[name] = values[0] if all_equal else values
     return config
 
 
 def _loggable(value: Any) -> Any:
-    """Tune would take a dict for more parameters, and copy an estimator several times over."""
+    """Other objects become text: Tune would read a dict as more parameters, and copy an estimator often."""
     if isinstance(value, np.generic):
         return value.item()
     if type(value) in (tuple, list):
         return type(value)(map(_loggable, value))
     return value if isinstance(value, str | int | float | None) else label(value)
-
-
-def _explain(text: str, worker: WorkerInfo) -> tuple[str, Blame]:
-    if "low on memory" in text:
-        # Ray kills several workers at a time, and not only the one that took the memory.
-        listed = re.findall(_MEMORY_USED, text) or re.findall(_MEMORY_TABLE, text)
-        sizes = {int(pid): float(size) for pid, size in listed}
-        largest = sizes.get(worker.pid, 0) == max(sizes.values(), default=0)
-        return "Ray ended it because its node ran out of memory.", Blame.CRASH if largest else Blame.BYSTANDER
-    # A node's connections break some seconds before the cluster gives it up.
-    if "is unavailable" in text or not ClusterSnapshot({"CPU": 1}).is_alive(worker.node_id):
-        return "its node was lost, or stopped answering.", Blame.NODE
-    if "SYSTEM_ERROR" in text or "INTENDED_USER_EXIT" in text:
-        return ABRUPT_END, Blame.CRASH
-    return shorten(text, 300), Blame.CRASH

@@ -1,23 +1,43 @@
-"""Temporary changes to the process-wide settings that are Ray's only way to be configured."""
+"""Reading the state of processes, and changing this one's for a while, which is how Ray is configured.
+
+The local Ray's head process imports this module, so it must stay quick to import.
+"""
 
 import logging
 import os
+import site
+import sysconfig
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
+import psutil
+
+
+def is_alive(process: psutil.Process) -> bool:
+    """A zombie does not count as alive."""
+    with suppress(psutil.Error):
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    return False
+
+
+def installation_folders() -> list[str]:
+    """The folders of the standard library and of installed packages."""
+    standard = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    return [*standard, *site.getsitepackages(), site.getusersitepackages()]
+
 
 @contextmanager
 def environment(values: Mapping[str, str]) -> Iterator[None]:
-    """Set these variables, then put back what was there."""
-    with kept_environment(*values):
+    """Set these environment variables, and restore them afterwards."""
+    with restored_environment(*values):
         os.environ.update(values)
         yield
 
 
 @contextmanager
-def kept_environment(*names: str) -> Iterator[None]:
-    """Undo changes to these variables. Other variables are other threads' business."""
+def restored_environment(*names: str) -> Iterator[None]:
+    """Restore these environment variables afterwards. Others are left alone: another thread may set them."""
     before = {name: os.environ.get(name) for name in names}
     try:
         yield
@@ -55,7 +75,7 @@ def ignored_warnings_of(package: str) -> Iterator[None]:
 
 @contextmanager
 def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    """Replace an attribute, which must exist."""
+    """Replace an existing attribute, and restore it afterwards."""
     before = getattr(owner, name)
     setattr(owner, name, value)
     try:
