@@ -3,10 +3,10 @@
 import numpy as np
 
 from orchestrator.inputs.data import dataset
+from orchestrator.inputs.plans import search_plan
 from orchestrator.inputs.setup import CVSetup
 
 
 def plan_of(search):
-    setup = CVSetup(search, dataset(np.zeros((20, 1)), np.arange(20.0)), {})
-    setup.seed = 0
-    return setup.searched("", setup.splits(setup.cv))
+    setup = CVSetup(search.to_config(), dataset(np.zeros((20, 1)), np.arange(20.0)), {}).with_seed(0)
+    return search_plan(setup, setup.splits(setup.cv))

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orchestrator.comparison import before_after as before_after
-    from orchestrator.curves import find_ranges as find_ranges
-    from orchestrator.curves import learning_curve as learning_curve
-    from orchestrator.curves import validation_curves as validation_curves
+    from orchestrator.curves.learning import learning_curve as learning_curve
+    from orchestrator.curves.validation import find_ranges as find_ranges
+    from orchestrator.curves.validation import validation_curves as validation_curves
     from orchestrator.defaults.metrics import recommend_scoring as recommend_scoring
     from orchestrator.defaults.spaces import default_space as default_space
     from orchestrator.drop_in import GridSearchCV as GridSearchCV
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from searchers import Int as Int
 
 # Each name is imported on first use, so that the command line starts without scikit-learn.
-_HOMES = {
+_MODULES = {
     "Choice": "searchers",
     "Data": "orchestrator.sweeps",
     "EarlyStopping": "orchestrator.evaluation.early_stopping",
@@ -44,20 +44,20 @@ _HOMES = {
     "recommend_scoring": "orchestrator.defaults.metrics",
     "sweep": "orchestrator.sweeps",
     "before_after": "orchestrator.comparison",
-    "find_ranges": "orchestrator.curves",
-    "learning_curve": "orchestrator.curves",
-    "validation_curves": "orchestrator.curves",
+    "find_ranges": "orchestrator.curves.validation",
+    "learning_curve": "orchestrator.curves.learning",
+    "validation_curves": "orchestrator.curves.validation",
     "findings": "orchestrator.reports.search",
     "report": "orchestrator.reports.search",
 }
-__all__ = list(_HOMES)
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'orchestrator' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return sorted(_MODULES)

@@ -1,74 +1,84 @@
 """`GridSearchCV` and `RandomizedSearchCV`, with scikit-learn's arguments, results, warnings and errors."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from copy import copy, deepcopy
-from dataclasses import replace
+from abc import abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import model_selection
 
-from orchestrator.base_search import SearchEstimator
-from orchestrator.diagnostics.failures import tell_failures
+from orchestrator.base_search import BaseSearchCV
+from orchestrator.config import SearchConfig
+from orchestrator.diagnostics.failures import warn_of_failures
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.evaluation.steps import Step, build
-from orchestrator.inputs import data as intake
-from orchestrator.inputs import plans
-from orchestrator.inputs.checks import shapes_of
+from orchestrator.inputs.checks import one_per_set_of_names
+from orchestrator.inputs.data import Metadata, dataset, route
+from orchestrator.inputs.plans import drop_in_plan, list_candidates
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import repeatable
-from orchestrator.results.parameters import by_name, label
-from orchestrator.results.records import Rows, Split
+from orchestrator.protocols import CV, ArrayLike, Estimator, Params
+from orchestrator.results.records import Split
 from orchestrator.results.versions import minor_release
 from orchestrator.run_context import RunContext
 from orchestrator.scheduling.listed import Listed
-from orchestrator.scheduling.plan import Budget, Plan
 from searchers import Problem, Space
 
 
-class _AsGiven(CVSetup):
+class _SklearnSetup(CVSetup):
     """Takes groups, weights and names just as scikit-learn does, and so fails where and how it fails."""
 
-    def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
+    def _route(self, given: Params) -> Metadata:
         weigh_scores = minor_release("sklearn") >= (1, 7)  # Before that, its searches weight only the fit.
-        return intake.route(self.search, self.scorer, self.data.X, given, weigh_scores)
+        return route(self._router, self.scorer, self.data.X, given, weigh_scores)
 
-    def splitter(self, cv: Any) -> Any:
+    def _splitter(self, cv: CV) -> CV:
         return cv
 
-    def _checked(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
+    def checked_problem(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
         """Nothing is stored, so the candidates need no space of their own, which is slow to make."""
-        for params in shapes_of(searcher.candidates):
+        for params in one_per_set_of_names(searcher.candidates):
             build(Step("", self.unfitted, params), None)
         return Problem(Space({"candidate": range(len(searcher.candidates))}), seed=0)
 
 
-class _DropIn(SearchEstimator):
-    _sklearn_compatible = True
+class _DropIn(BaseSearchCV):
+    #: scikit-learn's class of the same name.
     _original: ClassVar[Any]
-    _searcher: ClassVar[str]
-    return_train_score: bool
 
-    def _candidates(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _candidates(self) -> dict[str, Any]:
+        """The config's `space` and `candidates`."""
 
-    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+    def _validate(self) -> None:
+        """Raise scikit-learn's own error for a bad argument."""
+        validate_params(self._original(**self.get_params(deep=False)))
+
+    def to_config(self) -> SearchConfig:
+        settings: dict[str, Any] = {"aggregate": "mean", **self._settings(), **self._candidates()}
+        return SearchConfig(**settings, sklearn_compatible=True)
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Cross-validate every candidate, and refit the best."""
-        self._check()
+        self._validate()
+        config = self.to_config()
         self._forget()
-        options, setup = self._options(), _AsGiven(self, intake.dataset(X, y), params)
+        options = config.options()
+        setup = _SklearnSetup(config, dataset(X, y), params)
         # In scikit-learn's order, which matters where the sampler and the splitter share a generator.
-        candidates, splits = self._listed(), setup.splits(setup.cv)
-        plan = self._plan_of(setup, candidates, splits, None)
-        if self.verbose > 0:
+        candidates = list_candidates(config)
+        splits = setup.splits(setup.cv)
+        plan = drop_in_plan(setup, candidates, splits)
+        if config.verbose > 0:
             folds, count = len(splits), len(candidates)
             print(f"Fitting {folds} folds for each of {count} candidates, totalling {folds * count} fits")
         with RunContext("search", options) as context:
             self._run(context, setup, plan)
         if callable(self.refit) and hasattr(self, "best_score_"):
             del self.best_score_
-        tell_failures(self.result_)
+        warn_of_failures(self.result_)
         for name, means in self.cv_results_.items():
             if name.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
                 warnings.warn(
@@ -76,55 +86,21 @@ class _DropIn(SearchEstimator):
                 )
         return self
 
-    def _check(self) -> None:
-        validate_params(self._original(**self.get_params(deep=False)))
-
-    def _make_plan(self, setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Plan:
-        return self._plan_of(setup, self._listed(), splits, rows)
-
-    def _plan_of(
-        self, setup: CVSetup, candidates: list[dict[str, Any]], splits: Sequence[Split], rows: Rows | None
-    ) -> Plan:
-        plan = setup.listed("", candidates, splits, rows, self.return_train_score)
-        axes = {name: self._axis(name, list(cells.values())) for name, cells in by_name(candidates).items()}
-        about = replace(plan.about, searcher=self._searcher, axes=axes)
-        budget = Budget(seconds=self.time_budget)
-        return replace(plan, about=about, budget=budget, choose=self._choose, refit=bool(self.refit))
-
-    def _listed(self) -> list[dict[str, Any]]:
-        candidates = self._candidates()
-        if (count := candidates.__len__()) > plans.LARGEST_GRID:
-            raise ValueError(f"There are {count:,} candidates, and the limit is {plans.LARGEST_GRID:,}.")
-        if count == 0:
-            raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
-        return list(candidates)
-
-    def _axis(self, name: str, values: list[Any]) -> dict[str, Any]:
-        labels = dict.fromkeys(map(label, {id(value): value for value in values}.values()))
-        return {
-            "ranged": False,
-            "low": None,
-            "high": None,
-            "log": False,
-            "integer": False,
-            "values": list(labels),
-        }
-
 
 class GridSearchCV(_DropIn):
     """scikit-learn's `GridSearchCV`, with shared work done once. `n_jobs=None` means all cores."""
 
-    _original, _searcher = model_selection.GridSearchCV, "Grid()"
+    _original = model_selection.GridSearchCV
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         param_grid: Any,
         *,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
-        cv: Any = None,
+        cv: CV = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
         error_score: Any = np.nan,
@@ -134,25 +110,25 @@ class GridSearchCV(_DropIn):
         self.n_jobs, self.refit, self.verbose, self.pre_dispatch = n_jobs, refit, verbose, pre_dispatch
         self.error_score, self.return_train_score = error_score, return_train_score
 
-    def _candidates(self) -> Any:
-        return model_selection.ParameterGrid(self.param_grid)
+    def _candidates(self) -> dict[str, Any]:
+        return {"space": self.param_grid, "candidates": model_selection.ParameterGrid(self.param_grid)}
 
 
 class RandomizedSearchCV(_DropIn):
     """scikit-learn's `RandomizedSearchCV`, with the same candidates for a seed."""
 
-    _original, _searcher = model_selection.RandomizedSearchCV, "Random()"
+    _original = model_selection.RandomizedSearchCV
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Estimator,
         param_distributions: Any,
         *,
         n_iter: int = 10,
         scoring: Any = None,
         n_jobs: int | None = None,
         refit: Any = True,
-        cv: Any = None,
+        cv: CV = None,
         verbose: int = 0,
         pre_dispatch: int | str = "2*n_jobs",
         random_state: Any = None,
@@ -164,38 +140,26 @@ class RandomizedSearchCV(_DropIn):
         self.verbose, self.pre_dispatch = verbose, pre_dispatch
         self.error_score, self.return_train_score = error_score, return_train_score
 
-    def _candidates(self) -> Any:
-        return model_selection.ParameterSampler(
-            self.param_distributions, self.n_iter, random_state=self.random_state
-        )
-
-    def _axis(self, name: str, values: list[Any]) -> dict[str, Any]:
-        given = self.param_distributions
-        sources = [each[name] for each in ([given] if isinstance(given, Mapping) else given) if name in each]
-        if not all(hasattr(source, "dist") for source in sources):
-            return super()._axis(name, values)
-        return {
-            "ranged": True,
-            "low": float(min(values)),
-            "high": float(max(values)),
-            "log": all(source.dist.name in ("loguniform", "reciprocal") for source in sources),
-            "integer": all(hasattr(source, "pmf") for source in sources),
-            "values": None,
-        }
+    def _candidates(self) -> dict[str, Any]:
+        space = self.param_distributions
+        sampler = model_selection.ParameterSampler(space, self.n_iter, random_state=self.random_state)
+        return {"space": space, "candidates": sampler}
 
 
-def own_copy(model: Any) -> Any:
-    """For a verb to set up and run: an unfitted copy of a search, or the twin of one of scikit-learn's.
+def own_copy(model: Estimator) -> BaseSearchCV | None:
+    """An unfitted copy of a search, which a sweep or a nested cross-validation may change and run.
 
-    None if the model is no such search.
+    One of scikit-learn's searches becomes its drop-in. Any other model gives None.
     """
-    for twin in (GridSearchCV, RandomizedSearchCV):
-        if type(model) is twin._original:
-            model = twin(**model.get_params(deep=False))
-    if not isinstance(model, SearchEstimator):
+    for drop_in in (GridSearchCV, RandomizedSearchCV):
+        if type(model) is drop_in._original:
+            model = drop_in(**model.get_params(deep=False))
+    if not isinstance(model, BaseSearchCV):
         return None
-    search = copy(model)
-    search._forget()
-    search._check()
-    search.cv, search.random_state, search.storage = repeatable(model.cv), deepcopy(model.random_state), None
+    if isinstance(model, _DropIn):
+        model._validate()
+    config, search = model.to_config(), model.unfitted_copy()
+    search.cv = repeatable(config.cv)
+    search.random_state = deepcopy(config.random_state)
+    search.storage = None
     return search

@@ -1,28 +1,39 @@
 """`load`: open whatever was stored in a folder."""
 
 import os
-from importlib import import_module
-from operator import attrgetter
 from typing import Any
 
 from orchestrator.results.storage import StoreReader
 
-#: For each kind of run but a plain search: what makes its result from a `StoreReader`.
-_READERS = {
-    "comparison": ("orchestrator.comparison", "Comparison.read"),
-    "learning curve": ("orchestrator.curves", "LearningCurve.read"),
-    "validation curves": ("orchestrator.curves", "ValidationCurves.read"),
-    "nested": ("orchestrator.diagnostics.nested", "StoredNested"),
-    "sweep": ("orchestrator.sweeps.stored", "read"),
-}
-
 
 def load(folder: str | os.PathLike[str]) -> Any:
-    """The stored result, whether its run has finished, is running or has crashed. Nothing is unpickled."""
+    """Open the result in a `storage` folder, whether its run has finished, is running or has crashed.
+
+    A search gives a `Result`, and any other call what it returned. Nothing is unpickled.
+    """
     stored = StoreReader(folder)
-    if stored.kind in _READERS:
-        module, name = _READERS[stored.kind]
-        return attrgetter(name)(import_module(module))(stored)
-    if stored.kind in ("ranges", "study"):
-        return {name: stored.result(name) for name in stored.names}
+    # Each reader is imported late, so that opening a plain search needs no scikit-learn.
+    match stored.kind:
+        case "comparison":
+            from orchestrator.comparison import Comparison
+
+            return Comparison.read(stored)
+        case "learning curve":
+            from orchestrator.curves.learning import LearningCurve
+
+            return LearningCurve.read(stored)
+        case "validation curves":
+            from orchestrator.curves.validation import ValidationCurves
+
+            return ValidationCurves.read(stored)
+        case "nested":
+            from orchestrator.diagnostics.nested import StoredNested
+
+            return StoredNested(stored)
+        case "sweep":
+            from orchestrator.sweeps.stored import read
+
+            return read(stored)
+        case "ranges" | "study":
+            return {name: stored.result(name) for name in stored.names}
     return stored.result()

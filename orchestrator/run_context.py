@@ -1,48 +1,59 @@
-"""The path that a verb takes from its plans to their outcomes."""
+"""`RunContext`: runs a call's plans, with its folder open and its warnings gathered."""
 
+import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, Self
 
-from orchestrator.diagnostics.failures import repeat_warnings
-from orchestrator.evaluation.context import WarningCounts
+from orchestrator.evaluation.context import WarningCounts, counting_warnings
 from orchestrator.executors.options import Options
 from orchestrator.executors.run import run
 from orchestrator.results.storage import StorageError, Store, StoreReader
 from orchestrator.scheduling.plan import Plan, SearchOutcome
+from orchestrator.wording import without_numbers
 
 
 class RunContext:
-    """One call of a verb. It holds the folder, if there is one, and gives each warning once as it ends."""
+    """The `with` block of one call. It locks the storage folder, and gives each warning once as it ends.
+
+    `kind` is the kind of run that the folder holds. A time budget counts from `started`, by `time.monotonic`.
+    """
 
     def __init__(
-        self, kind: str, options: Options, opener: type[Store] = Store, started: float | None = None
+        self, kind: str, options: Options, store_type: type[Store] = Store, started: float | None = None
     ) -> None:
-        """A time budget counts from `started`, by `time.monotonic`."""
-        self._started = started
-        self._options, self._stack, self.warned = options, ExitStack(), WarningCounts()
+        self._options, self._started = options, started
+        self._stack = ExitStack()
+        self.warnings = WarningCounts()
         folder = options.storage
-        self.store = None if folder is None else self._stack.enter_context(opener(folder, kind))
+        self.store = None if folder is None else self._stack.enter_context(store_type(folder, kind))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._stack.__exit__(*error)
-        repeat_warnings(self.warned)
+        _warn_once_each(self.warnings)
+
+    def counting_warnings(self) -> AbstractContextManager[None]:
+        """Count the warnings of the caller's own work with those of the fits."""
+        return counting_warnings(self.warnings)
 
     def attempt(self, plans: Sequence[Plan], fair: bool = False) -> list[SearchOutcome]:
-        """Run the plans as one experiment. What ended any of them early is in its outcome."""
+        """Run the plans together. An error that ended one of them is in its outcome, and is not raised.
+
+        With `fair` they share the workers' time and one deadline, instead of running in turn.
+        """
         outcomes = run(plans, self._options, self.store, fair, self._started)
         for outcome in outcomes:
-            self.warned.update(outcome.warned)
+            self.warnings.update(outcome.warned)
         return outcomes
 
     def run(self, plans: Sequence[Plan], layout: Any = None) -> list[SearchOutcome]:
-        """The same, but it raises what ended any of them, Ctrl-C before all else.
+        """Run the plans together, and raise what ended any of them, Ctrl-C before any other error.
 
-        `layout` is what `load` needs beside the records. A new folder gets it at once, in case the run is
-        killed; an earlier one is replaced only when the folder has accepted the plans.
+        `layout` is the JSON that `load` needs beside the searches. A new folder gets it at once, in case the
+        run is killed. An earlier one is replaced only when the folder has accepted the plans.
         """
         store = None if layout is None else self.store
         if store:
@@ -56,3 +67,19 @@ class RunContext:
         if errors := [outcome.error for outcome in outcomes if outcome.error is not None]:
             raise min(errors, key=lambda error: isinstance(error, Exception))
         return outcomes
+
+
+def _warn_once_each(given: WarningCounts) -> None:
+    """Warnings of one category that differ only in their numbers count as the same."""
+    first_text: dict[tuple[type[Warning], str], str] = {}
+    counts = WarningCounts()
+    for (category, text), count in given.items():
+        kind = category, without_numbers(text)
+        first_text.setdefault(kind, text)
+        counts[kind] += count
+    for kind, count in counts.most_common():
+        category, text = kind[0], first_text[kind]
+        # A category may have a constructor of its own, whose arguments only its author knows.
+        warning = category.__new__(category)
+        Warning.__init__(warning, text if count == 1 else f"{text.rstrip()} [{count} times]")
+        warnings.warn(warning, stacklevel=4)

@@ -31,3 +31,8 @@ def suggestion(word: object, choices: Iterable[str], otherwise: str = "") -> str
     if close:
         return f"Did you mean {quoted(by_lower[close[0]])}?"
     return otherwise or f"Choose from {listed(by_lower.values(), 16)}."
+
+
+def without_numbers(text: str) -> str:
+    """What is the same in messages that differ only in their numbers."""
+    return text.translate(str.maketrans("", "", "0123456789.+-"))

@@ -1,4 +1,4 @@
-"""Scores by point and fold, and the two landmarks that give them a scale."""
+"""Scores by point and fold, and the scores of chance and of perfection that give them a scale."""
 
 import warnings
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.result import Result
 
 
-def matrix(result: Result, part: str, count: int) -> np.ndarray:
+def score_matrix(result: Result, part: str, count: int) -> np.ndarray:
     """A row for each of `count` candidates; NaN where a fold failed or has not run. Pooled: one column."""
     about, folds = result.about, result.folds
     if about.pooled and part == "test":
@@ -27,7 +27,7 @@ def matrix(result: Result, part: str, count: int) -> np.ndarray:
     return scores
 
 
-def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
+def score_columns(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
     """The columns that both kinds of curve have."""
     columns: dict[str, Any] = {}
     for part, scores in {"test": test, "train": train}.items():
@@ -35,7 +35,7 @@ def summary(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
     return columns | {"test_scores": test.tolist(), "train_scores": train.tolist()}
 
 
-def landmarks(setup: CVSetup) -> Sequence[float]:
+def chance_and_perfect(setup: CVSetup) -> Sequence[float]:
     """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
     y, scorer = setup.data.y, setup.deciding_scorer
     known = is_builtin(scorer) or (calls_score_method(scorer) and setup.metric_label in ("accuracy", "r2"))

@@ -1,4 +1,4 @@
-"""Validation curves: each parameter varied on its own."""
+"""Validation curves, which vary each parameter on its own, and `find_ranges`, which follows them outwards."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.curves.scores import matrix, summary
+from orchestrator.curves.scores import score_columns, score_matrix
 from orchestrator.defaults.spaces import default_space
-from orchestrator.diagnostics.failures import tell_curve_failures
+from orchestrator.diagnostics.failures import warn_of_curve_failures
 from orchestrator.executors.options import check_positive
+from orchestrator.inputs.plans import listed_plan
+from orchestrator.inputs.setup import ModelSetup
+from orchestrator.protocols import ArrayLike, Estimator
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import StoreReader
 from orchestrator.run_context import RunContext
-from orchestrator.subject import Subject
-from searchers import Space
+from searchers import Float, Int, Space
 from searchers.dimensions import is_number
 from searchers.identity import token
 
@@ -26,6 +28,10 @@ if TYPE_CHECKING:
 
 POINTS = 9
 _MOST_VALUES = 1000
+#: How many times `find_ranges` draws the curves. It widens the ranges between them.
+_ROUNDS = 5
+#: How far one round moves an end on a log scale. Counts move less, as they often set the cost of a fit.
+_FACTOR, _COUNT_FACTOR = 30, 2
 
 
 class Line(NamedTuple):
@@ -45,6 +51,8 @@ Layout = tuple[list[Line], list[dict[str, Any]]]
 
 @dataclass(frozen=True, repr=False)
 class ValidationCurves:
+    """Training and validation scores along each parameter."""
+
     lines: Sequence[Line]
     result: Result
 
@@ -55,7 +63,7 @@ class ValidationCurves:
     def scores(self, name: str, part: str = "test") -> np.ndarray:
         """One parameter's scores by value and fold. `part` is "test" or "train"."""
         count = 1 + max(max(line.trials) for line in self.lines)
-        return matrix(self.result, part, count)[{line.name: line for line in self.lines}[name].trials]
+        return score_matrix(self.result, part, count)[{line.name: line for line in self.lines}[name].trials]
 
     @property
     def table(self) -> pa.Table:
@@ -70,7 +78,7 @@ class ValidationCurves:
             "number": pa.array([float(v) if is_number(v) else None for v in line.values], pa.float64()),
             "best": [row == best for row in range(len(line.values))],
         }
-        return pa.table(columns | summary(self.scores(line.name), self.scores(line.name, "train")))
+        return pa.table(columns | score_columns(self.scores(line.name), self.scores(line.name, "train")))
 
     def gains(self, name: str, part: str = "test") -> np.ndarray:
         """Mean scores, signed so that higher is better."""
@@ -91,23 +99,23 @@ class ValidationCurves:
     @property
     def verdict(self) -> str:
         """A sentence per parameter."""
-        return "\n".join(f"{line.name}: {self._judge(line)}." for line in self.lines)
+        return "\n".join(f"{line.name}: {self._describe(line)}." for line in self.lines)
 
-    def _judge(self, line: Line) -> str:
+    def _describe(self, line: Line) -> str:
         if (best := self._best(line)) is None:
             return "no value was scored on every fold"
         test, train = self.gains(line.name), self.gains(line.name, "train")
         worse = test < test[best] - self.noise(line.name)
         if not worse.any():
             return "makes no clear difference"
-        said = [f"best at {_short(line.values[best])}"]
+        phrases = [f"best at {_short(line.values[best])}"]
         for end in (0, len(test) - 1) if all(map(is_number, line.values)) else ():
             if worse[end]:
                 fault = "underfits" if train[end] < train[best] else "overfits"
-                said.append(f"{fault} at {_short(line.values[end])}")
+                phrases.append(f"{fault} at {_short(line.values[end])}")
             elif end == best:
-                said.append("which is the edge of the range")
-        return ", ".join(sorted(said, key=lambda text: text.startswith(("under", "over"))))
+                phrases.append("which is the edge of the range")
+        return ", ".join(sorted(phrases, key=lambda text: text.startswith(("under", "over"))))
 
     def plot(self) -> "Figure":
         from orchestrator import plots
@@ -124,22 +132,37 @@ class ValidationCurves:
 
 
 def validation_curves(
-    estimator: Any, space: Any, X: Any, y: Any = None, *, n_points: int = POINTS, **settings: Any
+    estimator: Estimator,
+    space: Any,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    n_points: int = POINTS,
+    **settings: Any,
 ) -> ValidationCurves:
     """Training and validation scores along each parameter of `space`, with the others held.
 
-    They are held at the estimator's own values or, given a fitted search, at its best. `space=None` is the
-    search's space, or the built-in one. A range gives `n_points` values, and a list all of its own.
-    `settings` are those of `learning_curve`.
+    Parameters
+    ----------
+    estimator
+        An estimator, whose own values are held, or a fitted search, whose best ones are.
+    space
+        The parameters to vary. None is the search's space, or the built-in one.
+    X, y
+        As for `learning_curve`.
+    n_points
+        How many values a range gives. A list gives all of its own.
+    **settings
+        As for `learning_curve`.
     """
     check_positive("n_points", n_points, whole=True)
-    setup = Subject(estimator, X, y, settings)
-    with RunContext("validation curves", setup.options) as context:
+    setup = ModelSetup(estimator, X, y, settings)
+    with RunContext("validation curves", setup.config.options()) as context:
         splits = setup.folds(context.store)
-        lines, candidates = lines_of(setup, space, splits, n_points)
-        layout = [line._replace(values=_plain(line.values)) for line in lines]
-        (outcome,) = context.run([setup.listed("curves", candidates, splits)], layout)
-    tell_curve_failures([outcome.result])
+        lines, candidates = curve_layout(setup, space, splits, n_points)
+        layout = [line._replace(values=_as_json(line.values)) for line in lines]
+        (outcome,) = context.run([listed_plan(setup, "curves", candidates, splits)], layout)
+    warn_of_curve_failures([outcome.result])
     return ValidationCurves(lines, outcome.result)
 
 
@@ -147,13 +170,12 @@ def _short(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else label(value)
 
 
-def _plain(values: Sequence[Any]) -> list[Any]:
+def _as_json(values: Sequence[Any]) -> list[Any]:
     return [v if v is None or type(v) in (int, float, bool) else label(v) for v in values]
 
 
-def space_of(setup: Subject, space: Any, splits: Sequence[Split]) -> Space:
-    for name in ("space", "param_grid", "param_distributions"):
-        space = getattr(setup.source, name, None) if space is None else space
+def _space(setup: ModelSetup, space: Any, splits: Sequence[Split]) -> Space:
+    space = setup.config.space if space is None else space
     if space is None:
         space = default_space(
             setup.estimator, setup.data.X, setup.data.y, n_train=min(s.n_train for s in splits)
@@ -161,14 +183,14 @@ def space_of(setup: Subject, space: Any, splits: Sequence[Split]) -> Space:
     return Space(space)
 
 
-def lines_of(setup: Subject, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
-    """Of a search's own space, the parameters that its winner lacks are left out: they are other models'."""
-    whole = space_of(setup, space, splits)
-    names = [name for name in whole.names if space is not None or name in setup.best]
-    return lay_out(whole, names or whole.names, setup.best, n_points)
+def curve_layout(setup: ModelSetup, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
+    """The points to score. Of a search's own space, only the parameters that its winner has are varied."""
+    whole = _space(setup, space, splits)
+    names = [name for name in whole.names if space is not None or name in setup.best_params]
+    return _lay_out(whole, names or whole.names, setup.best_params, n_points)
 
 
-def lay_out(space: Space, names: Sequence[str], best: Mapping[str, Any], n_points: int) -> Layout:
+def _lay_out(space: Space, names: Sequence[str], best: Mapping[str, Any], n_points: int) -> Layout:
     lines, trials, candidates = [], dict[Any, int](), list[dict[str, Any]]()
     for name in names:
         points = _points(space, name, best, n_points)
@@ -196,3 +218,63 @@ def _points(space: Space, name: str, best: Mapping[str, Any], n_points: int) -> 
             points.setdefault(token(value), held | {name: value})
     found = list(points.values())
     return sorted(found, key=lambda p: p[name]) if all(is_number(p[name]) for p in found) else found
+
+
+def find_ranges(
+    estimator: Estimator, space: Any, X: ArrayLike, y: ArrayLike | None = None, **settings: Any
+) -> dict[str, Any]:
+    """A space to search: each `Float` and `Int` widened, up to four times, while its end might be the best.
+
+    Ends at which the estimator fails are cut off. The arguments are those of `validation_curves`.
+    """
+    setup = ModelSetup(estimator, X, y, settings)
+    with RunContext("ranges", setup.config.options()) as context:
+        splits = setup.folds(context.store)
+        first, *others = _space(setup, space, splits).branches
+        if others:
+            raise ValueError("find_ranges takes one dict without conditions. Call it for each alternative.")
+        found: dict[str, Any] = dict(first)
+        # For each range, the ends that may still move: 0 is the low one, and -1 the high one.
+        ends = {name: {0, -1} for name, axis in first.items() if isinstance(axis, Float | Int)}
+        for number in range(_ROUNDS):
+            if not ends:
+                break
+            varied = {name: axis for name, axis in found.items() if name in ends or axis.size == 1}
+            lines, candidates = _lay_out(Space(varied), list(varied), setup.best_params, POINTS)
+            (outcome,) = context.run([listed_plan(setup, f"round {number}", candidates, splits)])
+            if outcome.result.best_index is None and not number:
+                warn_of_curve_failures([outcome.result])
+            curves = ValidationCurves(lines, outcome.result)
+            for name, values, *_ in (line for line in lines if line.name in ends):
+                ends[name] = {
+                    end for end in ends[name] if number < _ROUNDS - 1 and _may_improve_past(curves, name, end)
+                }
+                worked = np.array(values)[~np.isnan(curves.gains(name))].tolist() or values
+                found[name] = _widened(found[name], worked[0], worked[-1], ends[name])
+            ends = {name: left for name, left in ends.items() if left}
+    return found
+
+
+def _may_improve_past(curves: ValidationCurves, name: str, end: int) -> bool:
+    """Whether the best may lie past this end: it has neither fallen, nor levelled off after a rise."""
+    gains = curves.gains(name)[:: 1 if end == 0 else -1]
+    if np.isnan(gains[0]):
+        return False
+    noise, best = curves.noise(name), np.nanmax(gains)
+    flat, level = best - np.nanmin(gains) <= noise, np.ptp(gains[:3]) <= noise / 2
+    return bool(gains[0] >= best - noise and (flat or not level))
+
+
+def _widened(axis: Float | Int, low: Any, high: Any, ends: set[int]) -> Float | Int:
+    if axis.log:
+        factor = _COUNT_FACTOR if axis.integer else _FACTOR
+        lower, higher = (max(low // factor, 1) if axis.integer else low / factor), high * factor
+    else:
+        lower, higher = 2 * low - high, 2 * high - low
+        # A parameter that was never negative probably cannot be.
+        if lower <= 0 <= low:
+            lower = (low % axis.step or min(axis.step, low)) if axis.step else low / 10
+    low, high = (lower if 0 in ends else low), (higher if -1 in ends else high)
+    if isinstance(axis, Int):
+        return Int(low, high, axis.log, axis.step)
+    return Float(float(f"{low:.6g}"), float(f"{high:.6g}"), axis.log, axis.step)

@@ -1,4 +1,4 @@
-"""Telling the caller of what went wrong in the fits: each distinct thing once, with a count."""
+"""Errors and warnings about failed fits. Each distinct cause is shown once, with a count."""
 
 import warnings
 from collections import Counter
@@ -7,37 +7,18 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
-from orchestrator.evaluation.context import WarningCounts
 from orchestrator.results.result import Result
+from orchestrator.wording import without_numbers
 
 _MOST_SHOWN = 10
 
 
-def repeat_warnings(warned: WarningCounts) -> None:
-    """Warnings of one category that differ only in their figures count as the same."""
-    first: dict[tuple[type[Warning], str], str] = {}
-    counts = WarningCounts()
-    for (category, text), count in warned.items():
-        kind = category, _without_figures(text)
-        first.setdefault(kind, text)
-        counts[kind] += count
-    for kind, count in counts.most_common():
-        text = first[kind] if count == 1 else f"{first[kind].rstrip()} [{count} times]"
-        # A category may have a constructor of its own, which only its author can call.
-        warning = kind[0].__new__(kind[0])
-        Warning.__init__(warning, text)
-        warnings.warn(warning, stacklevel=4)
-
-
-def _without_figures(text: str) -> str:
-    return text.translate(str.maketrans("", "", "0123456789.+-"))
-
-
 def is_over(result: Result) -> bool:
+    """Whether a search came to its own end."""
     return result.stop_reason not in ("unfinished", "interrupted", "error")
 
 
-def tell_failures(result: Result) -> None:
+def warn_of_failures(result: Result) -> None:
     """Raise if nothing can win; otherwise warn, in the words that scikit-learn's searches use."""
     folds, about = result.folds, result.about
     failed = folds["status"].to_numpy(zero_copy_only=False) != "complete"
@@ -72,7 +53,7 @@ def tell_failures(result: Result) -> None:
         )
 
 
-def tell_curve_failures(results: Iterable[Result]) -> None:
+def warn_of_curve_failures(results: Iterable[Result]) -> None:
     """A curve can do without some of its points. Raise if it has none; otherwise warn once."""
     results = list(results)
     errors = [error for result in results for error in result.folds["error"].drop_null().to_pylist()]
@@ -90,7 +71,7 @@ def _details(errors: list[str], what: str) -> str:
     counts = Counter[str]()
     for error in errors:
         cause, _, trace = error.partition("\n")
-        examples.setdefault(kind := _without_figures(cause), trace or cause)
+        examples.setdefault(kind := without_numbers(cause), trace or cause)
         counts[kind] += 1
     return "Below are more details about the failures:\n" + "\n".join(
         f"{'-' * 80}\n{count} {what} failed with the following error:\n{examples[kind]}"

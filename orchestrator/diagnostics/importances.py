@@ -1,4 +1,4 @@
-"""What each fold's model makes of each feature, under the features' own names."""
+"""Each fold's coefficients or feature importances, under the features' own names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,20 +23,24 @@ from orchestrator.results.records import Rows, sign_of
 _MOST_PERMUTED_ROWS = 2000
 
 
-class Weights(NamedTuple):
+class ModelImportances(NamedTuple):
+    """One model's values. `kind` is a word for them, such as "coefficient"."""
+
     kind: str
     by_feature: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Importances:
+    """The features' importances in each outer fold's model, and in the model of all rows."""
+
     kind: str
     names: list[str]
     #: A row per fold, and a last one for the model of all rows; NaN where a model dropped the feature.
     values: np.ndarray
 
     @classmethod
-    def of(cls, weights: Sequence[Weights]) -> Self:
+    def of(cls, weights: Sequence[ModelImportances]) -> Self:
         names = list(dict.fromkeys(name for each in reversed(weights) for name in each.by_feature))
         values = [[each.by_feature.get(name, nan) for name in names] for each in weights]
         return cls(weights[0].kind, names, np.array(values))
@@ -65,20 +69,20 @@ class Importances:
         return cls(table.schema.metadata[b"kind"].decode(), table["feature"].to_pylist(), values)
 
 
-def own_weights(models: Sequence[Any], X: Any) -> Importances | None:
+def own_importances(models: Sequence[Any], X: Any) -> Importances | None:
     """The models' own coefficients or importances, if all have the same kind and can name the features."""
-    found = [weights for model in models if (weights := _own(model, _names(X))) is not None]
+    found = [weights for model in models if (weights := _own(model, _column_names(X))) is not None]
     return Importances.of(found) if len(found) == len(models) and len({w.kind for w in found}) == 1 else None
 
 
-def _names(X: Any) -> list[str] | None:
+def _column_names(X: Any) -> list[str] | None:
     if hasattr(X, "columns"):
         return list(map(str, getattr(X, "column_names", X.columns)))
     shape = X.shape if hasattr(X, "shape") else np.shape(X[:1])
     return [f"x{column}" for column in range(shape[1])] if len(shape) == 2 else None
 
 
-def _own(model: Any, names: Any) -> Weights | None:
+def _own(model: Any, names: Any) -> ModelImportances | None:
     *before, last = _flatten(model)
     # A vectorizer names its own columns, whatever was done to the text before it.
     start = next((place for place, step in enumerate(before) if hasattr(step, "vocabulary_")), 0)
@@ -99,7 +103,7 @@ def _own(model: Any, names: Any) -> Weights | None:
     if matrix.shape[1] != len(names) or len(set(names)) < len(names):
         return None
     kind, row = (kind, matrix[0]) if len(matrix) == 1 else (f"absolute {kind}", np.abs(matrix).mean(axis=0))
-    return Weights(kind, dict(zip(map(str, names), map(float, row), strict=True)))
+    return ModelImportances(kind, dict(zip(map(str, names), map(float, row), strict=True)))
 
 
 def _flatten(model: Any) -> list[Any]:
@@ -119,9 +123,9 @@ def _names_after(step: Any, names: Any) -> list[str]:
     return [renamed.get(name, name) for name in out]
 
 
-def permuted(setup: CVSetup, models: Sequence[Any], tests: Sequence[Rows]) -> Importances:
+def permutation_importances(setup: CVSetup, models: Sequence[Any], tests: Sequence[Rows]) -> Importances:
     """How much the deciding metric suffers, on each model's given rows, when one column is shuffled."""
-    X, names = setup.data.X, _names(setup.data.X)
+    X, names = setup.data.X, _column_names(setup.data.X)
     if (
         names is None
         or sparse.issparse(X)
@@ -142,6 +146,6 @@ def permuted(setup: CVSetup, models: Sequence[Any], tests: Sequence[Rows]) -> Im
             sample_weight=None if weights is None else take_rows(weights, rows),
             random_state=0,
         )
-        means = sign_of(setup.direction) * drops.get(setup.metric_label, drops).importances_mean
-        found.append(Weights("permutation importance", dict(zip(names, means, strict=True))))
+        means = sign_of(setup.config.direction) * drops.get(setup.metric_label, drops).importances_mean
+        found.append(ModelImportances("permutation importance", dict(zip(names, means, strict=True))))
     return Importances.of(found)

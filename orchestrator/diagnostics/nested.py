@@ -1,16 +1,20 @@
 """The result of a nested cross-validation, fresh or stored."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.config import ConfiguredSearch
 from orchestrator.diagnostics.assessment import Assessment, AssessmentPlots
 from orchestrator.diagnostics.failures import is_over
-from orchestrator.diagnostics.importances import Importances, own_weights, permuted
+from orchestrator.diagnostics.importances import Importances, own_importances, permutation_importances
+from orchestrator.inputs.plans import outer_fold_name
 from orchestrator.inputs.setup import CVSetup
+from orchestrator.protocols import Estimator
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import StorageError, Store, StoreReader
@@ -18,28 +22,30 @@ from orchestrator.results.storage import StorageError, Store, StoreReader
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-#: The names under which the searches are stored.
-ALL_ROWS, fold_name = "all rows", "outer {}".format
+#: The name under which the search on all rows is stored.
+ALL_ROWS = "all rows"
 
 
-class Nested:
-    """What a fresh and a stored result have in common."""
+class Nested(ABC):
+    """The result of a nested cross-validation, whether fresh or loaded from a folder."""
 
     #: Each outer fold's search as a `Result`, and the outer folds themselves.
     results: list[Result]
     splits: Sequence[Split]
 
     @property
+    @abstractmethod
     def assessment(self) -> Assessment:
-        raise NotImplementedError
+        """The winners' predictions and scores on the outer test rows."""
 
     @property
+    @abstractmethod
     def search(self) -> Any:
-        raise NotImplementedError
+        """The search on all rows."""
 
     @property
-    def _importances(self) -> Importances:
-        raise NotImplementedError
+    @abstractmethod
+    def _importances(self) -> Importances: ...
 
     @property
     def predictions(self) -> pa.Table:
@@ -102,7 +108,12 @@ class NestedResult(Nested):
     """`searches` holds each outer fold's fitted search, and `search` the one on all rows."""
 
     def __init__(
-        self, setup: CVSetup, splits: Sequence[Split], searches: list[Any], assessment: Assessment, final: Any
+        self,
+        setup: CVSetup,
+        splits: Sequence[Split],
+        searches: Sequence[ConfiguredSearch],
+        assessment: Assessment,
+        final: ConfiguredSearch | Callable[[], ConfiguredSearch],
     ) -> None:
         """`final` is the search on all rows, or a callable that runs it."""
         self._setup, self._assessment, self._final = setup, assessment, final
@@ -121,17 +132,19 @@ class NestedResult(Nested):
         return self._final
 
     @property
-    def _models(self) -> list[Any]:
+    def _models(self) -> list[Estimator]:
         return [search.best_estimator_ for search in (*self.searches, self.search)]
 
     @cached_property
     def _importances(self) -> Importances:
         tests = [*(split.test for split in self.splits), np.arange(self._setup.n_rows)]
-        return own_weights(self._models, self._setup.data.X) or permuted(self._setup, self._models, tests)
+        return own_importances(self._models, self._setup.data.X) or permutation_importances(
+            self._setup, self._models, tests
+        )
 
     def save(self, store: Store) -> None:
         """Store what `load` cannot derive from the searches. Nothing is fitted or permuted for it."""
-        if not callable(self._final) and (weights := own_weights(self._models, self._setup.data.X)):
+        if not callable(self._final) and (weights := own_importances(self._models, self._setup.data.X)):
             store.save_table("importances", weights.table())
         self.assessment.save(store, "nested")
 
@@ -141,7 +154,7 @@ class StoredNested(Nested):
 
     def __init__(self, stored: StoreReader) -> None:
         self._stored, self.splits, begun = stored, stored.splits(), set(stored.names)
-        names = map(fold_name, range(len(self.splits)))
+        names = map(outer_fold_name, range(len(self.splits)))
         self.searches = self.results = [stored.result(each) for each in names if each in begun]
 
     @cached_property

@@ -1,7 +1,7 @@
 """Mistakes in a call that would otherwise show only in its fits."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from inspect import Parameter, signature
 from itertools import islice, product
@@ -13,14 +13,15 @@ from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from orchestrator.evaluation.scoring import is_builtin, score_response
 from orchestrator.evaluation.sklearn_private import metric_function, response_methods, settings, take_rows
 from orchestrator.evaluation.steps import Step, build, last_step
+from orchestrator.protocols import ArrayLike, Estimator, Params, Scorer
 from orchestrator.results.records import Split
 from searchers import Space
 from searchers.dimensions import is_number
 
 _MOST_COMBINATIONS = 200
 _PROBED_ROWS, _PROBED_CLASSES = 2000, 20
-#: LightGBM and XGBoost take any name, so only one that is this like a real one is held to be a slip.
-_SLIP = 0.83
+#: LightGBM and XGBoost take any name, so only one that is this like a real one is taken for a typo.
+_TYPO_SIMILARITY = 0.83
 
 
 def check_kernel(X: Any) -> None:
@@ -32,7 +33,9 @@ def check_kernel(X: Any) -> None:
         raise ValueError("X should be a square kernel matrix")
 
 
-def check_answers(estimator: Any, scorer: Any, label: str, candidates: Iterable[Mapping[str, Any]]) -> None:
+def check_response_method(
+    estimator: Estimator, scorer: Scorer, label: str, candidates: Iterable[Params]
+) -> None:
     """Refuse a deciding metric that needs a method, such as `predict_proba`, which no candidate has."""
     methods = response_methods(scorer)
     if not methods or _may_have(estimator, methods):
@@ -50,7 +53,7 @@ def check_answers(estimator: Any, scorer: Any, label: str, candidates: Iterable[
     raise ValueError(f"{label} needs {' or '.join(methods)}, which {type(model).__name__} lacks. {fix}")
 
 
-def _may_have(estimator: Any, methods: Sequence[str]) -> bool:
+def _may_have(estimator: Estimator, methods: Sequence[str]) -> bool:
     """A wrapper, or a class from elsewhere, may gain a method only when it is fitted."""
     model = last_step(estimator)
     if any(hasattr(model, name) for name in methods) or not hasattr(model, "__sklearn_tags__"):
@@ -59,7 +62,9 @@ def _may_have(estimator: Any, methods: Sequence[str]) -> bool:
     return not known and ("predict" in methods or not is_regressor(model))
 
 
-def check_labels(estimator: Any, scorer: Any, label: str, y: Any, splits: Sequence[Split]) -> None:
+def check_labels(
+    estimator: Estimator, scorer: Scorer, label: str, y: ArrayLike | None, splits: Sequence[Split]
+) -> None:
     """Refuse one of scikit-learn's metrics of classes if it raises even for the right answers."""
     if y is None or not is_builtin(scorer) or "regression" in metric_function(scorer).__module__:
         return
@@ -97,17 +102,16 @@ def kinds_of_model(space: Space) -> Iterator[dict[str, Any]]:
         yield from (dict(zip(branch, values, strict=True)) for values in product(*axes))
 
 
-def shapes_of(candidates: Sequence[dict[str, Any]]) -> Iterable[dict[str, Any]]:
-    """One candidate for each set of names."""
+def one_per_set_of_names(candidates: Sequence[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     return {tuple(each): each for each in candidates}.values()
 
 
-def check_space(estimator: Any, space: Space) -> None:
-    for params in _shapes(space):
+def check_space(estimator: Estimator, space: Space) -> None:
+    for params in _structures(space):
         check_names(estimator, params)
 
 
-def _shapes(space: Space) -> Iterator[dict[str, Any]]:
+def _structures(space: Space) -> Iterator[dict[str, Any]]:
     """A point for each way in which the space's choices can change what its other names refer to."""
     for branch in space.branches:
         parents = {name for name in branch if any(other.startswith(f"{name}__") for other in branch)}
@@ -119,7 +123,7 @@ def _shapes(space: Space) -> Iterator[dict[str, Any]]:
             yield dict(zip(branch, values, strict=True))
 
 
-def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
+def check_names(estimator: Estimator, params: Params) -> None:
     parents = {
         name: value for name, value in params.items() if any(p.startswith(f"{name}__") for p in params)
     }
@@ -132,7 +136,7 @@ def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
         )
         if hasattr(owner, "get_params") and leaf in signature(type(owner).__init__).parameters:
             continue
-        if takes_any and not get_close_matches(leaf, list(owner.get_params()), cutoff=_SLIP):
+        if takes_any and not get_close_matches(leaf, list(owner.get_params()), cutoff=_TYPO_SIMILARITY):
             continue
         close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]
         close = close or get_close_matches(name, list(known), n=2)
@@ -141,3 +145,16 @@ def check_names(estimator: Any, params: Mapping[str, Any]) -> None:
         else:
             hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else f" It has {sorted(known)}."
         raise ValueError(f"Invalid parameter {name!r} for estimator {type(estimator).__name__}.{hint}")
+
+
+def starting_point(estimator: Estimator, space: Space, settings: Params, given: Params) -> dict[str, Any]:
+    """One of `start` as a point of the space. The estimator's `settings` fill in what it leaves out."""
+    point = space.match({**settings, **given}) or dict(given)
+    check_names(estimator, given)
+    if outside := set(given) - set(point) | set(given) - set(space.names):
+        raise ValueError(f"start names {sorted(outside)}, which the space does not have for that point.")
+    if not space.contains(point):
+        raise ValueError(
+            f"start has {dict(given)}, which is not a point of the space. Give each value, in range."
+        )
+    return point

@@ -1,10 +1,11 @@
 """The data and metadata of one call, shared out between the estimator, the scorer and the splitter."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
@@ -13,6 +14,7 @@ from orchestrator.evaluation.job import Dataset
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params
 from orchestrator.evaluation.steps import is_passthrough
 from orchestrator.inputs.scorers import routed_to, routing_enabled, weights_for
+from orchestrator.protocols import CV, ArrayLike, Estimator, Params, Scorer
 from orchestrator.results.fingerprint import fingerprint
 
 #: A frame of up to this many cells is copied. In a larger one, the cost of each column no longer shows.
@@ -21,39 +23,38 @@ _MOST_COPIED = 5_000_000
 
 @dataclass(frozen=True)
 class Metadata:
-    fit: Mapping[str, Any]
+    """The keywords for the estimator's `fit`, for each scorer, and for the splitter's `split`."""
+
+    fit: Params
     #: By metric.
-    score: Mapping[str, Mapping[str, Any]]
-    split: Mapping[str, Any]
+    score: Mapping[str, Params]
+    split: Params
 
 
-def dataset(X: Any, y: Any) -> Dataset:
+def dataset(X: ArrayLike | None, y: ArrayLike | None) -> Dataset:
     if X is None:
         raise ValueError("X is None: pass the table of features to fit.")
     # A frame read from a file keeps each column apart, and slices several times faster once copied.
-    if hasattr(X, "iloc") and X.ndim == 2 and X.size <= _MOST_COPIED:
+    if isinstance(X, pd.DataFrame) and X.size <= _MOST_COPIED:
         X = X.copy()
     return Dataset(*indexable(X, y))
 
 
-def mark_params(params: Mapping[str, Any]) -> dict[str, str | None]:
-    """The names of fit parameters, with the values of those that are weights."""
-    return {
+def fingerprint_metadata(fit_params: Params, groups: ArrayLike | None) -> dict[str, Any]:
+    """Tells one call's metadata from another's. Of fit parameters other than weights, only names count."""
+    marks = {
         name: fingerprint(np.asarray(value)) if _is_weight(name) else None
-        for name, value in params.items()
+        for name, value in fit_params.items()
         if value is not None
     }
-
-
-def mark_groups(groups: Any) -> dict[str, str | None]:
-    return {"groups": None if groups is None else fingerprint(np.asarray(groups))}
+    return {"fit parameters": marks, "groups": None if groups is None else fingerprint(np.asarray(groups))}
 
 
 def _is_weight(name: str) -> bool:
     return name.rpartition("__")[2] == "sample_weight"
 
 
-def check_lengths(X: Any, params: Mapping[str, Any]) -> None:
+def check_lengths(X: ArrayLike, params: Params) -> None:
     """Left alone, weights of the wrong length would be passed on unsliced and fail in every fit."""
     for name, value in params.items():
         per_row = name == "groups" or _is_weight(name)
@@ -61,7 +62,7 @@ def check_lengths(X: Any, params: Mapping[str, Any]) -> None:
             raise ValueError(f"{name} has {count_rows(value)} values, but X has {count_rows(X)} rows.")
 
 
-def router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRouter:
+def router(owner: Any, estimator: Estimator, scorer: Scorer, cv: CV) -> MetadataRouter:
     def calls(*pairs: tuple[str, str]) -> MethodMapping:
         mapping = MethodMapping()
         for caller, callee in pairs:
@@ -76,14 +77,20 @@ def router(owner: Any, estimator: Any, scorer: Any, cv: Any) -> MetadataRouter:
     )
 
 
-def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any], weigh_scores: bool = True) -> Metadata:
-    """`routes` is a `router`, or an object that has one. It is consulted only with metadata routing on.
+def route(
+    make_router: Callable[[], MetadataRouter],
+    scorer: Scorer,
+    X: ArrayLike,
+    params: Params,
+    weigh_scores: bool = True,
+) -> Metadata:
+    """Share out the keywords of `fit`. The router is made only with scikit-learn's metadata routing on.
 
     With routing off, `weigh_scores` says whether `sample_weight` reaches the metrics as well as the fit.
     """
     params = take_row_params(X, params, None)
     if routing_enabled():
-        routed = process_routing(routes, "fit", **params)
+        routed = process_routing(make_router(), "fit", **params)
         return Metadata(
             dict(routed.estimator.fit), routed_to(scorer, routed.scorer.score), routed.splitter.split
         )
@@ -92,7 +99,7 @@ def route(routes: Any, scorer: Any, X: Any, params: Mapping[str, Any], weigh_sco
     return Metadata(params, weights_for(scorer, weights), {"groups": groups})
 
 
-def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str, Any]:
+def weights_to_last_step(estimator: Estimator, params: Params) -> dict[str, Any]:
     """A pipeline refuses a bare `sample_weight`, though it can only be meant for the model at its end."""
     params, prefix = dict(params), ""
     while isinstance(estimator, Pipeline) and not routing_enabled():
@@ -103,9 +110,9 @@ def weights_to_last_step(estimator: Any, params: Mapping[str, Any]) -> dict[str,
     return params
 
 
-def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+def step_params(estimator: Estimator, params: Params) -> dict[str, dict[str, Any]] | None:
     """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
-    if type(estimator) is not Pipeline or estimator.verbose:
+    if not isinstance(estimator, Pipeline) or type(estimator) is not Pipeline or estimator.verbose:
         return None
     if estimator.transform_input not in (None, ("X_val",)):  # The defaults before and from scikit-learn 1.10.
         return None
@@ -115,7 +122,7 @@ def step_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str
     return None if shares is None or any(transformed & share.keys() for share in shares.values()) else shares
 
 
-def _split_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+def _split_params(estimator: Pipeline, params: Params) -> dict[str, dict[str, Any]] | None:
     shares: dict[str, dict[str, Any]] = {name: {} for name, _ in estimator.steps}
     if len(shares) < len(estimator.steps) or any("__" in name for name in shares):
         return None
@@ -129,7 +136,7 @@ def _split_params(estimator: Any, params: Mapping[str, Any]) -> dict[str, dict[s
     return shares
 
 
-def _routed_step_params(pipeline: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]] | None:
+def _routed_step_params(pipeline: Pipeline, params: Params) -> dict[str, dict[str, Any]] | None:
     if not all(is_passthrough(step) or hasattr(step, "fit_transform") for _, step in pipeline.steps[:-1]):
         return None
     routed, last = process_routing(pipeline, "fit", **params), pipeline.steps[-1][0]

@@ -1,41 +1,292 @@
-"""What plans say about themselves: their seed, and the identity by which they resume."""
+"""From a `CVSetup` to plans, which are all that the scheduler knows of a call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from math import nan
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils import get_tags
 
+import searchers
+from orchestrator.config import SearchConfig
+from orchestrator.defaults.cost import cost_model
+from orchestrator.defaults.spaces import default_space, own_settings
+from orchestrator.evaluation.early_stopping import EarlyStopping, EarlyStoppingSplit, booster_family
 from orchestrator.evaluation.job import Job
+from orchestrator.inputs import checks
+from orchestrator.inputs.data import step_params
+from orchestrator.inputs.scorers import check_refit, make_scoring, routing_enabled
+from orchestrator.inputs.setup import CVSetup, draw_seed
 from orchestrator.inputs.splits import digest
+from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint, parts
+from orchestrator.results.parameters import axes_of, by_name, label
+from orchestrator.results.records import SINGLE, Rows, SearchMetadata, Split
+from orchestrator.results.result import Result
+from orchestrator.results.selection import OneStandardError
+from orchestrator.results.storage import Store
+from orchestrator.scheduling.listed import Listed
+from orchestrator.scheduling.plan import Budget, Plan
+from orchestrator.scheduling.race import fold_order, in_time_order
+from searchers import GP, Grid, Problem, Searcher, Space
 
+_DEFAULT_TRIALS = 50
 #: A grid of more candidates than this is taken for a mistake.
-LARGEST_GRID = 1_000_000
+_LARGEST_GRID = 1_000_000
 
 
-def seed_of(random_state: Any) -> int | None:
-    if random_state is None or isinstance(random_state, Integral):
-        check_random_state(random_state)
-        return None if random_state is None else int(random_state)
-    return any_seed(random_state)
+def search_plan(setup: CVSetup, splits: Sequence[Split], rows: Rows | None = None, name: str = "") -> Plan:
+    """The search that the config describes. It may see only `rows`, and its winner is refitted on them."""
+    config = setup.config
+    if config.candidates is not None:
+        return drop_in_plan(setup, list_candidates(config), splits, rows, name)
+    problem = _problem(setup, splits, rows)
+    job = _job(setup, splits, rows, problem.space, config.return_train_score)
+    searcher = _searcher(config, problem.space)
+    raced = _races(config, searcher, job)
+    about = _metadata(setup, job, repr(searcher))
+    about = replace(about, axes=axes_of(problem.space), race_order=fold_order(splits) if raced else ())
+    uses_scores = raced or searcher.adaptive
+    strategy = {
+        "searcher": "Grid" if isinstance(searcher, Grid) else searcher,
+        "race": raced,
+        "window": config.window if uses_scores else None,
+        "direction": config.direction,
+        "deciding metric": about.metric if uses_scores else None,
+    }
+    return Plan(
+        job,
+        problem,
+        searcher,
+        about,
+        budget=_budget(config, searcher, problem),
+        window=config.window,
+        choose=partial(_choose, config),
+        refit=bool(config.refit),
+        name=name,
+        identity=partial(_identity, job, strategy),
+    )
 
 
-def any_seed(random_state: Any = None) -> int:
-    return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
+def listed_plan(
+    setup: CVSetup,
+    name: str,
+    candidates: Sequence[dict[str, Any]],
+    splits: Sequence[Split],
+    rows: Rows | None = None,
+    train_scores: bool = True,
+) -> Plan:
+    """A plan that scores each of these candidates on each split, and refits none."""
+    searcher = Listed(candidates)
+    problem = setup.checked_problem(searcher, splits)
+    job = _job(setup, splits, rows, problem.space, train_scores)
+    identity = partial(listed_identity, job, candidates)
+    return Plan(job, problem, searcher, _metadata(setup, job, repr(searcher)), name=name, identity=identity)
 
 
-def listed_identity(job: Job, candidates: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+def drop_in_plan(
+    setup: CVSetup,
+    candidates: list[dict[str, Any]],
+    splits: Sequence[Split],
+    rows: Rows | None = None,
+    name: str = "",
+) -> Plan:
+    """The search of a `GridSearchCV` or a `RandomizedSearchCV`, over `list_candidates(setup.config)`."""
+    config = setup.config
+    plan = listed_plan(setup, name, candidates, splits, rows, config.return_train_score)
+    axes = {key: _axis(config, key, list(cells.values())) for key, cells in by_name(candidates).items()}
+    searcher = "Grid()" if isinstance(config.candidates, ParameterGrid) else "Random()"
+    return replace(
+        plan,
+        about=replace(plan.about, searcher=searcher, axes=axes),
+        budget=Budget(seconds=config.time_budget),
+        choose=partial(_choose, config),
+        refit=bool(config.refit),
+    )
+
+
+def list_candidates(config: SearchConfig) -> list[dict[str, Any]]:
+    assert config.candidates is not None
+    if (count := config.candidates.__len__()) > _LARGEST_GRID:  # `len` would overflow for a huge grid.
+        raise ValueError(f"There are {count:,} candidates, and the limit is {_LARGEST_GRID:,}.")
+    if count == 0:
+        raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
+    return list(config.candidates)
+
+
+def _axis(config: SearchConfig, name: str, values: list[Any]) -> dict[str, Any]:
+    """What `axes_of` says of a space's parameter, for one of a drop-in."""
+    branches = [config.space] if isinstance(config.space, Mapping) else config.space
+    sources = [branch[name] for branch in branches if name in branch]
+    if all(hasattr(source, "dist") for source in sources):
+        log = all(source.dist.name in ("loguniform", "reciprocal") for source in sources)
+        integer = all(hasattr(source, "pmf") for source in sources)
+        low, high = float(min(values)), float(max(values))
+        return {"ranged": True, "low": low, "high": high, "log": log, "integer": integer, "values": None}
+    distinct = {id(value): value for value in values}.values()
+    labels = list(dict.fromkeys(map(label, distinct)))
+    return {"ranged": False, "low": None, "high": None, "log": False, "integer": False, "values": labels}
+
+
+def outer_fold_name(fold: int) -> str:
+    return f"outer {fold}"
+
+
+def inner_splits(
+    setup: CVSetup, outer: Sequence[Split], store: Store | None, prefix: str = ""
+) -> Iterable[list[Split]]:
+    """For a nested cross-validation: the search's folds within each outer fold's training rows."""
+    for fold, split in enumerate(outer):
+        yield setup.splits(setup.cv, split.train, store, prefix + outer_fold_name(fold))
+
+
+def nested_plans(
+    setup: CVSetup, outer: Sequence[Split], inner: Iterable[Sequence[Split]], prefix: str = ""
+) -> list[Plan]:
+    """For a nested cross-validation: the whole search again in each outer fold."""
+    return [
+        search_plan(setup, splits, split.train, prefix + outer_fold_name(fold))
+        for fold, (split, splits) in enumerate(zip(outer, inner, strict=True))
+    ]
+
+
+def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Problem:
+    config, estimator = setup.config, setup.unfitted
+    spec, settings = config.space, estimator.get_params()
+    if spec is None:
+        X, y = setup.rows(rows)
+        n_train = min(split.n_train for split in splits)
+        spec = default_space(estimator, X, y, n_train=n_train)
+        settings = own_settings(estimator, X, y, n_train=n_train)
+    space = Space(spec)
+    checks.check_space(estimator, space)
+    setup.check_metric(checks.kinds_of_model(space), splits)
+    if isinstance(config.refit, OneStandardError):
+        config.refit.check(space)
+    start = [config.start] if isinstance(config.start, Mapping) else config.start or ()
+    first = [checks.starting_point(estimator, space, settings, given) for given in start]
+    if (untuned := space.match(settings)) is not None:
+        first.append(untuned)
+    seed = draw_seed() if setup.seed is None else setup.seed
+    return Problem(space, seed, first, cost_model(estimator))
+
+
+def _searcher(config: SearchConfig, space: Space) -> Searcher:
+    if config.searcher != "auto":
+        return searchers.resolve(config.searcher)
+    return Grid() if space.all_lists and config.n_trials is None else GP()
+
+
+def _races(config: SearchConfig, searcher: Searcher, job: Job) -> bool:
+    if config.race is True and job.scoring.pooled:
+        raise ValueError("A race compares scores fold by fold, so race=True cannot go with pooled scoring.")
+    if config.race != "auto":
+        return bool(config.race)
+    # A race keeps only the best on one metric, which is not enough for a choice that weighs anything else.
+    one_aim = not callable(config.refit) and (len(job.scoring.metrics) == 1 or isinstance(config.refit, str))
+    return searcher.adaptive and one_aim and not job.scoring.pooled and len(job.splits) > 1
+
+
+def _budget(config: SearchConfig, searcher: Searcher, problem: Problem) -> Budget:
+    budget = Budget(config.n_trials, config.time_budget, config.patience, config.target_score)
+    if not isinstance(searcher, Grid):
+        open_ended = budget.n_trials is None and budget.seconds is None and budget.patience is None
+        return replace(budget, n_trials=_DEFAULT_TRIALS) if open_ended else budget
+    size = searcher.start(problem).size or 0
+    if min(size, budget.n_trials or size) > _LARGEST_GRID:
+        raise ValueError(
+            f"The grid has {size:,} candidates, and the limit is {_LARGEST_GRID:,}. "
+            "Use fewer values, or give n_trials and let a model-based searcher pick among them."
+        )
+    return budget
+
+
+def _choose(config: SearchConfig, result: Result) -> int:
+    """The row of the winner: the best score, or what a callable `refit` picks."""
+    if result.about.metrics != (SINGLE,):
+        check_refit(config.refit, result.about.metrics)
+    index = config.refit(result.cv_results) if callable(config.refit) else result.best_index or 0
+    if not isinstance(index, Integral):
+        raise TypeError("best_index_ returned is not an integer")
+    if not 0 <= int(index) < len(result.params):
+        raise IndexError("best_index_ index out of range")
+    if np.isnan(result.scores[index]) and not config.sklearn_compatible:
+        raise ValueError(
+            f"refit chose row {index}, which was not scored on every fold and so cannot win. "
+            "Skip rows whose mean score is NaN, for example with np.nanargmax."
+        )
+    return int(index)
+
+
+def _job(setup: CVSetup, splits: Sequence[Split], rows: Rows | None, space: Space, train_scores: bool) -> Job:
+    config, estimator, metadata = setup.config, setup.estimator, setup.metadata
+    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.pairwise:
+        checks.check_kernel(setup.data.X)
+    job = Job(
+        estimator=setup.unfitted,
+        data=setup.data,
+        splits=splits,
+        scoring=make_scoring(estimator, setup.scorer, metadata.score, splits, config.aggregate),
+        fit_params=metadata.fit,
+        step_params=step_params(estimator, metadata.fit),
+        routed=routing_enabled() and bool(metadata.fit),
+        refit_rows=rows,
+        seed=setup.seed,
+        train_scores=train_scores,
+        raises=config.error_score == "raise",
+        sklearn_compatible=config.sklearn_compatible,
+        shortcuts=config.shortcuts,
+    )
+    return replace(job, early_stopping=_early_stopping(setup, job, space)) if config.early_stopping else job
+
+
+def _early_stopping(setup: CVSetup, job: Job, space: Space) -> EarlyStoppingSplit:
+    name, final = ("", job.estimator) if job.step_params is None else job.estimator.get_params()["steps"][-1]
+    choices = [value for branch in space.branches if name in branch for value in branch[name].values or ()]
+    if not any(map(booster_family, choices or [final])):
+        raise ValueError(
+            "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
+            f"step of a Pipeline; got {type(final).__name__}."
+        )
+    given = setup.config.early_stopping
+    settings = given if isinstance(given, EarlyStopping) else EarlyStopping()
+    return EarlyStoppingSplit(
+        settings, setup.seed or 0, setup.groups, in_time_order(job.splits), setup.classifier
+    )
+
+
+def _metadata(setup: CVSetup, job: Job, searcher: str) -> SearchMetadata:
+    config, (estimator, cv) = setup.config, setup.descriptions
+    return SearchMetadata(
+        estimator=estimator,
+        searcher=searcher,
+        cv=cv,
+        n_splits=len(job.splits),
+        n_samples=setup.n_rows if job.refit_rows is None else len(job.refit_rows),
+        axes={},
+        metrics=tuple(metric.name for metric in job.scoring.metrics),
+        metric=setup.metric,
+        metric_label=setup.metric_label,
+        direction=config.direction,
+        train_scores=job.train_scores,
+        pooled=job.scoring.pooled,
+        random_state=setup.seed,
+        error_score=nan if isinstance(config.error_score, str) else config.error_score,
+        sklearn_compatible=config.sklearn_compatible,
+    )
+
+
+def listed_identity(job: Job, candidates: Sequence[Params]) -> dict[str, str]:
     rows = fingerprint((digest(job.splits), job.refit_rows))
-    return job_identity(job, {"the values tried": fingerprint(list(candidates)), "the rows": rows})
+    return _identity(job, {"the values tried": fingerprint(list(candidates)), "the rows": rows})
 
 
-def job_identity(job: Job, settings: Mapping[str, Any]) -> dict[str, str]:
-    """What must be the same, beside the splits, for stored folds to be this job's.
-
-    `settings` are compared as text.
-    """
+def _identity(job: Job, settings: Mapping[str, Any]) -> dict[str, str]:
+    """What must be equal, beside the splits, for a stored search to resume. `settings` compare as text."""
     metrics = job.scoring.metrics
     texts = {
         "random_state": job.seed,

@@ -1,7 +1,7 @@
 """From `scoring=` to the metrics that workers compute."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 from inspect import signature
 from typing import Any
@@ -11,11 +11,14 @@ from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.utils.metadata_routing import process_routing
 
+from orchestrator.config import SearchConfig
 from orchestrator.defaults.metrics import Recommendation
 from orchestrator.evaluation import sklearn_private
 from orchestrator.evaluation.scoring import Metric, Scoring, is_builtin, same_as_score_method
 from orchestrator.evaluation.steps import last_step
+from orchestrator.protocols import ArrayLike, Estimator, Scorer
 from orchestrator.results.records import SINGLE, Split
+from orchestrator.results.selection import OneStandardError
 
 #: Metrics that have no value on a single row.
 _NEED_SEVERAL_ROWS = ("r2_", "explained_variance", "d2_", "roc_auc", "average_precision")
@@ -27,7 +30,7 @@ def routing_enabled() -> bool:
     return bool(sklearn.get_config()["enable_metadata_routing"])
 
 
-def resolve_scorer(estimator: Any, scoring: Any) -> Any:
+def resolve_scorer(estimator: Estimator, scoring: Any) -> Scorer:
     """scikit-learn's scorer, or its several-metric scorer, with a suggestion for a misspelt name."""
     scoring = scoring.scoring if isinstance(scoring, Recommendation) else scoring
     if isinstance(scoring, Mapping):
@@ -41,14 +44,16 @@ def resolve_scorer(estimator: Any, scoring: Any) -> Any:
             raise ValueError(
                 f"{name!r} is not a valid scoring value.{guess} sklearn.metrics.get_scorer_names() lists all."
             )
-    return check_scoring(estimator, scoring)
+    scorer: Scorer = check_scoring(estimator, scoring)
+    return scorer
 
 
-def members(scorer: Any) -> dict[str, Any]:
+def members(scorer: Scorer) -> dict[str, Scorer]:
+    """Each metric's own scorer, by its name in the tables."""
     return sklearn_private.named_scorers(scorer) or {SINGLE: scorer}
 
 
-def positive_label(scorer: Any) -> Any:
+def positive_label(scorer: Scorer) -> Any:
     """The class that one of scikit-learn's scorers counts as positive, if it has such a setting."""
     if (function := sklearn_private.metric_function(scorer)) is None:
         return None
@@ -56,7 +61,7 @@ def positive_label(scorer: Any) -> Any:
     return sklearn_private.settings(scorer)[0].get("pos_label", parameter and parameter.default)
 
 
-def metric_label(estimator: Any, scoring: Any) -> str:
+def metric_label(estimator: Estimator, scoring: Any) -> str:
     """What to call a single metric in prose."""
     if isinstance(scoring, Recommendation):
         return scoring.name
@@ -65,14 +70,12 @@ def metric_label(estimator: Any, scoring: Any) -> str:
         known = same_as_score_method(final) is not None
         return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE
     named = sklearn_private.metric_function(scoring) or scoring
-    return (
-        named
-        if isinstance(named, str)
-        else str(getattr(named, "__name__", SINGLE)).replace("<lambda>", SINGLE)
-    )
+    if isinstance(named, str):
+        return named
+    return str(getattr(named, "__name__", SINGLE)).replace("<lambda>", SINGLE)
 
 
-def weights_for(scorer: Any, weights: Any) -> dict[str, dict[str, Any]]:
+def weights_for(scorer: Scorer, weights: ArrayLike | None) -> dict[str, dict[str, Any]]:
     """Without metadata routing, weights reach each metric that takes them, as in `GridSearchCV`."""
     params = {}
     for name, member in members(scorer).items():
@@ -87,7 +90,7 @@ def weights_for(scorer: Any, weights: Any) -> dict[str, dict[str, Any]]:
     return params
 
 
-def routed_to(scorer: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def routed_to(scorer: Scorer, params: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     """With metadata routing, each metric's share of what was routed to the scorer."""
     names = sklearn_private.named_scorers(scorer)
     if names is None or not params:
@@ -97,8 +100,8 @@ def routed_to(scorer: Any, params: Mapping[str, Any]) -> dict[str, dict[str, Any
 
 
 def make_scoring(
-    estimator: Any,
-    scorer: Any,
+    estimator: Estimator,
+    scorer: Scorer,
     params: Mapping[str, Mapping[str, Any]],
     splits: Sequence[Split],
     aggregate: str,
@@ -122,7 +125,8 @@ def make_scoring(
     return Scoring(metrics, pooled)
 
 
-def _poolable(estimator: Any, scorer: Any) -> Any:
+def _poolable(estimator: Estimator, scorer: Scorer) -> Any:
+    """A scorer of predictions that equals this one, or None if it needs the model itself."""
     if sklearn_private.calls_score_method(scorer):
         name = metric_label(estimator, None)
         return None if name == SINGLE else get_scorer(name)
@@ -139,7 +143,7 @@ def _needs_pooling(scorers: Mapping[str, Any], splits: Sequence[Split]) -> bool:
     return any(single) and any(name.startswith(_NEED_SEVERAL_ROWS) for name in names)
 
 
-def is_a_gain(estimator: Any, scorer: Any) -> bool:
+def higher_is_better(estimator: Estimator, scorer: Scorer) -> bool:
     """Whether higher is known to be better."""
     if sklearn_private.calls_score_method(scorer):
         return same_as_score_method(last_step(estimator)) is not None
@@ -147,3 +151,30 @@ def is_a_gain(estimator: Any, scorer: Any) -> bool:
         return False
     named_so = is_builtin(scorer) and function.__name__.endswith(("_score", "_corrcoef"))
     return sklearn_private.settings(scorer)[1] < 0 or (named_so and "davies" not in function.__name__)
+
+
+def deciding_metric(config: SearchConfig, scorer: Scorer) -> tuple[str, str]:
+    """The metric that picks the winner: its name in the tables, and in prose."""
+    named = config.refit.metric if isinstance(config.refit, OneStandardError) else config.refit
+    if (names := sklearn_private.named_scorers(scorer)) is None:
+        # A callable may return a dict of metrics, of which `refit` names one.
+        if isinstance(named, str) and named != SINGLE and callable(config.scoring):
+            return SINGLE, named
+        return SINGLE, metric_label(config.estimator, config.scoring)
+    check_refit(config.refit, names)
+    metric = named if isinstance(named, str) else next(iter(names))
+    if metric not in names:
+        raise ValueError(f"With several metrics, give OneStandardError a metric= among {list(names)}.")
+    return metric, metric
+
+
+def check_refit(refit: object, metrics: Collection[str]) -> None:
+    """With several metrics, `refit` has to say which one decides."""
+    named = isinstance(refit, str) and refit in metrics
+    if refit is not False and not named and not callable(refit):
+        raise ValueError(
+            "For multi-metric scoring, the parameter refit must be set to a scorer key or a callable to "
+            "refit an estimator with the best parameter setting on the whole data and make the best_* "
+            "attributes available for that metric. If this is not needed, refit should be set to False "
+            f"explicitly. {refit!r} was passed."
+        )

@@ -1,55 +1,73 @@
-"""A search's settings, met with the data of one call. Every verb makes its splits and plans from one."""
+"""A call's config applied to its data: the scorer, the splits and the metadata."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
-from math import nan
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils import get_tags
+from sklearn.utils import check_random_state
 
-from orchestrator.evaluation.early_stopping import EarlyStopping, EarlyStoppingSplit, booster_family
-from orchestrator.evaluation.job import Dataset, Job
+from orchestrator.config import ConfiguredSearch, SearchConfig, TrainingData
+from orchestrator.evaluation.job import Dataset
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
-from orchestrator.inputs import checks, plans
-from orchestrator.inputs import data as intake
-from orchestrator.inputs import splits as splitting
-from orchestrator.inputs.scorers import (
-    is_a_gain,
-    make_scoring,
-    members,
-    metric_label,
-    resolve_scorer,
-    routing_enabled,
+from orchestrator.inputs import checks, scorers
+from orchestrator.inputs.data import (
+    Metadata,
+    check_lengths,
+    dataset,
+    fingerprint_metadata,
+    route,
+    router,
+    weights_to_last_step,
 )
+from orchestrator.inputs.splits import (
+    check_groups,
+    describe_cv,
+    digest,
+    grouped,
+    is_given,
+    make_splits,
+    repeatable,
+    stored_splits,
+    time_ordered_like,
+)
+from orchestrator.protocols import CV, ArrayLike, Estimator, Params
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
-from orchestrator.results.records import Direction, Rows, SearchMetadata, Split
+from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
 from orchestrator.scheduling.listed import Listed
-from orchestrator.scheduling.plan import Plan
-from orchestrator.scheduling.race import in_time_order
-from searchers import Problem, Space
+from searchers import Problem
+
+#: The keywords of a call that say where it runs, and all those that are settings rather than fit parameters.
+RUN_SETTINGS = ("backend", "n_jobs", "storage")
+_SETTINGS = ("cv", "scoring", "direction", "random_state", *RUN_SETTINGS)
+#: What curves and reports take over from a fitted search.
+_INHERITED = (
+    *("space", "cv", "scoring", "direction", "random_state", "aggregate", "early_stopping", "shortcuts"),
+    *("backend", "n_jobs", "fit_timeout"),
+)
 
 
 class CVSetup:
-    """`search` is a `SearchEstimator`; `params` are groups, weights and fit parameters."""
+    """The scorer, splitter and metadata of one call. Every call makes its splits and its plans from one.
 
-    def __init__(self, search: Any, data: Dataset, params: Mapping[str, Any]) -> None:
-        self.search, self.estimator, self.data = search, search.estimator, data
-        self.n_rows, self.classifier = count_rows(data.X), is_classifier(self.estimator)
-        #: Whether scikit-learn's rules hold: fits are not seeded, and a failed fold counts as `error_score`.
-        self.sklearn_compatible: bool = search._sklearn_compatible
-        self.seed = None if self.sklearn_compatible else plans.seed_of(search.random_state)
-        self.direction: Direction = search.direction
-        self.scorer = resolve_scorer(self.estimator, search.scoring)
-        #: The deciding metric's name in the tables, and in prose.
-        self.metric, self.metric_label = search._deciding(
-            self.scorer, metric_label(self.estimator, search.scoring)
-        )
-        self.deciding_scorer = members(self.scorer)[self.metric]
-        if self.direction == "minimize" and is_a_gain(self.estimator, self.deciding_scorer):
+    `params` are `groups`, `sample_weight` and the estimator's fit parameters, for all rows.
+    """
+
+    def __init__(self, config: SearchConfig, data: Dataset, params: Params) -> None:
+        self.config, self.estimator, self.data = config, config.estimator, data
+        self.n_rows = count_rows(data.X)
+        self.classifier: bool = is_classifier(self.estimator)
+        self.seed = None if config.sklearn_compatible else seed_of(config.random_state)
+        self.scorer = scorers.resolve_scorer(self.estimator, config.scoring)
+        #: The metric that picks the winner: its name in the tables, and in prose.
+        self.metric, self.metric_label = scorers.deciding_metric(config, self.scorer)
+        self.deciding_scorer = scorers.members(self.scorer)[self.metric]
+        if config.direction == "minimize" and scorers.higher_is_better(self.estimator, self.deciding_scorer):
             raise ValueError(
                 f"direction='minimize' would pick the worst model: higher is better for {self.metric_label}, "
                 "as for all of scikit-learn's scorers. It is meant for a callable that returns a loss."
@@ -58,144 +76,167 @@ class CVSetup:
         self.groups = self.metadata.split.get("groups")
         #: What the deciding metric weights the rows by, if anything.
         self.weights = self.metadata.score.get(self.metric, {}).get("sample_weight")
-        self.cv = self.splitter(splitting.repeatable(search.cv))
+        self.cv = self._splitter(repeatable(config.cv))
         self._labels_checked = False
 
-    def _route(self, given: Mapping[str, Any]) -> intake.Metadata:
+    def _router(self) -> Any:
+        return router(self.config.owner, self.estimator, self.scorer, self.config.cv)
+
+    def _route(self, given: Params) -> Metadata:
         params = {name: value for name, value in given.items() if value is not None}
-        intake.check_lengths(self.data.X, params)
+        check_lengths(self.data.X, params)
         # Groups may be meant for an outer splitter alone, of which the search's routing knows nothing.
-        if routing_enabled() and not self.search.get_metadata_routing().consumes("fit", ["groups"]):
+        if scorers.routing_enabled() and not self._router().consumes("fit", ["groups"]):
             params.pop("groups", None)
-        routed = intake.route(self.search, self.scorer, self.data.X, params)
-        fit = intake.weights_to_last_step(self.estimator, routed.fit)
-        return intake.Metadata(fit, routed.score, {**routed.split, "groups": given.get("groups")})
+        routed = route(self._router, self.scorer, self.data.X, params)
+        fit = weights_to_last_step(self.estimator, routed.fit)
+        return Metadata(fit, routed.score, {**routed.split, "groups": given.get("groups")})
 
-    @cached_property
-    def seen(self) -> dict[str, Any]:
-        """What a later call must be given again for this one's folds and scores to apply."""
-        seen = {**self.data.fingerprints, "fit parameters": intake.mark_params(self.metadata.fit)}
-        # The folds hold the groups already; only early stopping cuts them anew.
-        return seen | intake.mark_groups(self.groups if self.search.early_stopping else None)
+    def _splitter(self, cv: CV) -> CV:
+        return grouped(cv, self.groups, self.data.y, self.classifier)
 
-    def splitter(self, cv: Any) -> Any:
-        return splitting.grouped(cv, self.groups, self.data.y, self.classifier)
+    def with_seed(self, seed: int) -> Self:
+        twin = copy(self)
+        twin.seed = seed
+        return twin
 
     def rows(self, rows: Rows | None) -> tuple[Any, Any]:
         """X and y of some rows, or of all."""
         X, y = self.data.X, self.data.y
-        return (X, y) if rows is None else (take_rows(X, rows), None if y is None else take_rows(y, rows))
+        if rows is None:
+            return X, y
+        return take_rows(X, rows), None if y is None else take_rows(y, rows)
 
     def splits(
-        self, cv: Any, rows: Rows | None = None, store: Store | None = None, name: str = ""
+        self, cv: CV, rows: Rows | None = None, store: Store | None = None, name: str = ""
     ) -> list[Split]:
-        """The splits of some rows or of all, as positions among all. With a store, those of `name`."""
-        cv, params = self.splitter(cv), self.metadata.split
-        params = params if rows is None else take_row_params(self.data.X, params, rows)
-        made = splitting.make_splits(cv, *self.rows(rows), params, self.classifier, self.seed)
-        made = made if rows is None else [Split(rows[each.train], rows[each.test]) for each in made]
-        return splitting.keep(store, name, self.recipe(cv, made, rows), made) if store else made
+        """Split some rows, or all. The splits are positions among all rows.
 
-    def recipe(self, cv: Any, splits: Sequence[Split], rows: Rows | None = None) -> str:
+        With a store they are saved under `name`, or are those that an earlier run saved there.
+        """
+        cv, params = self._splitter(cv), self.metadata.split
+        if rows is not None:
+            params = take_row_params(self.data.X, params, rows)
+        splits = make_splits(cv, *self.rows(rows), params, self.classifier, self.seed)
+        if rows is not None:
+            splits = [Split(rows[split.train], rows[split.test]) for split in splits]
+        return stored_splits(store, name, self.recipe(cv, splits, rows), splits) if store else splits
+
+    def recipe(self, cv: CV, splits: Sequence[Split], rows: Rows | None = None) -> str:
         """A fingerprint of how the splits were made, or of the splits themselves if they were given."""
-        if splitting.is_given(cv):
-            return splitting.digest(splits)
+        if is_given(cv):
+            return digest(splits)
         params = dict(self.metadata.split) | ({} if rows is None else {"rows": rows})
         return fingerprint((5 if cv is None else cv, params))
 
-    def searched(self, name: str, splits: Sequence[Split], rows: Rows | None = None) -> Plan:
-        """The search's own plan on these splits. `rows` are all that it may see, and is refitted on."""
-        plan: Plan = self.search._make_plan(self, splits, rows)
-        return replace(plan, name=name)
-
-    def listed(
-        self,
-        name: str,
-        candidates: Sequence[dict[str, Any]],
-        splits: Sequence[Split],
-        rows: Rows | None = None,
-        train: bool = True,
-    ) -> Plan:
-        """A plan that scores each of these candidates on each split, with `train` on both of its sides."""
-        searcher = Listed(candidates)
-        problem = self._checked(searcher, splits)
-        job = self.job(splits, rows, problem.space, train)
-        about = self.about(job, searcher=repr(searcher), axes={})
-        identity = partial(plans.listed_identity, job, candidates)
-        return Plan(job, problem, searcher, about, name=name, identity=identity)
-
-    def _checked(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
-        for params in checks.shapes_of(searcher.candidates):
+    def checked_problem(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
+        """The problem of trying listed candidates, once their names and the metric are known to fit."""
+        for params in checks.one_per_set_of_names(searcher.candidates):
             checks.check_names(self.estimator, params)
         self.check_metric(searcher.candidates, splits)
         return searcher.problem()
 
-    def check_metric(self, candidates: Iterable[Mapping[str, Any]], splits: Sequence[Split]) -> None:
+    def check_metric(self, candidates: Iterable[Params], splits: Sequence[Split]) -> None:
         """Refuse a deciding metric that would fail after every fit."""
-        checks.check_answers(self.estimator, self.deciding_scorer, self.metric_label, candidates)
+        checks.check_response_method(self.estimator, self.deciding_scorer, self.metric_label, candidates)
         if not self._labels_checked:
             checks.check_labels(self.estimator, self.deciding_scorer, self.metric_label, self.data.y, splits)
             self._labels_checked = True
 
-    def job(self, splits: Sequence[Split], rows: Rows | None, space: Space, train: bool) -> Job:
-        search, fit = self.search, self.metadata.fit
-        if hasattr(self.estimator, "__sklearn_tags__") and get_tags(self.estimator).input_tags.pairwise:
-            checks.check_kernel(self.data.X)
-        job = Job(
-            estimator=self.unfitted,
-            data=self.data,
-            splits=splits,
-            scoring=make_scoring(self.estimator, self.scorer, self.metadata.score, splits, search.aggregate),
-            fit_params=fit,
-            step_params=intake.step_params(self.estimator, fit),
-            routed=routing_enabled() and bool(fit),
-            refit_rows=rows,
-            seed=self.seed,
-            train_scores=train,
-            raises=search.error_score == "raise",
-            sklearn_compatible=self.sklearn_compatible,
-            shortcuts=search.shortcuts,
-        )
-        return replace(job, early_stopping=self._watch(job, space)) if search.early_stopping else job
-
-    def _watch(self, job: Job, space: Space) -> EarlyStoppingSplit:
-        name, final = job.estimator.steps[-1] if job.step_params is not None else ("", job.estimator)
-        choices = [value for each in space.branches if name in each for value in each[name].values or ()]
-        if not any(map(booster_family, choices or [final])):
-            raise ValueError(
-                "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
-                f"step of a Pipeline; got {type(final).__name__}."
-            )
-        settings = EarlyStopping() if self.search.early_stopping is True else self.search.early_stopping
-        return EarlyStoppingSplit(
-            settings, self.seed or 0, self.groups, in_time_order(job.splits), self.classifier
-        )
-
-    def about(self, job: Job, **strategy: Any) -> SearchMetadata:
-        """`strategy` has the fields that the searcher and the space decide."""
-        return SearchMetadata(
-            **self._descriptions,
-            n_splits=len(job.splits),
-            n_samples=self.n_rows if job.refit_rows is None else len(job.refit_rows),
-            metrics=tuple(metric.name for metric in job.scoring.metrics),
-            metric=self.metric,
-            metric_label=self.metric_label,
-            direction=self.direction,
-            train_scores=job.train_scores,
-            pooled=job.scoring.pooled,
-            random_state=self.seed,
-            error_score=nan if job.raises else self.search.error_score,
-            sklearn_compatible=self.sklearn_compatible,
-            **strategy,
-        )
+    @cached_property
+    def training_data(self) -> TrainingData:
+        # The folds hold the groups already. Only early stopping splits by them again.
+        groups = self.groups if self.config.early_stopping else None
+        fingerprints = self.data.fingerprints | fingerprint_metadata(self.metadata.fit, groups)
+        return TrainingData(fingerprints, self.groups is not None, self.weights is not None)
 
     @cached_property
-    def unfitted(self) -> Any:
+    def unfitted(self) -> Estimator:
         """The one clone that all the plans share."""
-        return clone(self.estimator)
+        estimator: Estimator = clone(self.estimator)
+        return estimator
 
     @cached_property
-    def _descriptions(self) -> dict[str, Any]:
-        """Made once for all plans, since an estimator takes milliseconds to print."""
-        cv = splitting.describe_cv(self.cv, self.data.y, self.classifier)
-        return {"estimator": label(self.unfitted), "cv": cv}
+    def descriptions(self) -> tuple[str, str]:
+        """The estimator and the splitter as text. An estimator takes milliseconds to print."""
+        return label(self.unfitted), describe_cv(self.cv, self.data.y, self.classifier)
+
+
+class ModelSetup(CVSetup):
+    """The setup of a call about one model, such as a curve: an estimator, or a fitted search's winner.
+
+    Of `keywords`, those named in `settings` are fields of the config, and the others are fit parameters.
+    Where a setting is missing or None, a search's own holds.
+    """
+
+    def __init__(
+        self,
+        model: Estimator | ConfiguredSearch,
+        X: ArrayLike,
+        y: ArrayLike | None,
+        keywords: Params,
+        settings: Collection[str] = _SETTINGS,
+    ) -> None:
+        given = {name: keywords[name] for name in settings if keywords.get(name) is not None}
+        params = {name: value for name, value in keywords.items() if name not in settings}
+        self.search: ConfiguredSearch | None = None
+        #: The parameters that are held fixed: a search's best, or none.
+        self.best_params: dict[str, Any] = {}
+        self._search_splits: Sequence[Split] | None = None
+        if not isinstance(model, ConfiguredSearch):
+            super().__init__(SearchConfig(model, refit=False, **given), dataset(X, y), params)
+            return
+        own_cv, groups = inherited_config(model).cv, params.get("groups")
+        if "cv" in given:
+            check_groups(model, given["cv"], groups)
+            given["cv"] = time_ordered_like(given["cv"], own_cv, lambda: model.splits_, groups)
+        super().__init__(inherited_config(model, **given), dataset(X, y), params)
+        self.search, self.best_params = model, model.result_.best_params
+        if "cv" not in given:
+            self._check_same_data(model)
+            self._search_splits = model.splits_
+
+    def _check_same_data(self, search: ConfiguredSearch) -> None:
+        """Folds are positions, so on reordered rows they would split groups and mix past with future."""
+        if (searched := search.result_.about.n_samples) != self.n_rows:
+            raise ValueError(
+                f"The search was fitted on {searched:,} rows and X has {self.n_rows:,}, so its folds do "
+                "not apply. Pass the search's training data."
+            )
+        then, now = search.training_data().fingerprints, self.training_data.fingerprints
+        if other := [name for name in then if now[name] != then[name]]:
+            raise ValueError(
+                f"The search was fitted on other {' and '.join(other)}. Pass its training data in the same "
+                "order, with the same weights and groups, or pass search.best_estimator_ in its place."
+            )
+
+    def folds(self, store: Store | None) -> list[Split]:
+        """The search's own folds, unless the call was given a `cv`."""
+        if self._search_splits is None:
+            return self.splits(self.cv, store=store)
+        return self.splits([(split.train, split.test) for split in self._search_splits], store=store)
+
+
+def inherited_config(search: ConfiguredSearch, **given: Any) -> SearchConfig:
+    """A config that scores and runs as a fitted search did, but for the settings that are given."""
+    if not hasattr(search, "result_"):
+        raise ValueError("This search is not fitted. Fit it first, or pass its estimator.")
+    config = search.to_config()
+    inherited: dict[str, Any] = {"refit": False, **{name: getattr(config, name) for name in _INHERITED}}
+    if given.get("scoring", config.scoring) != config.scoring:
+        del inherited["direction"]
+    elif search.multimetric_:
+        inherited["refit"] = search.result_.about.metric
+    return SearchConfig(config.estimator, **inherited | given)
+
+
+def seed_of(random_state: Any) -> int | None:
+    """A `random_state` argument as a number. From a generator, one is drawn."""
+    if random_state is None or isinstance(random_state, Integral):
+        check_random_state(random_state)
+        return None if random_state is None else int(random_state)
+    return draw_seed(random_state)
+
+
+def draw_seed(random_state: Any = None) -> int:
+    return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))

@@ -1,6 +1,6 @@
 """Splits are made once, on the driver, and every candidate sees the same ones."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,8 +8,10 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, TimeSeriesSplit, check_cv
 from sklearn.utils.multiclass import type_of_target
 
+from orchestrator.config import ConfiguredSearch
 from orchestrator.evaluation.context import seeded_numpy
 from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.protocols import CV, ArrayLike, Params
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
@@ -17,38 +19,43 @@ from orchestrator.results.storage import Store
 from orchestrator.scheduling.race import in_time_order
 
 
-def is_given(cv: Any) -> bool:
+def is_given(cv: CV) -> bool:
     """Whether cv is the splits themselves."""
     return isinstance(cv, Iterable) and not hasattr(cv, "split")
 
 
-def is_bare(cv: Any) -> bool:
+def is_fold_count(cv: CV) -> bool:
     """Whether cv is only a number of folds, and leaves their kind to us."""
     return cv is None or isinstance(cv, Integral)
 
 
-def repeatable(cv: Any) -> Any:
+def repeatable(cv: CV) -> CV:
+    """A generator of splits can be read only once, so it becomes a list."""
     return list(cv) if isinstance(cv, Iterator) else cv
 
 
-def has_classes(y: Any, classifier: bool) -> bool:
+def has_classes(y: ArrayLike | None, classifier: bool) -> bool:
     """Whether rows can be stratified."""
     return classifier and type_of_target(y) in ("binary", "multiclass")
 
 
-def grouped(cv: Any, groups: Any, y: Any, classifier: bool) -> Any:
-    """With groups, a bare number of folds means folds that keep each group together."""
-    if groups is None or not is_bare(cv):
+def grouped(cv: CV, groups: ArrayLike | None, y: ArrayLike | None, classifier: bool) -> CV:
+    """With groups, a plain number of folds means folds that keep each group together."""
+    if groups is None or not is_fold_count(cv):
         return cv
-    return (StratifiedGroupKFold if has_classes(y, classifier) else GroupKFold)(5 if cv is None else cv)
+    kind = StratifiedGroupKFold if has_classes(y, classifier) else GroupKFold
+    splitter: CV = kind(5 if cv is None else cv)
+    return splitter
 
 
-def like_the_search(cv: Any, searched: Any, splits: Callable[[], Sequence[Split]], groups: Any) -> Any:
-    """A bare number of folds never trains on the future where the search's own folds do not.
+def time_ordered_like(
+    cv: CV, searched: CV, splits: Callable[[], Sequence[Split]], groups: ArrayLike | None
+) -> CV:
+    """A plain number of folds never trains on the future where the search's own folds do not.
 
     `searched` is the search's `cv`, and `splits` gives its folds.
     """
-    if not is_bare(cv) or not hasattr(searched, "split"):
+    if not is_fold_count(cv) or not hasattr(searched, "split"):
         return cv
     if len(own := splits()) < 2 or not in_time_order(own):
         return cv
@@ -57,11 +64,21 @@ def like_the_search(cv: Any, searched: Any, splits: Callable[[], Sequence[Split]
             "The search's folds are in time order and there are groups, and a number of folds cannot "
             "respect both. Pass a splitter for them."
         )
-    return TimeSeriesSplit(5 if cv is None else cv, gap=getattr(searched, "gap", 0))
+    splitter: CV = TimeSeriesSplit(5 if cv is None else cv, gap=getattr(searched, "gap", 0))
+    return splitter
+
+
+def check_groups(search: ConfiguredSearch, cv: CV, groups: ArrayLike | None) -> None:
+    """Refuse to make new folds for a search without the groups that it was fitted with."""
+    if search.training_data().grouped and groups is None and is_fold_count(cv):
+        raise ValueError(
+            "The search was fitted with groups, and new folds without them would put a group on both "
+            "sides. Pass groups=, or a splitter as cv if these rows have none."
+        )
 
 
 def make_splits(
-    cv: Any, X: Any, y: Any, params: Mapping[str, Any], classifier: bool, seed: int | None = None
+    cv: Any, X: ArrayLike, y: ArrayLike | None, params: Params, classifier: bool, seed: int | None = None
 ) -> list[Split]:
     """`seed` decides the shuffling of a splitter that has no seed of its own."""
     count = count_rows(X)
@@ -73,7 +90,7 @@ def make_splits(
     return splits
 
 
-def keep(store: Store, name: str, recipe: str, splits: list[Split]) -> list[Split]:
+def stored_splits(store: Store, name: str, recipe: str, splits: list[Split]) -> list[Split]:
     """The splits made when the run was first stored, which an unseeded splitter cannot repeat."""
     return store.splits(name, recipe, lambda: splits)
 
@@ -82,17 +99,16 @@ def digest(splits: Sequence[Split]) -> str:
     return fingerprint([tuple(split) for split in splits])
 
 
-def describe_cv(cv: Any, y: Any, classifier: bool) -> str:
+def describe_cv(cv: CV, y: ArrayLike | None, classifier: bool) -> str:
     return "given splits" if is_given(cv) else label(check_cv(cv, y, classifier=classifier))
 
 
 def _compact(train: Rows, test: Rows, count: int) -> Split:
-    split = Split(count, test)
-    return (
-        split
-        if len(train) + len(test) == count and np.array_equal(split.train, train)
-        else Split(train, test)
-    )
+    """A split that trains on all other rows need not list them."""
+    compact = Split(count, test)
+    if len(train) + len(test) == count and np.array_equal(compact.train, train):
+        return compact
+    return Split(train, test)
 
 
 def _positions(rows: Any, count: int) -> Rows:

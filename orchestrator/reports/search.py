@@ -1,28 +1,30 @@
-"""`findings` and `report`: everything worth knowing about a fitted model, from one experiment."""
+"""`findings` and `report`: what is worth knowing about a fitted model. All their fits run together."""
 
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from orchestrator.base_search import SearchEstimator
-from orchestrator.comparison import Comparison, compared, comparing, hold_out
+from orchestrator.comparison import Comparison, assess_hold_out, comparison_of, comparison_plans
+from orchestrator.config import ConfiguredSearch
 from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
-from orchestrator.curves.scores import landmarks, matrix
-from orchestrator.curves.validation import POINTS, ValidationCurves, lines_of
-from orchestrator.diagnostics.failures import tell_curve_failures
+from orchestrator.curves.scores import chance_and_perfect, score_matrix
+from orchestrator.curves.validation import POINTS, ValidationCurves, curve_layout
+from orchestrator.diagnostics.failures import warn_of_curve_failures
 from orchestrator.diagnostics.findings import Evidence, Finding, find
 from orchestrator.diagnostics.nested import Nested
 from orchestrator.evaluation.steps import Step, build
+from orchestrator.inputs.plans import listed_plan
+from orchestrator.inputs.setup import RUN_SETTINGS, ModelSetup
+from orchestrator.protocols import ArrayLike, Estimator
 from orchestrator.results.result import Result
 from orchestrator.results.summary import describe
 from orchestrator.run_context import RunContext
-from orchestrator.subject import PLACE, Subject
 
 _TITLE = "Tuning report"
 #: The two sizes of a whole learning curve that the finding on more data compares.
-_JUDGED = SHARES[2], SHARES[-1]
+_SIZES_FOR_FINDINGS = SHARES[2], SHARES[-1]
 #: By whether the hold-out is weighted, where the search is the opposite.
-_UNLIKE = {
+_OTHER_WEIGHTING = {
     False: "These scores are unweighted and the cross-validated ones are weighted, so they do not compare. "
     "test=(X_test, y_test, weights) gives ones that do.",
     True: "These scores are weighted and the cross-validated ones are not, so they do not compare. "
@@ -30,29 +32,33 @@ _UNLIKE = {
 }
 
 
-class _Study(NamedTuple):
+class _Diagnosis(NamedTuple):
+    """What further fits on the training data show. Findings alone need no comparison and no curves."""
+
     evidence: Evidence
     learning: LearningCurve
     comparison: Comparison | None
     curves: ValidationCurves | None
 
 
-def findings(model: Any, X: Any = None, y: Any = None, **settings: Any) -> list[Finding]:
+def findings(
+    model: Estimator, X: ArrayLike | None = None, y: ArrayLike | None = None, **settings: Any
+) -> list[Finding]:
     """What is wrong with an estimator or a fitted search, the gravest first.
 
     Without the training data, only what a search's own record shows is found. `settings` are those of
     `learning_curve`.
     """
     if X is None:
-        return find(_recorded(_result_of(model)))
-    return find(_study(Subject(model, X, y, settings), pictures=False).evidence)
+        return find(_evidence_without_data(_result_of(model)))
+    return find(_diagnose(ModelSetup(model, X, y, settings), for_report=False).evidence)
 
 
 def report(
     search: Any,
     path: str | os.PathLike[str],
-    X: Any = None,
-    y: Any = None,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
     *,
     test: Any = None,
     **settings: Any,
@@ -64,29 +70,34 @@ def report(
     """
     from orchestrator.plots import report as page
 
-    nested, search = (search, search.search) if isinstance(search, Nested) else (None, search)
-    result, held = _result_of(search), hold_out(search, test)
+    nested = search if isinstance(search, Nested) else None
+    search = nested.search if nested else search
+    result = _result_of(search)
+    held_out = assess_hold_out(search, test)
     with_data = [
-        name for name, value in {"y": y, **settings}.items() if value is not None and name not in PLACE
+        name for name, value in {"y": y, **settings}.items() if value is not None and name not in RUN_SETTINGS
     ]
     if X is None and with_data:
         raise ValueError(f"{with_data} can only be given together with X.")
     if X is not None and search is result:
         raise ValueError("A stored result holds no estimator to fit on X. Call report on the search itself.")
-    evidence, facts = _recorded(result), dict[str, str]()
+    evidence, facts = _evidence_without_data(result), dict[str, str]()
     sections: dict[str, list[Any]] = {}
     if X is not None:
-        study = _study(Subject(search, X, y, settings, PLACE), pictures=True)
-        evidence, sections = study.evidence, _sections(study)
-        if study.comparison:
-            facts["Untuned"] = f"{study.comparison.untuned_score:.5g}".replace("nan", "failed")
+        diagnosis = _diagnose(ModelSetup(search, X, y, settings, RUN_SETTINGS), for_report=True)
+        evidence, sections = diagnosis.evidence, _sections(diagnosis)
+        if diagnosis.comparison:
+            facts["Untuned"] = f"{diagnosis.comparison.untuned_score:.5g}".replace("nan", "failed")
     if nested:
         facts["Nested"] = f"{nested.score:.5g}"
         sections["Nested cross-validation"] = _outer_folds(nested)
-    if held:
-        alike = held.weighted == search._weighted
-        facts["On held-out rows" + ("" if alike else f", {held.weighting}")] = f"{held.score:.5g}"
-        sections["Held-out rows"] = [*([] if alike else [_UNLIKE[held.weighted]]), *held.blocks()]
+    if held_out:
+        alike = held_out.weighted == search.training_data().weighted
+        facts["On held-out rows" + ("" if alike else f", {held_out.weighting}")] = f"{held_out.score:.5g}"
+        sections["Held-out rows"] = [
+            *([] if alike else [_OTHER_WEIGHTING[held_out.weighted]]),
+            *held_out.blocks(),
+        ]
     blocks = page.search_sections(
         result,
         facts=facts,
@@ -99,49 +110,57 @@ def report(
 def _result_of(search: Any) -> Result:
     result = getattr(search, "result_", search)
     if not isinstance(result, Result):
-        fix = " Call fit first." if isinstance(search, SearchEstimator) else ""
+        fix = " Call fit first." if isinstance(search, ConfiguredSearch) else ""
         raise TypeError(f"Expected a fitted search or its Result; got {type(search).__name__}.{fix}")
     return result
 
 
-def _recorded(result: Result) -> Evidence:
+def _evidence_without_data(result: Result) -> Evidence:
     return Evidence(result.about.metric_label, result.about.direction, result=result)
 
 
-def _study(setup: Subject, pictures: bool) -> _Study:
-    with RunContext("study", setup.options) as context:
+def _diagnose(setup: ModelSetup, for_report: bool) -> _Diagnosis:
+    with RunContext("study", setup.config.options()) as context:
         splits = setup.folds(context.store)
-        sizes, plans = learning_plans(setup, splits, SHARES if pictures else _JUDGED)
-        if pictures:
-            lines, candidates = lines_of(setup, None, splits, POINTS)
-            plans += [*comparing(setup, splits), setup.listed("curves", candidates, splits)]
+        sizes, plans = learning_plans(setup, splits, SHARES if for_report else _SIZES_FOR_FINDINGS)
+        if for_report:
+            lines, candidates = curve_layout(setup, None, splits, POINTS)
+            plans += [*comparison_plans(setup, splits), listed_plan(setup, "curves", candidates, splits)]
         else:
-            plans.append(setup.listed("both", [{}, setup.best] if setup.best else [{}], splits))
+            plans.append(
+                listed_plan(setup, "both", [{}, setup.best_params] if setup.best_params else [{}], splits)
+            )
         outcomes = context.run(plans)
         results = [outcome.result for outcome in outcomes]
         if (both := results[len(sizes)]).best_index is None:
-            tell_curve_failures([both])
-        comparison = compared(setup, splits, outcomes[len(sizes) : -1], context) if pictures else None
-    marks = landmarks(setup)
-    learning = LearningCurve(sizes, results[: len(sizes)], marks)
-    test, train = (matrix(both, part, len(both.params)) for part in ("test", "train"))
+            warn_of_curve_failures([both])
+        comparison = comparison_of(setup, splits, outcomes[len(sizes) : -1], context) if for_report else None
+    landmarks = chance_and_perfect(setup)
+    learning = LearningCurve(sizes, results[: len(sizes)], landmarks)
+    test, train = (score_matrix(both, part, len(both.params)) for part in ("test", "train"))
     evidence = Evidence(
-        *(setup.metric_label, setup.direction, train[-1], test[-1], test[0] if setup.best else None),
-        landmarks=marks,
+        setup.metric_label,
+        setup.config.direction,
+        train=train[-1],
+        test=test[-1],
+        untuned=test[0] if setup.best_params else None,
+        landmarks=landmarks,
         curve=(sizes, learning.scores()),
-        result=None if setup.source is None else setup.source.result_,
-        model=build(Step("", setup.estimator, setup.best), None),
+        result=None if setup.search is None else setup.search.result_,
+        model=build(Step("", setup.estimator, setup.best_params), None),
         X=setup.data.X,
         y=setup.data.y,
         splits=splits,
     )
-    return _Study(evidence, learning, comparison, ValidationCurves(lines, results[-1]) if pictures else None)
+    return _Diagnosis(
+        evidence, learning, comparison, ValidationCurves(lines, results[-1]) if for_report else None
+    )
 
 
-def _sections(study: _Study) -> dict[str, list[Any]]:
+def _sections(diagnosis: _Diagnosis) -> dict[str, list[Any]]:
     from orchestrator.plots import feature_scales
 
-    evidence, learning, comparison, curves = study
+    evidence, learning, comparison, curves = diagnosis
     assert comparison is not None
     assert curves is not None
     caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from sklearn.exceptions import FitFailedWarning
 
-from orchestrator.sweeps import summary
-from orchestrator.sweeps.standing import SCHEMA, Leaderboard
+from orchestrator.diagnostics.leaderboard import SCHEMA, Leaderboard
+from orchestrator.reports import sweep_summary as summary
 
 if TYPE_CHECKING:
     from orchestrator.reports.sweep import SweepPlots
@@ -20,7 +20,10 @@ _MOST_NAMED = 10
 
 
 class SweepResult:
-    """With several data sets, `result[name]` is the result on one, and iterating gives their names."""
+    """The leaderboard of a sweep, with its searches and their refitted models.
+
+    With several data sets, `result[name]` is the result on one, and iterating gives their names.
+    """
 
     def __init__(self, leaderboards: Sequence[Leaderboard]) -> None:
         self.leaderboards = list(leaderboards)
@@ -28,7 +31,7 @@ class SweepResult:
     @cached_property
     def leaderboard(self) -> pa.Table:
         """A row per data set and model; on each data set, the best first."""
-        rows = [row for standing in self.leaderboards for row in standing.rows]
+        rows = [row for leaderboard in self.leaderboards for row in leaderboard.rows]
         more = dict.fromkeys(name for row in rows for name in row if name not in SCHEMA.names)
         return pa.Table.from_pylist(rows, pa.schema([*SCHEMA, *((name, pa.float64()) for name in more)]))
 
@@ -40,20 +43,20 @@ class SweepResult:
         """
         several = len(self.leaderboards) > 1
         return {
-            (standing.name, model) if several else model: standing.models[model].search
-            for standing in self.leaderboards
-            for model in standing.manifest["models"]
+            (leaderboard.name, model) if several else model: leaderboard.models[model].search
+            for leaderboard in self.leaderboards
+            for model in leaderboard.models
         }
 
     @property
     def best_model_(self) -> str:
         """The winner's name."""
-        standing = self.only()
-        if standing.best is None:
+        leaderboard = self.only()
+        if leaderboard.best is None:
             raise ValueError(
-                f"No model has been completed on {standing.name!r}. {summary.why_none(standing)}"
+                f"No model has been completed on {leaderboard.name!r}. {summary.why_none(leaderboard)}"
             )
-        return standing.best
+        return leaderboard.best
 
     @property
     def best_score_(self) -> float:
@@ -70,28 +73,29 @@ class SweepResult:
 
     def estimator(self, model: str) -> Any:
         """A tuned and refitted model. For a loaded sweep it is unpickled, so the folder must be trusted."""
-        entrants = self.only().models
-        if model not in entrants:
-            raise ValueError(f"There is no model {model!r}. There are {list(entrants)}.")
-        entrant = entrants[model]
-        if entrant.status != "complete" or entrant.model is None:
-            why = f"failed: {entrant.error}" if entrant.error else "is unfinished. Resume, or give more time."
+        runs = self.only().models
+        if model not in runs:
+            raise ValueError(f"There is no model {model!r}. There are {list(self.only().ranked)}.")
+        run = runs[model]
+        if run.status != "complete" or run.load_estimator is None:
+            why = f"failed: {run.error}" if run.error else "is unfinished. Resume, or give more time."
             raise ValueError(f"The model {model!r} {why}")
-        return entrant.model()
+        return run.load_estimator()
 
     def only(self) -> Leaderboard:
+        """The leaderboard of the one data set."""
         if len(self.leaderboards) > 1:
             raise ValueError(f"Each data set has its own winner. Take one of {list(self)} with result[name].")
         return self.leaderboards[0]
 
     def __getitem__(self, name: str) -> "SweepResult":
-        for standing in self.leaderboards:
-            if standing.name == name:
-                return SweepResult([standing])
+        for leaderboard in self.leaderboards:
+            if leaderboard.name == name:
+                return SweepResult([leaderboard])
         raise KeyError(f"There is no data set {name!r}, only {list(self)}. Models are in .searches.")
 
     def __iter__(self) -> Iterator[str]:
-        return (standing.name for standing in self.leaderboards)
+        return (leaderboard.name for leaderboard in self.leaderboards)
 
     @property
     def plot(self) -> "SweepPlots":
@@ -106,20 +110,20 @@ class SweepResult:
 
         return write_sweep_report(path, self.leaderboards)
 
-    def tell_failures(self) -> None:
+    def warn_of_failures(self) -> None:
         """Raise if no model is left at all; otherwise warn of those that failed, and of failed fits."""
         lines = []
-        for standing in self.leaderboards:
-            place = f" on {standing.name!r}" if len(self.leaderboards) > 1 else ""
-            for model in standing.manifest["models"]:
-                error, causes = standing.models[model].error, standing.models[model].result.errors
+        for leaderboard in self.leaderboards:
+            place = f" on {leaderboard.name!r}" if len(self.leaderboards) > 1 else ""
+            for model in leaderboard.models:
+                error, causes = leaderboard.models[model].error, leaderboard.models[model].result.errors
                 if error:
                     lines.append(f"{model!r} failed{place}: {error}")
                 elif causes:
                     lines.append(f"{model!r} failed in {causes.total():,} folds{place}: {next(iter(causes))}")
         more = [f"The leaderboard has {len(lines) - _MOST_NAMED:,} more."] if lines[_MOST_NAMED:] else []
         text = "\n".join(lines[:_MOST_NAMED] + more)
-        if all(standing.best is None for standing in self.leaderboards):
+        if all(leaderboard.best is None for leaderboard in self.leaderboards):
             raise ValueError(f"Every model failed.\n{text}")
         if lines:
             warnings.warn(text, FitFailedWarning, stacklevel=3)

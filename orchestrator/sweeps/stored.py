@@ -1,20 +1,43 @@
 """A sweep's folder: writing what the searches' own journals do not hold, and reading it all back."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.diagnostics.failures import is_over
+from orchestrator.diagnostics.leaderboard import DatasetInfo, Leaderboard, ModelResult, why_no_winner
 from orchestrator.results.redaction import redact
 from orchestrator.results.storage import Journal, StorageError, Store, StoreReader, layout
 from orchestrator.scheduling.plan import Plan
 from orchestrator.sweeps.result import SweepResult
-from orchestrator.sweeps.roster import ROSTER, UNTUNED, Enrolled, Roll, baseline_key, key
-from orchestrator.sweeps.standing import Entrant, Leaderboard, why_no_winner
 
 KIND = "sweep"
+#: The JSON that lists a folder's present data sets and models. Searches that it omits stay on disk.
+MANIFEST = "roster"
+UNTUNED = "untuned"
+
+
+def key(*parts: str) -> str:
+    """The name under which a search or a split is stored. Its parts may hold slashes themselves."""
+    return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+
+
+def baseline_key(dataset: str) -> str:
+    """It cannot be a model's key, since no model has the empty name."""
+    return key(dataset, "", "baseline")
+
+
+def manifest_entry(info: DatasetInfo, models: Mapping[str, Any]) -> dict[str, Any]:
+    return {**info._asdict(), "models": models}
+
+
+def model_entry(
+    untuned_labels: Mapping[str, str] | None, error: str | None = None, assessed: Iterable[str] = ()
+) -> dict[str, Any]:
+    """A model in the manifest. `assessed` are the kinds of held-out score that have been stored."""
+    return {"own": untuned_labels, "error": error and redact(error), "assessed": list(assessed)}
 
 
 class SweepStore(Store):
@@ -43,46 +66,45 @@ class SweepStore(Store):
 
 
 def save(store: Store, result: SweepResult) -> None:
-    """Store what is known only at the end. The roster goes last, since it says what else there is."""
-    rolls = {}
-    for standing in result.leaderboards:
-        rolls[standing.name] = standing.manifest
-        for model, entrant in standing.models.items():
-            for kind, assessment in entrant.assessments.items():
-                assessment.save(store, key(standing.name, model, kind))
-            error = entrant.error and redact(entrant.error)
-            standing.manifest["models"][model].update({"error": error, "assessed": list(entrant.assessments)})
-    store.save_json(ROSTER, rolls)
+    """Store what is known only at the end. The manifest goes last, since it says what else there is."""
+    manifest = {}
+    for leaderboard in result.leaderboards:
+        entries = {}
+        for name, model in leaderboard.models.items():
+            for kind, assessment in model.assessments.items():
+                assessment.save(store, key(leaderboard.name, name, kind))
+            entries[name] = model_entry(model.untuned_labels, model.error, model.assessments)
+        manifest[leaderboard.name] = manifest_entry(leaderboard.info, entries)
+    store.save_json(MANIFEST, manifest)
 
 
 def read(stored: StoreReader) -> SweepResult:
     """The sweep as it stands. Nothing is unpickled until a fitted model is asked for."""
     try:
-        rolls: Mapping[str, Roll] = stored.json(ROSTER)
+        manifest = stored.json(MANIFEST)
     except StorageError:
-        if layout.summary_file(stored.folder, ROSTER, "json").exists():
+        if layout.summary_file(stored.folder, MANIFEST, "json").exists():
             raise
         raise StorageError(f"{stored.folder} holds no results yet: its sweep has not begun.") from None
     begun, leaderboards = set(stored.names), []
-    for name, roll in rolls.items():
-        entrants = {model: _entrant(stored, name, model, each) for model, each in roll["models"].items()}
-        baseline = stored.result(baseline_key(name)) if baseline_key(name) in begun else None
-        leaderboards.append(Leaderboard(name, roll, entrants, baseline))
+    for dataset, entry in manifest.items():
+        info = DatasetInfo(*(entry[field] for field in DatasetInfo._fields))
+        models = {name: _read_model(stored, dataset, name, each) for name, each in entry["models"].items()}
+        baseline = stored.result(baseline_key(dataset)) if baseline_key(dataset) in begun else None
+        leaderboards.append(Leaderboard(dataset, info, models, baseline))
     return SweepResult(leaderboards)
 
 
-def _entrant(stored: StoreReader, dataset: str, model: str, enrolled: Enrolled) -> Entrant:
+def _read_model(stored: StoreReader, dataset: str, model: str, entry: Mapping[str, Any]) -> ModelResult:
     name = key(dataset, model)
     result = stored.result(name)
     refitted = (layout.search_folder(stored.folder, name) / layout.MODEL).exists()
-    return Entrant(
+    return ModelResult(
         result=result,
-        untuned=stored.result(key(dataset, model, UNTUNED)) if enrolled["own"] is None else None,
-        own=enrolled["own"],
-        assessments={
-            kind: Assessment.read(stored, key(dataset, model, kind)) for kind in enrolled["assessed"]
-        },
-        error=enrolled["error"] or (why_no_winner(result) if is_over(result) else None),
+        untuned=stored.result(key(dataset, model, UNTUNED)) if entry["own"] is None else None,
+        untuned_labels=entry["own"],
+        assessments={kind: Assessment.read(stored, key(dataset, model, kind)) for kind in entry["assessed"]},
+        error=entry["error"] or (why_no_winner(result) if is_over(result) else None),
         search=result,
-        model=partial(stored.load_model, name) if refitted else None,
+        load_estimator=partial(stored.load_model, name) if refitted else None,
     )

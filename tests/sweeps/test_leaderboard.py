@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from orchestrator import Data, Float, GridSearchCV, RandomizedSearchCV, SearchCV, sweep
-from orchestrator.sweeps.significance import corrected_p_value
+from orchestrator.diagnostics.leaderboard import corrected_p_value
 from tests.versions import needs_weighted_oracle
 
 X, y = load_wine(return_X_y=True)

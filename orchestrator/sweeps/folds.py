@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit, PredefinedSplit, ShuffleSplit, StratifiedShuffleSplit
 
-from orchestrator.inputs import splits as splitting
+from orchestrator.diagnostics.leaderboard import HOLDOUT
+from orchestrator.inputs.plans import inner_splits
 from orchestrator.inputs.setup import CVSetup
+from orchestrator.inputs.splits import digest, has_classes, is_given, stored_splits, time_ordered_like
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
 from orchestrator.scheduling.race import in_time_order
-from orchestrator.sweeps.roster import HOLDOUT, key
+from orchestrator.sweeps.stored import key
 
 
-class Folds(NamedTuple):
-    """All positions are among the data set's own rows."""
+class SweepFolds(NamedTuple):
+    """One data set's splits, as positions among all its rows."""
 
     #: The rows that models may see and those that they may not: one split, or none without a hold-out.
     holdout: list[Split]
@@ -28,44 +30,46 @@ class Folds(NamedTuple):
     inner: list[list[Split]]
 
     @property
-    def seen(self) -> Rows | None:
+    def searched_rows(self) -> Rows | None:
         return self.holdout[0].train if self.holdout else None
 
     def digests(self) -> list[str]:
-        return list(map(splitting.digest, (self.holdout, self.splits, self.outer, *self.inner)))
+        return list(map(digest, (self.holdout, self.splits, self.outer, *self.inner)))
 
 
-def make_folds(dataset: str, setup: CVSetup, share: float | None, nested: Any, store: Store | None) -> Folds:
-    """With a store, they are those of the sweep's first run."""
+def make_folds(
+    dataset: str, setup: CVSetup, share: float | None, nested: Any, store: Store | None
+) -> SweepFolds:
+    """`share` is the hold-out's. With a store, the folds are those that the sweep's first run saved."""
     holdout = [] if share is None else [_holdout(setup, share)]
     if holdout and store:
         recipe = fingerprint((share, setup.n_rows, setup.groups))
-        holdout = splitting.keep(store, key(dataset, HOLDOUT), recipe, holdout)
-    seen = holdout[0].train if holdout else None
-    if isinstance(setup.cv, PredefinedSplit) or splitting.is_given(setup.cv):
+        holdout = stored_splits(store, key(dataset, HOLDOUT), recipe, holdout)
+    searched_rows = holdout[0].train if holdout else None
+    if isinstance(setup.cv, PredefinedSplit) or is_given(setup.cv):
         if nested is not None:
             raise ValueError("With nested, cv has to split each outer fold: give a splitter, not its splits.")
-        return Folds(holdout, setup.splits(_cut_to(setup, seen), None, store, key(dataset, "")), [], [])
-    splits = setup.splits(setup.cv, seen, store, key(dataset, ""))
-    outer = (
-        []
-        if nested is None
-        else setup.splits(_outer(setup, nested, splits), seen, store, key(dataset, "outer"))
-    )
-    inner = [setup.splits(setup.cv, s.train, store, key(dataset, f"outer {n}")) for n, s in enumerate(outer)]
-    return Folds(holdout, splits, outer, inner)
+        return SweepFolds(
+            holdout, setup.splits(_restricted_to(setup, searched_rows), None, store, key(dataset, "")), [], []
+        )
+    splits = setup.splits(setup.cv, searched_rows, store, key(dataset, ""))
+    if nested is None:
+        return SweepFolds(holdout, splits, [], [])
+    outer = setup.splits(_outer(setup, nested, splits), searched_rows, store, key(dataset, "outer"))
+    inner = list(inner_splits(setup, outer, store, key(dataset, "")))
+    return SweepFolds(holdout, splits, outer, inner)
 
 
 def _outer(setup: CVSetup, nested: Any, splits: list[Split]) -> Any:
     """A number means that many folds of cv's own kind, so that they shuffle or keep time as it does."""
     if not isinstance(nested, Integral) or not isinstance(getattr(setup.cv, "n_splits", None), Integral):
-        return splitting.like_the_search(nested, setup.cv, lambda: splits, setup.groups)
-    outer = copy(setup.cv)
+        return time_ordered_like(nested, setup.cv, lambda: splits, setup.groups)
+    outer: Any = copy(setup.cv)
     outer.n_splits = nested
     return outer
 
 
-def _cut_to(setup: CVSetup, rows: Rows | None) -> list[tuple[Rows, Rows]]:
+def _restricted_to(setup: CVSetup, rows: Rows | None) -> list[tuple[Rows, Rows]]:
     """A cv that names its rows cannot be applied to fewer, so its splits lose those that are held out."""
     pairs = [(split.train, split.test) for split in setup.splits(setup.cv)]
     if rows is None:
@@ -80,14 +84,14 @@ def _holdout(setup: CVSetup, share: float) -> Split:
     if in_time_order(setup.splits(setup.cv)):
         cut = _last_cut(setup.n_rows, share, setup.groups)
         return Split(np.arange(cut), np.arange(cut, setup.n_rows))
-    (drawn,) = setup.splits(_drawer(setup, share)(1, test_size=share))
+    (drawn,) = setup.splits(_random_splitter(setup, share)(1, test_size=share))
     return Split(np.sort(drawn.train), np.sort(drawn.test))
 
 
-def _drawer(setup: CVSetup, share: float) -> Any:
+def _random_splitter(setup: CVSetup, share: float) -> Any:
     if setup.groups is not None:
         return GroupShuffleSplit
-    if not splitting.has_classes(setup.data.y, setup.classifier):
+    if not has_classes(setup.data.y, setup.classifier):
         return ShuffleSplit
     counts = np.unique(np.asarray(setup.data.y), return_counts=True)[1]
     room = min(share, 1 - share) * setup.n_rows >= len(counts)

@@ -5,9 +5,9 @@ from math import isnan
 from textwrap import shorten
 from typing import Any
 
+from orchestrator.diagnostics.leaderboard import Leaderboard, ModelResult
 from orchestrator.results.records import sign_of
 from orchestrator.results.summary import describe, html_table, text_table
-from orchestrator.sweeps.standing import Entrant, Leaderboard
 
 _MOST_ROWS, _MOST_NAMES = 25, 8
 #: The leaderboard's columns that people read, with a heading and a format for each.
@@ -30,43 +30,45 @@ def is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, float) and isnan(value))
 
 
-def shown_columns(standing: Leaderboard) -> dict[str, list[Any]]:
+def shown_columns(leaderboard: Leaderboard) -> dict[str, list[Any]]:
     """Those that say something. The best model is not tested against itself."""
-    columns = {name: [row[name] for row in standing.rows] for name in COLUMNS}
+    columns = {name: [row[name] for row in leaderboard.rows] for name in COLUMNS}
     columns["p_value"][0] = None
     if set(columns["status"]) == {"complete"}:
         del columns["status"]
     return {name: values for name, values in columns.items() if not all(map(is_blank, values))}
 
 
-def why_none(standing: Leaderboard) -> str:
-    errors = [entrant.error for entrant in standing.models.values()]
+def why_none(leaderboard: Leaderboard) -> str:
+    errors = [run.error for run in leaderboard.ranked.values()]
     return f"The first cause: {errors[0]}" if all(errors) else "The sweep has not finished."
 
 
-def sentences(standing: Leaderboard) -> list[str]:
+def sentences(leaderboard: Leaderboard) -> list[str]:
     """Who won, and how sure that is."""
-    if standing.best is None:
-        return [f"No model is complete. {why_none(standing)}"]
-    best, roll = standing.models[standing.best], standing.manifest
-    lower = ", lower is better" if roll["direction"] == "minimize" else ""
+    if leaderboard.best is None:
+        return [f"No model is complete. {why_none(leaderboard)}"]
+    best, info = leaderboard.models[leaderboard.best], leaderboard.info
+    lower = ", lower is better" if info.direction == "minimize" else ""
     params = describe(best.result.best_params)
-    said = [f"Best: {standing.best}, {roll['metric']} {best.score:.5g}{lower}, with {params}."]
-    if tied := [row["model"] for row in standing.rows[1:] if row["tied_with_best"]]:
-        said.append(f"The folds cannot tell it from {_names(tied)}.")
-    if not isnan(standing.baseline):
-        beaten = sign_of(roll["direction"]) * (best.score - standing.baseline) > 0
+    lines = [f"Best: {leaderboard.best}, {info.metric} {best.score:.5g}{lower}, with {params}."]
+    if tied := [row["model"] for row in leaderboard.rows[1:] if row["tied_with_best"]]:
+        lines.append(f"The folds cannot tell it from {_names(tied)}.")
+    if not isnan(leaderboard.baseline):
+        beaten = sign_of(info.direction) * (best.score - leaderboard.baseline) > 0
         verdict = "" if beaten else ", and no model does better"
-        said.append(f"A dummy that ignores the features scores {standing.baseline:.5g}{verdict}.")
-    if hasty := [model for model, each in standing.models.items() if _had_one_try(each)]:
-        said.append(f"The time budget left only one candidate, and so no tuning, for {_names(hasty)}.")
-    if waiting := sum(row["status"] == "unfinished" for row in standing.rows):
-        said.append(f"{waiting:,} of {len(standing.rows):,} models are unfinished, so the order may change.")
-    return said
+        lines.append(f"A dummy that ignores the features scores {leaderboard.baseline:.5g}{verdict}.")
+    if untuned := [model for model, each in leaderboard.ranked.items() if _had_one_try(each)]:
+        lines.append(f"The time budget left only one candidate, and so no tuning, for {_names(untuned)}.")
+    if waiting := sum(row["status"] == "unfinished" for row in leaderboard.rows):
+        lines.append(
+            f"{waiting:,} of {len(leaderboard.rows):,} models are unfinished, so the order may change."
+        )
+    return lines
 
 
-def _had_one_try(entrant: Entrant) -> bool:
-    result = entrant.result
+def _had_one_try(run: ModelResult) -> bool:
+    result = run.result
     scored = sum(not isnan(score) for score in result.scores)
     return result.stop_reason == "time_budget" and scored == 1 and bool(result.best_params)
 
@@ -76,26 +78,26 @@ def _names(models: list[str]) -> str:
     return ", ".join(models[:_MOST_NAMES]) + more
 
 
-def _parts(standing: Leaderboard, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
+def _parts(leaderboard: Leaderboard, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
     """The lines above the table, its rows, and the lines below."""
-    columns = shown_columns(standing)
+    columns = shown_columns(leaderboard)
     cells = [
         [COLUMNS[name][0], *("" if is_blank(v) else format(v, COLUMNS[name][1]) for v in values[:_MOST_ROWS])]
         for name, values in columns.items()
     ]
-    rows = standing.rows
+    rows = leaderboard.rows
     below = [f"{len(rows) - _MOST_ROWS:,} more are in the leaderboard."] if rows[_MOST_ROWS:] else []
     failed = [f"{row['model']} failed: {shorten(row['error'], 300)}" for row in rows if row["error"]]
-    above = [f"Data set {standing.name}"] * named + sentences(standing)
+    above = ([f"Data set {leaderboard.name}"] if named else []) + sentences(leaderboard)
     return above, [list(row) for row in zip(*cells, strict=True)], below + failed[:_MOST_NAMES]
 
 
-def as_text(standing: Leaderboard, named: bool) -> str:
-    above, table, below = _parts(standing, named)
+def as_text(leaderboard: Leaderboard, named: bool) -> str:
+    above, table, below = _parts(leaderboard, named)
     return "\n".join([*above, "", *text_table(table), "", *below]).rstrip()
 
 
-def as_html(standing: Leaderboard, named: bool) -> str:
-    above, table, below = _parts(standing, named)
+def as_html(leaderboard: Leaderboard, named: bool) -> str:
+    above, table, below = _parts(leaderboard, named)
     first, last = ("<br>".join(map(escape, lines)) for lines in (above, below))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{first}</p>{html_table(table)}<p>{last}</p></div>'
