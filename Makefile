@@ -4,10 +4,14 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL ?= $(BIN)/python -m pip install --quiet
 
-.PHONY: test test-lowest lint demo benchmark wheel cluster
+.PHONY: test test-quick test-lowest lint docs demo benchmark wheel cluster
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest
+
+# The tests that start no Ray. Many wait for other processes, so more run at once than a laptop has cores.
+test-quick: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -m "not ray" --numprocesses 5 --dist worksteal
 
 # The tests on the oldest version of each dependency that pyproject.toml admits. Those need Python 3.11.
 test-lowest: build/lowest.txt
@@ -25,6 +29,9 @@ lint: $(VENV)/.installed-test
 	$(BIN)/mypy --platform darwin
 	$(BIN)/mypy --platform win32
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/mkdocs build --strict
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/demo.py

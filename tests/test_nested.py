@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -107,17 +108,28 @@ def test_a_precomputed_kernel_is_cut_on_both_axes():
     assert given.predictions["predicted"] == plain.predictions["predicted"]
 
 
-@pytest.mark.parametrize("kind", [SearchCV, RandomizedSearchCV])
-def test_an_unseeded_run_resumes_loads_and_refuses_other_data(kind, tmp_path):
-    search = kind(Ridge(), {"alpha": list(np.logspace(-3, 1, 12))}, cv=KFold(2, shuffle=True))
-    settings = {"cv": KFold(2, shuffle=True), "backend": "inline", "storage": tmp_path}
-    first, again = (nested_cv(search, X, y, **settings) for _ in range(2))
+@pytest.fixture(scope="module", params=[SearchCV, RandomizedSearchCV])
+def stored(request, tmp_path_factory):
+    """An unseeded run: its folder, its result, and the call without its data."""
+    folder = tmp_path_factory.mktemp("nested")
+    search = request.param(Ridge(), {"alpha": list(np.logspace(-3, 1, 12))}, cv=KFold(2, shuffle=True))
+    call = partial(nested_cv, search, cv=KFold(2, shuffle=True), backend="inline", storage=folder)
+    return folder, call(X, y), call
+
+
+@pytest.mark.parametrize("how", ["resumed", "loaded"])
+def test_an_unseeded_run_comes_back_the_same(stored, how):
+    folder, first, call = stored
+    other = call(X, y) if how == "resumed" else load(folder)
+    assert other.predictions == first.predictions
+    assert other.results[0].folds == first.results[0].folds
+    assert (other.metrics, other.agreement) == (first.metrics, first.agreement)
+
+
+def test_a_stored_run_refuses_other_data(stored):
+    *_, call = stored
     with pytest.raises(StorageError):
-        nested_cv(search, X, y + 1, **settings)
-    for other in (again, load(tmp_path)):
-        assert other.predictions == first.predictions
-        assert other.results[0].folds == first.results[0].folds
-        assert (other.metrics, other.agreement) == (first.metrics, first.agreement)
+        call(X, y + 1)
 
 
 def test_a_warning_is_given_once_with_a_count():

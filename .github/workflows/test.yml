@@ -19,7 +19,7 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {python: "3.11", targets: lint test}
+          - {python: "3.11", targets: lint docs test}
           - {python: "3.14", targets: test}
           - {python: "3.11", targets: test-lowest}
     steps:

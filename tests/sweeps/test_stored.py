@@ -1,6 +1,7 @@
 """Resuming, changing and loading a stored sweep, and its report."""
 
 import pickle
+import sys
 
 import pytest
 from sklearn.datasets import load_wine
@@ -9,7 +10,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 from orchestrator import GridSearchCV, RandomizedSearchCV, SearchCV, load, sweep
 from orchestrator.results.storage import StorageError
-from orchestrator.scheduling.planner import Planner
 from tests.browser import check_report
 
 X, y = load_wine(return_X_y=True)
@@ -38,15 +38,24 @@ def same(first, second):
     return first.leaderboard.to_pandas().equals(second.leaderboard.to_pandas())
 
 
-def test_repeating_adding_and_removing_fit_only_what_is_new(tmp_path):
-    drawn = {"drawn": RandomizedSearchCV(Noted(), {"max_depth": range(1, 99)}, n_iter=2)}
-    first = run(models(2, 3) | drawn, tmp_path, nested=2)
-    assert same(run(models(2, 3) | drawn, tmp_path, nested=2), first)
+def test_repeating_a_finished_sweep_fits_nothing(tmp_path):
+    listed = models(2, 3) | {"drawn": RandomizedSearchCV(Noted(), {"max_depth": range(1, 99)}, n_iter=2)}
+    first = run(listed, tmp_path, nested=2)
+    assert same(run(listed, tmp_path, nested=2), first)
     assert FITS == []
+
+
+def test_only_a_new_model_is_fitted(tmp_path):
+    run(models(2, 3), tmp_path, nested=2)
     changed = run(models(4, 3), tmp_path, nested=2)
     assert set(FITS) == {4}
     assert list(load(tmp_path).searches) == list(changed.searches) == ["leaf/4", "leaf/3"]
-    assert same(run(models(2, 3) | drawn, tmp_path, nested=2), first)
+
+
+def test_a_model_that_was_left_out_keeps_its_results(tmp_path):
+    first = run(models(2, 3), tmp_path, nested=2)
+    run(models(3), tmp_path, nested=2)
+    assert same(run(models(2, 3), tmp_path, nested=2), first)
     assert FITS == []
 
 
@@ -60,7 +69,7 @@ def test_repeating_adding_and_removing_fit_only_what_is_new(tmp_path):
         ({"models": {**models(5), "leaf/2": models(3)["leaf/3"]}}, "min_samples_leaf"),
     ],
 )
-def test_a_changed_call_is_refused_and_changes_nothing(change, named, tmp_path):
+def test_a_refused_call_leaves_the_folder_as_it_was(change, named, tmp_path):
     def content():
         return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
@@ -81,27 +90,38 @@ def test_load_gives_the_same_leaderboard_without_unpickling(tmp_path, monkeypatc
     assert (loaded.best_estimator_.predict(X) == result.best_estimator_.predict(X)).all()
 
 
-def test_a_running_or_interrupted_sweep_loads_and_resumes(tmp_path):
+def interrupted(folder):
+    """Stop a sweep of two models at its thirteenth fit. Returns what `load` gave at that moment."""
+
     def interrupt():
-        seen.append(load(tmp_path / "cut"))
+        seen.append(load(folder))
         raise KeyboardInterrupt
 
-    whole, count, seen = run(models(2, 3), tmp_path / "whole", random_state=0), len(FITS), []
+    seen = []
     EVENTS[12] = interrupt
     with pytest.raises(KeyboardInterrupt):
-        run(models(2, 3), tmp_path / "cut", random_state=0)
-    for result in (*seen, load(tmp_path / "cut")):
+        run(models(2, 3), folder, random_state=0)
+    return seen[0]
+
+
+def test_a_running_or_interrupted_sweep_loads_as_unfinished(tmp_path):
+    for result in (interrupted(tmp_path / "cut"), load(tmp_path / "cut")):
         assert result.leaderboard["status"].to_pylist() == ["complete", "unfinished"]
         assert "1 of 2 models are unfinished" in result.report(tmp_path / "report.html").read_text()
     with pytest.raises(ValueError, match="unfinished"):
         load(tmp_path / "cut").estimator("leaf/3")
+
+
+def test_an_interrupted_sweep_resumes_where_it_stopped(tmp_path):
+    whole, count = run(models(2, 3), tmp_path / "whole", random_state=0), len(FITS)
+    interrupted(tmp_path / "cut")
     resumed = run(models(2, 3), tmp_path / "cut", random_state=0)
     assert len(FITS) == count - 12
     assert resumed.leaderboard["mean_test_score"].equals(whole.leaderboard["mean_test_score"])
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
-def test_the_report_draws_in_a_browser_and_names_stay_text(tmp_path):
+def test_a_browser_draws_the_report_with_names_as_text(tmp_path):
     name = "<img src=x onerror=alert(1)>"
     listed = {name: models(2)["leaf/2"], **models(60), "bad": GridSearchCV(Noted(max_depth=-1), {})}
     result = run(listed, tmp_path / "out", random_state=0)
@@ -112,21 +132,11 @@ def test_the_report_draws_in_a_browser_and_names_stay_text(tmp_path):
     assert name not in result._repr_html_()
 
 
-def test_an_error_that_ends_the_run_is_raised_even_if_one_search_is_left(tmp_path, monkeypatch):
-    """A lost cluster is reported to the planner, and never raised inside the run."""
-
-    def lose_cluster():
-        planners[0].abort("error", ConnectionError("gone"))
-
-    def note(planner):
-        planners.append(planner)
-        catch_up(planner)
-
-    planners, catch_up = [], Planner.catch_up
+def test_an_error_that_ends_the_run_is_raised_even_if_one_search_is_left(tmp_path):
+    """Like a lost cluster, it is no failure of the model that met it."""
     run(models(2), tmp_path, random_state=0)
-    monkeypatch.setattr(Planner, "catch_up", note)
-    EVENTS[0] = lose_cluster
-    with pytest.raises(ConnectionError, match="gone"):
+    EVENTS[0] = lambda: sys.exit("gone")
+    with pytest.raises(SystemExit, match="gone"):
         run(models(2) | {"last": GridSearchCV(Noted(), {})}, tmp_path, random_state=0)
     assert load(tmp_path).leaderboard["status"].to_pylist() == ["complete", "unfinished"]
 

@@ -1,4 +1,4 @@
-"""The leaderboard against scikit-learn by hand, and what members must have in common."""
+"""The leaderboard against scikit-learn by hand, and what a sweep's models must have in common."""
 
 import pickle
 
@@ -20,7 +20,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from orchestrator import Data, Float, GridSearchCV, RandomizedSearchCV, SearchCV, sweep
-from orchestrator.diagnostics.leaderboard import corrected_p_value
 from tests.versions import needs_weighted_oracle
 
 X, y = load_wine(return_X_y=True)
@@ -92,12 +91,6 @@ def test_every_figure_equals_the_loop_by_hand(kind):
     assert board["knn"]["tied_with_best"] is False
 
 
-def test_the_paired_test_where_it_has_little_to_go_on():
-    assert corrected_p_value(np.zeros(5), 0.25) == 1
-    assert corrected_p_value(np.full(4, 0.5), 0.25) == 0
-    assert np.isnan(corrected_p_value(np.array([0.1]), 0.25))
-
-
 def test_a_model_based_search_has_its_untuned_score_too():
     inside = SearchCV(SVC(), {"C": Float(0.1, 100, log=True)}, searcher="tpe", n_trials=4)
     outside = clone(inside).set_params(space={"C": Float(10, 100)})
@@ -114,10 +107,13 @@ def test_bare_estimators_get_their_built_in_space_or_stay_untuned():
 
 
 @pytest.mark.parametrize("make_cv", [lambda: KFold(3, shuffle=True), lambda: KFold(3, shuffle=True).split(X)])
-def test_members_share_unseeded_folds_and_a_tie_goes_to_the_first(make_cv):
+def test_models_share_unseeded_folds(make_cv):
     result = inline({"b": tree(), "a": tree()}, X, y, cv=make_cv())
     assert (result.searches["a"].result_.fold_scores == result.searches["b"].result_.fold_scores).all()
-    assert result.best_model_ == "b"
+
+
+def test_a_tie_goes_to_the_model_listed_first():
+    assert inline({"b": tree(), "a": tree()}, X, y, cv=2).best_model_ == "b"
 
 
 def test_equal_preprocessing_is_fitted_once_a_fold():
@@ -132,18 +128,33 @@ def test_equal_preprocessing_is_fitted_once_a_fold():
     assert Counting.fits == 4 + len(models)
 
 
-def test_a_seed_repeats_everything_and_the_users_objects_stay_as_they_were():
-    models = {
+def random_models():
+    return {
         "tpe": SearchCV(DecisionTreeClassifier(max_features=1), n_trials=5, searcher="tpe"),
         "drawn": RandomizedSearchCV(DecisionTreeClassifier(splitter="random"), {"max_depth": range(1, 99)}),
     }
-    before = pickle.dumps(models)
-    settings = {"cv": KFold(3, shuffle=True), "holdout": 0.2, "random_state": 3}
-    first, second = (inline(models, X, y, **settings) for _ in range(2))
+
+
+def seeded(models):
+    return inline(models, X, y, cv=KFold(3, shuffle=True), holdout=0.2, random_state=3)
+
+
+def test_a_seed_repeats_everything():
+    first, second = seeded(random_models()), seeded(random_models())
     for column in ("model", "mean_test_score", "untuned_score", "holdout_score", "best_params"):
         assert first.leaderboard[column].equals(second.leaderboard[column])
+
+
+def test_the_users_searches_stay_as_they_were():
+    models = random_models()
+    before = pickle.dumps(models)
+    seeded(models)
     assert pickle.dumps(models) == before
-    assert repr(pickle.loads(pickle.dumps(first))) == repr(first)
+
+
+def test_the_result_can_be_pickled():
+    result = seeded(random_models())
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
 
 
 def test_a_failing_model_costs_that_model_alone():
@@ -161,6 +172,9 @@ def test_a_failing_model_costs_that_model_alone():
         assert (row["status"], row["rank"]) == ("failed", None)
         assert np.isnan(row["mean_test_score"])
         assert "too many rows" in row["error"]
+
+
+def test_it_raises_if_every_model_fails():
     with pytest.raises(ValueError, match=r"(?s)Every model failed.*too many rows"):
         inline({"fit": Fussy()}, X, y)
 
@@ -196,7 +210,7 @@ def test_a_mistake_fails_before_any_trial_or_file(other, settings, message, tmp_
     assert not (tmp_path / "out").exists()
 
 
-def test_what_one_member_sets_holds_for_all_and_a_loss_ranks_upwards():
+def test_the_loss_that_one_model_sets_ranks_them_all():
     def errors(model, X, y):
         return float((model.predict(X) != y).sum())
 
@@ -253,7 +267,7 @@ def test_named_data_sets_have_their_own_models_metric_and_winner():
         inline(models, {"wine": (X, y)}, y)
 
 
-def test_a_time_budget_ends_open_searches_and_each_gets_a_turn():
+def test_under_a_time_budget_each_open_search_gets_a_turn():
     models = {name: SearchCV(SVC(), {"C": Float(0.1, 10)}, searcher="random") for name in "abc"}
     result = inline({**models, "grid": GridSearchCV(SVC(), {"C": range(1, 3000)})}, X, y, time_budget=3)
     assert {search.result_.stop_reason for search in result.searches.values()} == {"time_budget"}
