@@ -1,4 +1,4 @@
-"""The ask/tell contract: a `Searcher` is settings, and a `Study` is one search's history."""
+"""The ask/tell contract: a `Searcher` holds settings, and a `Study` holds one search of a `Problem`."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,21 +9,30 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 
 from searchers.dimensions import is_integer
-from searchers.space import Params, Space, branch_size, point_at
-from searchers.walk import scattered
+from searchers.space import Params, Space, branch_size, random_point, shuffled_points
 
 T = TypeVar("T")
 
-_ATTEMPTS = 8
-_ENDLESS_ATTEMPTS = 200
+#: To find a point that is new, a study asks its searcher this often, and then draws at random this often.
+_PROPOSE_ATTEMPTS = 8
+_RANDOM_ATTEMPTS = 200
 
 
 @dataclass(frozen=True)
 class Problem:
     """What to search.
 
-    `first` are points to try before any other. `cost` guesses a point's relative cost from its
-    parameters alone, so that model-based searchers can try cheap points before dear ones.
+    Parameters
+    ----------
+    space : Space
+        The points that may be proposed. A point is a dict of parameters.
+    seed : int
+        Seeds every random choice of the search. It must be 0 or more.
+    first : sequence of dict, default=()
+        Points to try before any other. They may lie outside the space. `Grid` ignores them.
+    cost : callable, optional
+        Estimates a point's relative cost from its parameters alone. `GP` and `TPE` use it to try
+        cheap points before expensive ones.
     """
 
     space: Space
@@ -39,24 +48,41 @@ class Problem:
 
 
 class Searcher(ABC):
-    """A search strategy's settings. It holds no history, so one instance serves many searches.
+    """The base class of search algorithms. To write one, subclass it and implement `propose`.
 
-    A subclass writes `propose`, and sets `adaptive = False` if it never reads scores.
+    A searcher holds only its settings, so one instance can serve many searches. The history of each
+    is in a `Study`, which also takes care of starting points, repeats and the end of the space.
+
+    Attributes
+    ----------
+    adaptive : bool
+        Whether proposals depend on scores. Set it to False on a class that never reads them, so
+        that its trials need not wait for earlier results.
     """
 
     adaptive: ClassVar[bool] = True
 
     def start(self, problem: Problem) -> "Study":
-        """Begin a search with an empty history."""
+        """Begin a search of `problem`, and return its empty `Study`."""
         return Study(self, problem)
 
     @abstractmethod
     def propose(self, study: "Study") -> Params | None:
-        """Return the next point, or None to end the search.
+        """Choose the next point to try. `Study.ask` calls this.
 
-        Use nothing but the study, with `study.rng` for chance, and the search repeats and
-        resumes exactly. After a point that is not new this is called again a few times, and
-        then a new random point is taken.
+        Read only the searcher's settings and the study, and draw random numbers only from
+        `study.rng`. The search then repeats and resumes exactly.
+
+        Parameters
+        ----------
+        study : Study
+            The search so far: see its `space`, `proposals` and `scores`.
+
+        Returns
+        -------
+        dict or None
+            The parameters, or None to end the search. If they were proposed before, the study calls
+            this again, up to seven times, and then takes a new random point.
         """
 
     def __repr__(self) -> str:
@@ -65,10 +91,28 @@ class Searcher(ABC):
 
 
 class Study:
-    """One search: its proposals and their scores, higher being better.
+    """One search: the points proposed so far, and their scores. Higher scores are better.
 
-    `proposals` is a list by number. `scores` maps the numbers told so far to a score, or to
-    None for a failure; the other proposals are pending. `hints` holds (point, score) by key.
+    Get one from `Searcher.start`. Then `ask` for points and `tell` their scores, in any order.
+
+    A proposal depends only on the problem, the proposals before it, and what has been told and
+    hinted. So a study that is rebuilt with `replay` and `tell` continues exactly as the original would.
+
+    Attributes
+    ----------
+    searcher : Searcher
+        The algorithm that proposes the points.
+    problem : Problem
+        What is being searched.
+    space : Space
+        The problem's space.
+    proposals : list of dict
+        The points so far. A proposal's number is its index here.
+    scores : dict
+        The scores told so far, by proposal number, with None for a failure. A proposal that has no
+        entry is pending. The entries are in the order of telling, so sort them before use.
+    hints : dict
+        The `(point, score)` pairs given to `hint`, by `space.key(point)`.
     """
 
     def __init__(self, searcher: Searcher, problem: Problem) -> None:
@@ -81,23 +125,26 @@ class Study:
         self._seen: set[Hashable] = set()
         self._derived: dict[str, Any] = {}
         self._rng: np.random.Generator | None = None
-        self._first = [self.space.own(params) for params in problem.first]
+        self._first = [self.space.canonical(params) for params in problem.first]
 
     @property
     def size(self) -> int | None:
-        """The most points that this study can propose, or None if there is no end to them."""
+        """The most points that this study can propose, or None if the space is infinite."""
         outside = {self.space.key(params) for params in self._first if not self.space.contains(params)}
         return None if self.space.size is None else self.space.size + len(outside)
 
     @property
     def rng(self) -> np.random.Generator:
-        """The random generator of the next proposal, seeded by the problem's seed and its number."""
+        """The random generator for the next proposal, seeded by its number and the problem's seed."""
         if self._rng is None:
             self._rng = np.random.default_rng((len(self.proposals), 1, self.problem.seed))
         return self._rng
 
     def ask(self) -> Params | None:
-        """Return proposal number `len(proposals)`, which is never a repeat, or None at the end."""
+        """Return the next point to try, or None when the search has ended.
+
+        The point is never a repeat. Its number, for `tell`, is the count of the proposals before it.
+        """
         self._rng = None
         params = self.next_new("first", lambda: iter(self._first)) if self._first else None
         if params is None:
@@ -106,19 +153,30 @@ class Study:
             self.replay(params)
         return params
 
-    def replay(self, params: Mapping[str, Any]) -> None:
-        """Register a stored proposal under the next number. It may lie outside the space."""
-        self.proposals.append(dict(params))
-        self._seen.add(self.space.key(params))
-
     def tell(self, number: int, score: float | None) -> None:
-        """Record a proposal's score. None and NaN mean that it failed."""
+        """Record the score of a proposal.
+
+        Parameters
+        ----------
+        number : int
+            The proposal's index in `proposals`.
+        score : float or None
+            Higher is better. None and NaN mean that the trial failed.
+        """
         if not 0 <= number < len(self.proposals):
             raise ValueError(f"There is no proposal number {number}: {len(self.proposals)} have been made.")
         self.scores[number] = None if score is None or math.isnan(score) else float(score)
 
+    def replay(self, params: Mapping[str, Any]) -> None:
+        """Add a stored point as the next proposal, to resume a search. It may lie outside the space."""
+        self.proposals.append(dict(params))
+        self._seen.add(self.space.key(params))
+
     def hint(self, params: Mapping[str, Any], score: float) -> None:
-        """Record the score of a point that is not a trial. It may still be proposed."""
+        """Record a score that came without a trial, such as that of a booster's first 50 rounds.
+
+        `GP` and `TPE` learn from it. The point may still be proposed.
+        """
         key = self.space.key(params)
         # Keeping the higher of two scores makes the order of hints irrelevant.
         if math.isfinite(score) and (key not in self.hints or score > self.hints[key][1]):
@@ -133,35 +191,42 @@ class Study:
         return key in self._seen
 
     def derived(self, name: str, build: Callable[[], T]) -> T:
-        """Keep `build()` for the life of the study. It must only save time, never change a proposal."""
+        """Return `build()`, cached under `name` for later proposals.
+
+        The cache is empty after a resume, so use it only to save time. It must never change a proposal.
+        """
         if name not in self._derived:
             self._derived[name] = build()
         return cast(T, self._derived[name])
 
-    def next_new(self, name: str, walk: Callable[[], Iterator[Params]]) -> Params | None:
-        """Return the first new point of a fixed walk, which the caller must then propose."""
-        return next(filter(self.is_new, self.derived(name, walk)), None)
+    def next_new(self, name: str, make_points: Callable[[], Iterator[Params]]) -> Params | None:
+        """Return the next point of a fixed sequence that has not been proposed, or None at its end.
+
+        The iterator from `make_points()` is cached under `name`. It moves past the point that is
+        returned, so the caller must propose that point.
+        """
+        return next(filter(self.is_new, self.derived(name, make_points)), None)
 
     def _propose(self) -> Params | None:
-        for _ in range(_ATTEMPTS):
+        for _ in range(_PROPOSE_ATTEMPTS):
             params = self.searcher.propose(self)
             if params is None or self.is_new(params):
                 return params
-        return self._any_new()
+        return self._any_new_point()
 
-    def _any_new(self) -> Params | None:
-        """Find a new point in a crowded space: by chance where it is endless, else by walking it."""
+    def _any_new_point(self) -> Params | None:
+        """Draw from the infinite branches. Failing that, go through all points of the finite ones."""
         branches = self.space.branches
-        endless = self.derived("endless", lambda: [one for one in branches if branch_size(one) is None])
-        for _ in range(_ENDLESS_ATTEMPTS if endless else 0):
-            branch = endless[self.rng.integers(len(endless))]
-            params = point_at(branch, self.rng.random(len(branch)).tolist())
-            if self.is_new(params):
-                return params
-        return self.next_new("rest", lambda: scattered(branches, np.random.default_rng(self.problem.seed)))
+        infinite = self.derived("infinite", lambda: [one for one in branches if branch_size(one) is None])
+        if infinite:
+            for _ in range(_RANDOM_ATTEMPTS):
+                params = random_point(infinite[self.rng.integers(len(infinite))], self.rng)
+                if self.is_new(params):
+                    return params
+        return self.next_new("remaining", lambda: shuffled_points(branches, self.problem.seed))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out what is derived, and the keys, which hold only within one process."""
+        """Leave out the cache, and the points' keys, which are valid only within one process."""
         return {**vars(self), "_derived": {}, "_seen": set(), "hints": list(self.hints.values())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

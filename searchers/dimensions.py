@@ -15,7 +15,7 @@ from searchers.identity import token
 
 When = Mapping[str, Any]
 
-_LONGEST_UNPACKED_RANGE = 10_000
+_MAX_UNPACKED_RANGE = 10_000
 
 
 def is_number(value: Any) -> bool:
@@ -29,10 +29,18 @@ def is_integer(value: Any) -> bool:
 
 
 class Dimension(ABC):
-    """An immutable set of values, laid out along [0, 1] so that every searcher sees the same set.
+    """The values that one parameter may take. It is immutable, and the base of `Float`, `Int` and `Choice`.
 
-    `size` counts the values (None: infinite). `ordered` says that values which are close on
-    [0, 1] are alike. `when` holds the parents' values under which the parameter exists.
+    Each value has a position in [0, 1]. Searchers work on positions, so all of them see the same values.
+
+    Attributes
+    ----------
+    size : int or None
+        The number of values, or None if it is infinite.
+    ordered : bool
+        Whether values with close positions are similar, as numbers are and categories are not.
+    when : dict or None
+        The values of other parameters under which this one exists.
     """
 
     values: Sequence[Any] | None = None
@@ -64,16 +72,16 @@ class Dimension(ABC):
         """Tell whether this is one of the values."""
 
     @abstractmethod
-    def own(self, value: Any) -> Any:
-        """Return a contained value as it would be proposed: the very object, or the exact type."""
+    def canonical(self, value: Any) -> Any:
+        """Return one of the values as it would be proposed: the listed object, or a Python number."""
 
     @abstractmethod
     def nth(self, index: int) -> Any:
-        """Return a finite dimension's value by its number."""
+        """Return a finite dimension's value by its index."""
 
     @abstractmethod
     def points(self, n: int) -> Sequence[Any]:
-        """Return at most `n` values, evenly spaced in the scale; a choice returns all of its own."""
+        """Return at most `n` values, evenly spaced in the scale; a `Choice` returns all its values."""
 
     @abstractmethod
     def _arguments(self) -> dict[str, Any]:
@@ -114,7 +122,9 @@ class _Range(Dimension):
     low: float
     high: float
     step: float | None
+    #: The highest value, which is below `high` if the steps do not reach that.
     _last: float
+    #: What positions 0 and 1 stand for, as logarithms in a log range.
     _edges: tuple[float, float]
 
     def __init__(self, low: float, high: float, log: bool, step: float | None, when: When | None) -> None:
@@ -135,28 +145,31 @@ class _Range(Dimension):
         else:
             size = math.floor((_decimal(high) - _decimal(low)) / _decimal(step) + Fraction(1, 10**9)) + 1
             vars(self).update(size=size, _last=self.nth(size - 1))
-        # Half a step of room at both ends gives the end values their full share.
-        room = (step or 0) / 2
-        start = max(low - room, low / 2) if log else low - room
-        vars(self)["_edges"] = (self._scaled(start), self._scaled(self._last + room))
+        # A margin of half a step makes the first and last values as likely as the others.
+        margin = (step or 0) / 2
+        start = max(low - margin, low / 2) if log else low - margin
+        vars(self)["_edges"] = (self._scaled(start), self._scaled(self._last + margin))
 
     def _scaled(self, value: float) -> float:
         return math.log(value) if self.log else value
 
-    def _between(self, start: float, end: float, share: float) -> float:
+    def _interpolate(self, start: float, end: float, share: float) -> float:
         value = start * (1 - share) + end * share
         return math.exp(value) if self.log else value
 
-    def own(self, value: Any) -> Any:
-        value = min(max(value.item() if isinstance(value, np.generic) else value, self.low), self._last)
+    def canonical(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        value = min(max(value, self.low), self._last)
         if self.step is None:
             return float(value)
+        # Round to the nearest step. Floor division keeps large integers exact.
         return self.nth(int((2 * (value - self.low) + self.step) // (2 * self.step)))
 
     def at(self, position: float) -> Any:
         if not 0 < position < 1:
             return self.low if position <= 0 else self._last
-        return self.own(self._between(*self._edges, position))
+        return self.canonical(self._interpolate(*self._edges, position))
 
     def position(self, value: Any) -> float:
         start, end = self._edges
@@ -168,8 +181,8 @@ class _Range(Dimension):
         if n == 1:
             return [self.at(0.5)]
         ends = self._scaled(self.low), self._scaled(self._last)
-        inner = (float(f"{self._between(*ends, index / (n - 1)):.13g}") for index in range(1, n - 1))
-        return list(dict.fromkeys([self.low, *map(self.own, inner), self._last]))
+        inner = (float(f"{self._interpolate(*ends, index / (n - 1)):.13g}") for index in range(1, n - 1))
+        return list(dict.fromkeys([self.low, *map(self.canonical, inner), self._last]))
 
     def _arguments(self) -> dict[str, Any]:
         arguments: dict[str, Any] = {"low": self.low, "high": self.high}
@@ -186,7 +199,19 @@ def _decimal(number: float) -> Fraction:
 
 
 class Float(_Range):
-    """Floats from `low` to `high`, both included; `log` spreads them evenly over orders of magnitude."""
+    """A range of floats.
+
+    Parameters
+    ----------
+    low, high : float
+        The bounds, both included.
+    log : bool, default=False
+        Give each order of magnitude the same weight. It needs `low > 0`.
+    step : float, optional
+        Take only `low`, `low + step` and so on. By default the range is continuous.
+    when : dict, optional
+        The parameter exists only where others have these values, as in `{"kernel": ["poly", "rbf"]}`.
+    """
 
     def __init__(
         self,
@@ -213,11 +238,23 @@ class Float(_Range):
     def contains(self, value: Any) -> bool:
         if not is_number(value):
             return False
-        return bool(abs(self.own(value) - value) <= 1e-9 * (self.step or 0))
+        return bool(abs(self.canonical(value) - value) <= 1e-9 * (self.step or 0))
 
 
 class Int(_Range):
-    """Integers from `low` to `high`, both included, in steps from `low`."""
+    """A range of integers.
+
+    Parameters
+    ----------
+    low, high : int
+        The bounds, both included.
+    log : bool, default=False
+        Give each order of magnitude the same weight. It needs `low > 0`.
+    step : int, default=1
+        Steps count from `low`, so `Int(1, 10, step=3)` is 1, 4, 7 and 10.
+    when : dict, optional
+        The parameter exists only where others have these values, as in `{"kernel": "poly"}`.
+    """
 
     integer = True
     low: int
@@ -243,10 +280,16 @@ class Int(_Range):
 
 
 class Choice(Dimension):
-    """One of the given objects, handed to the estimator as it is. A repeated value counts once.
+    """A list of values. A plain list in a space means the same, but cannot have a condition.
 
-    Model-based searchers use the order of a choice among numbers. `values` is a tuple, except
-    that a very long `range` stays a range.
+    Parameters
+    ----------
+    values : sequence or ndarray
+        Any objects, which reach the estimator as they are. A repeat counts once, but 1, 1.0 and True
+        are three values. If all are numbers, `GP` and `TPE` make use of their order. They are kept as a
+        tuple, except that a very long `range` stays a range.
+    when : dict, optional
+        The parameter exists only where others have these values, as in `{"kernel": "poly"}`.
     """
 
     values: Sequence[Any]
@@ -259,11 +302,13 @@ class Choice(Dimension):
             )
         if len(values) == 0:
             raise ValueError("The list of values is empty; give at least one.")
-        if isinstance(values, range) and len(values) > _LONGEST_UNPACKED_RANGE:
+        if isinstance(values, range) and len(values) > _MAX_UNPACKED_RANGE:
             super().__init__(when, values=values, size=len(values), integer=True)
             return
         distinct: dict[Hashable, Any] = {}
-        for value in values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else values:
+        if isinstance(values, np.ndarray) and values.ndim == 1:
+            values = values.tolist()
+        for value in values:
             if isinstance(value, Dimension):
                 raise TypeError(
                     f"A list holds plain values, not {value!r}. For several ranges of one parameter, "
@@ -276,16 +321,16 @@ class Choice(Dimension):
         super().__init__(when, values=kept, size=len(kept), integer=integer, ordered=ordered)
 
     @cached_property
-    def _line(self) -> Sequence[Any]:
-        """The values as they lie along [0, 1]."""
+    def _by_position(self) -> Sequence[Any]:
+        """The values in the order of their positions."""
         return sorted(self.values) if self.ordered and isinstance(self.values, tuple) else self.values
 
     @cached_property
     def _ranks(self) -> dict[Hashable, int]:
-        return {token(value): rank for rank, value in enumerate(self._line)}
+        return {token(value): rank for rank, value in enumerate(self._by_position)}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_line", "_ranks")}
+        return {name: value for name, value in vars(self).items() if name not in ("_by_position", "_ranks")}
 
     def _rank(self, value: Any) -> int:
         if isinstance(self.values, range):
@@ -293,7 +338,7 @@ class Choice(Dimension):
         return self._ranks[token(value)]
 
     def at(self, position: float) -> Any:
-        return self._line[min(int(position * self.size), self.size - 1)]
+        return self._by_position[min(int(position * self.size), self.size - 1)]
 
     def position(self, value: Any) -> float:
         return (self._rank(value) + 0.5) / self.size
@@ -303,8 +348,8 @@ class Choice(Dimension):
             return is_integer(value) and int(value) in self.values
         return token(value) in self._ranks
 
-    def own(self, value: Any) -> Any:
-        return self._line[self._rank(value)]
+    def canonical(self, value: Any) -> Any:
+        return self._by_position[self._rank(value)]
 
     def nth(self, index: int) -> Any:
         return self.values[index]

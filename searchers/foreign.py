@@ -1,7 +1,7 @@
-"""Turn whatever a user wrote for one parameter into a `Dimension`.
+"""Converts lists, and the distributions of scipy, Optuna and Tune, into `Dimension`s.
 
-Each library's bounds keep that library's meaning. None of them is imported for this: an
-object of theirs can only exist once its module is loaded.
+Each library's bounds keep that library's meaning. No library is imported just to recognise its objects,
+since one of those can exist only if its module is already loaded.
 """
 
 import math
@@ -13,7 +13,8 @@ import numpy as np
 
 from searchers.dimensions import Choice, Dimension, Float, Int, is_integer, is_number
 
-_TAIL = 1e-6  # The share of each tail that is left out.
+#: The probability that is cut from each tail of a distribution.
+_TAIL = 1e-6
 
 
 def to_dimension(value: Any) -> Dimension:
@@ -42,7 +43,7 @@ def to_dimension(value: Any) -> Dimension:
 
 
 def is_tune_domain(value: Any) -> bool:
-    """Tell whether a value comes from `tune.uniform`, `tune.grid_search` or their kin."""
+    """Tell whether a value comes from `tune.uniform`, `tune.grid_search` or the like."""
     is_grid = isinstance(value, dict) and list(value) == ["grid_search"]
     return is_grid or _is_instance(value, "ray.tune.search.sample", "Domain")
 
@@ -66,7 +67,8 @@ def _from_tune(domain: Any) -> Dimension:
         return Choice(list(domain["grid_search"]))
     if isinstance(domain, sample.Categorical):
         return Choice(domain.categories)
-    sampler, step = domain.get_sampler(), None
+    sampler = domain.get_sampler()
+    step = None
     if isinstance(sampler, sample.Quantized):
         step = sampler.q
         sampler = sampler.sampler
@@ -109,7 +111,10 @@ def _describe(frozen: Any) -> str:
 
 
 class Distribution(Dimension):
-    """Any other frozen scipy distribution, laid out by its quantiles and perhaps rounded to a step."""
+    """A frozen scipy distribution that no `Float` or `Int` can express. Positions are its quantiles.
+
+    Stored searches name this class by its module, so it must stay here.
+    """
 
     frozen: Any
     step: float | None
@@ -117,8 +122,9 @@ class Distribution(Dimension):
 
     def __init__(self, frozen: Any, step: float | None = None) -> None:
         low, high = (float(end) if math.isfinite(end) else None for end in frozen.support())
-        integer, support = hasattr(frozen.dist, "pmf"), None
-        if hasattr(frozen.dist, "xk"):
+        integer = hasattr(frozen.dist, "pmf")
+        support = None
+        if hasattr(frozen.dist, "xk"):  # rv_discrete(values=...) lists its values.
             integer = frozen.dist.xk.dtype.kind in "iu"
             support = frozen.dist.xk[frozen.dist.pk > 0].tolist()
         elif integer and low is not None and high is not None:
@@ -129,8 +135,8 @@ class Distribution(Dimension):
         )
 
     def at(self, position: float) -> Any:
-        # Never the very ends: a discrete ppf(0) is outside the support, and 0 is no valid scale.
-        return self.own(self.frozen.ppf(min(max(position, _TAIL), 1 - _TAIL)))
+        # Avoid the ends: a discrete ppf(0) is outside the support, and a scale parameter cannot be 0.
+        return self.canonical(self.frozen.ppf(min(max(position, _TAIL), 1 - _TAIL)))
 
     def position(self, value: Any) -> float:
         mass = self.frozen.pmf(value) if hasattr(self.frozen.dist, "pmf") else 0
@@ -140,11 +146,11 @@ class Distribution(Dimension):
         if not (is_integer(value) if self.integer else is_number(value)) or not math.isfinite(value):
             return False
         if self._support is not None:
-            return self.own(value) in self._support
+            return self.canonical(value) in self._support
         low, high = self.frozen.support()
-        return bool(low <= value <= high) and math.isclose(self.own(value), value)
+        return bool(low <= value <= high) and math.isclose(self.canonical(value), value)
 
-    def own(self, value: Any) -> Any:
+    def canonical(self, value: Any) -> Any:
         if self.step:
             value = round(value / self.step) * self.step
         return int(value) if self.integer else float(value)

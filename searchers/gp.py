@@ -1,37 +1,65 @@
-"""Bayesian optimisation with a Gaussian process."""
+"""Bayesian optimisation with a Gaussian process.
+
+The work is divided as follows.
+
+- **scikit-learn** gives the regression: `GaussianProcessRegressor`, its kernels and its marginal likelihood.
+- **bayesian-optimization** gives only the formulas of the three acquisition functions. Its
+  `BayesianOptimization` loop, its spaces and its acquisition optimiser are not used.
+- **The rest is ours**: the initial design (`model_based.py`); the encoding of points, the warping of scores,
+  the kernel's priors and the handling of pending points (`surrogate.py`); and the search for the point with
+  the highest acquisition (this module).
+
+Both libraries are slow to import, so `surrogate.py` is imported on first use.
+"""
 
 import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cache
+from heapq import nlargest
+from itertools import islice
+from typing import Any, Literal
 
 import numpy as np
 
 from searchers.base import Problem, Study
-from searchers.candidates import best_new_point
-from searchers.cube import History, locate, read_history
 from searchers.dimensions import is_number
-from searchers.features import Array, Features
-from searchers.guided import Guided
-from searchers.space import Params, Space
-
-if TYPE_CHECKING:
-    from searchers.surrogate import Surrogate
+from searchers.model_based import Array, ModelBasedSearcher, Observations, encode, observations_of, perturb
+from searchers.space import Params, Space, point_at
 
 _ACQUISITIONS = ("ei", "ucb", "pi")
+#: One proposal rates this many uniform candidates, and this many near the best few points.
+_N_UNIFORM = 300
+_N_NEARBY = 500
+_N_BEST = 5
+_MAX_BRANCHES = 6
+#: This many of the highest-rated candidates are compared by cost.
+_N_COMPARED = 48
+#: After this many proposals, the exponent of the cost has fallen from 1 to 1/2.
+_COST_DECAY_TRIALS = 30
 _BLAS_LOCK = threading.Lock()
 
 
 @dataclass(frozen=True)
-class GP(Guided):
-    """Model the score with a Gaussian process, and try the point that it rates highest.
+class GP(ModelBasedSearcher):
+    """Bayesian optimisation: model the score with a Gaussian process, and try the most promising point.
 
-    `acquisition` is expected improvement, the upper confidence bound or the probability of
-    improvement. `exploration` is UCB's kappa, or the others' xi, in standard deviations of the
-    scores. `n_initial` points fill the space first (None: 5 to 24, by the size of the space).
+    The regression is scikit-learn's, and the acquisition functions are bayesian-optimization's. The
+    rest, including the search for the highest acquisition, is this package's own.
+
+    Parameters
+    ----------
+    acquisition : {"ei", "ucb", "pi"}, default="ei"
+        How points are rated: by expected improvement, upper confidence bound or probability of
+        improvement.
+    exploration : float, optional
+        Higher values favour uncertain regions. It is kappa for "ucb" (default 1.5), and xi for "ei"
+        (0) and "pi" (0.05), in standard deviations of the rescaled scores.
+    n_initial : int, optional
+        The number of space-filling points before the model takes over. The default is 5 to 24, by the
+        number of parameters and alternatives.
     """
 
     acquisition: Literal["ei", "ucb", "pi"] = "ei"
@@ -46,11 +74,15 @@ class GP(Guided):
         ):
             raise ValueError(f"exploration must be a number, 0 or more, or None; got {self.exploration!r}.")
 
-    def follow_model(self, study: Study, history: History, branches: list[int]) -> Params:
-        with _one_thread():
-            features, model = _fit(study, history)
-            worth = partial(model.worth, name=self.acquisition, exploration=self.exploration)
-            return best_new_point(study, history, branches, lambda *at: worth(features.encode(*at)))
+    def propose_from_model(self, study: Study, observed: Observations, branches: list[int]) -> Params:
+        from searchers.surrogate import Surrogate
+
+        with _one_blas_thread():
+            model = Surrogate(study, observed)
+            candidates = _draw_candidates(study, observed, branches)
+            blocks = [model.encoder.encode(number, positions) for number, positions in candidates.items()]
+            values = [model.acquisition(rows, self.acquisition, self.exploration) for rows in blocks]
+            return _best_for_cost(study, _ranked_new_points(study, candidates, np.concatenate(values)))
 
     def surrogate(
         self,
@@ -58,50 +90,98 @@ class GP(Guided):
         history: Sequence[tuple[Mapping[str, Any], float]],
         points: Sequence[Mapping[str, Any]],
     ) -> tuple[Array, Array, Array]:
-        """Return the model's mean, standard deviation and acquisition at `points`, given `history`.
+        """Fit the Gaussian process to some scores, and evaluate it at other points.
 
-        The first two are in the score's units. Points outside the space get NaN.
+        Parameters
+        ----------
+        space : Space
+            The space that was searched.
+        history : sequence of (dict, float)
+            Points and their scores. At least two points in the space must have different scores.
+        points : sequence of dict
+            Where to evaluate the model. A point outside the space gets NaN.
+
+        Returns
+        -------
+        mean, std, acquisition : ndarray
+            One value for each point. The mean and the standard deviation are in the score's units.
         """
+        from searchers.surrogate import Surrogate
+
         study = self.start(Problem(Space(space), seed=0))
         for number, (params, score) in enumerate(history):
             study.replay(params)
             study.tell(number, score)
-        known = read_history(study)
-        if len({score for _, score in known.told if math.isfinite(score)}) < 2:
+        observed = observations_of(study)
+        if len(set(observed.finite_scores)) < 2:
             raise ValueError("A surrogate needs at least two different scores of points in the space.")
-        spots = [locate(study.space, params) for params in points]
-        inside = np.array([spot is not None for spot in spots], dtype=bool)
-        result = np.full((3, len(points)), np.nan)
+        encoded = [encode(study.space, params) for params in points]
+        inside = np.array([point is not None for point in encoded], dtype=bool)
+        mean, std, acquisition = np.full((3, len(points)), np.nan)
         if inside.any():
-            with _one_thread():
-                features, model = _fit(study, known)
-                rows = features.rows([spot for spot in spots if spot is not None])
-                worth = model.worth(rows, self.acquisition, self.exploration)
-                result[:, inside] = *model.predict(rows), worth
-        return result[0], result[1], result[2]
+            with _one_blas_thread():
+                model = Surrogate(study, observed)
+                rows = model.encoder.rows([point for point in encoded if point is not None])
+                mean[inside], std[inside] = model.predict(rows)
+                acquisition[inside] = model.acquisition(rows, self.acquisition, self.exploration)
+        return mean, std, acquisition
 
 
-def _fit(study: Study, history: History) -> tuple[Features, "Surrogate"]:
-    from searchers.surrogate import KernelFitter, Surrogate
+def _draw_candidates(study: Study, observed: Observations, branches: list[int]) -> dict[int, Array]:
+    """Return rows of positions to rate, by branch: uniform ones, and ones near the best points so far."""
+    rng = study.rng
+    eligible = set(branches)
+    scored = [pair for pair in observed.finished + observed.hinted if pair[0].branch in eligible]
+    best = [point for point, _ in nlargest(_N_BEST, scored, key=lambda pair: pair[1])]
+    best_first = [point.branch for point in best] + rng.permutation(branches).tolist()
+    chosen = list(dict.fromkeys(best_first))[:_MAX_BRANCHES]
+    candidates = {}
+    for number in chosen:
+        branch = study.space.branches[number]
+        positions = rng.random((_N_UNIFORM // len(chosen), len(branch)))
+        centres = np.array([point.positions for point in best if point.branch == number])
+        if len(centres):
+            nearby = perturb(branch, centres, _N_NEARBY * len(centres) // len(best), rng)
+            positions = np.vstack([positions, nearby])
+        candidates[number] = positions
+    return candidates
 
-    features = study.derived("features", lambda: Features(study.space))
-    fitter = study.derived("kernel", lambda: KernelFitter(features.groups))
-    known = history.told + history.hinted
-    rows, scores = features.rows([spot for spot, _ in known]), np.array([score for _, score in known])
-    kernel = fitter.fit(rows[: len(history.told)], scores[: len(history.told)])
-    return features, Surrogate(kernel, rows, scores, features.rows(history.pending[-128:]))
+
+def _ranked_new_points(
+    study: Study, candidates: dict[int, Array], acquisition: Array
+) -> Iterator[tuple[Params, float]]:
+    """Yield the candidates that are new, best first, each with its acquisition above the lowest."""
+    rows = [(number, row) for number, positions in candidates.items() for row in positions]
+    for index in np.argsort(-acquisition, kind="stable"):
+        number, row = rows[index]
+        params = point_at(study.space.branches[number], row.tolist())
+        if study.is_new(params):
+            yield params, acquisition[index] - acquisition.min()
+
+
+def _best_for_cost(study: Study, ranked: Iterator[tuple[Params, float]]) -> Params:
+    """Return the point with the most acquisition for its cost. Cost counts less as the search goes on."""
+    cost = study.problem.cost
+    top = list(islice(ranked, _N_COMPARED if cost else 1))
+    if not top:
+        return study.space.sample(study.rng)
+    if cost is None:
+        return top[0][0]
+    exponent = 1 / (1 + len(study.proposals) / _COST_DECAY_TRIALS)
+    ratios = [acquisition / max(cost(params), 1e-12) ** exponent for params, acquisition in top]
+    return top[ratios.index(max(ratios))][0]
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    """Keep BLAS to one thread: rounding then ignores the core count, and trials keep their cores.
+def _one_blas_thread() -> Iterator[None]:
+    """Limit BLAS to one thread, so that rounding does not depend on the cores, and trials keep theirs.
 
-    A pool that has one already is left alone. That may be another thread's limit, which would outlive
-    its owner if it were put back here.
+    A library that is at one thread already is left alone. Another thread may have set that limit and
+    lift it meanwhile, and restoring it here would then make it permanent.
     """
     with _BLAS_LOCK:
-        wide = [pool.filepath for pool in _blas().lib_controllers if pool.num_threads != 1]
-        with _blas().select(filepath=wide).limit(limits=1):
+        threaded = [library.filepath for library in _blas().lib_controllers if library.num_threads != 1]
+        with _blas().select(filepath=threaded).limit(limits=1):
             yield
 
 

@@ -1,7 +1,7 @@
-"""The one place that talks to Optuna's sampler.
+"""The adapter between `TPE` and Optuna's sampler, and the only module that imports Optuna.
 
-The sampler reads a read-only view of our history. No Optuna study is created, so nothing is
-logged, and no state outlives a suggestion.
+The sampler gets a read-only view of our trials. `optuna.create_study` is never called, so nothing is
+logged, and no state is kept between suggestions.
 """
 
 import math
@@ -11,10 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from searchers.conditions import Branch
-from searchers.cube import History, Spot
 from searchers.dimensions import Dimension
-from searchers.space import Space
+from searchers.model_based import EncodedPoint, Observations
+from searchers.space import Branch, Space
 
 with warnings.catch_warnings(action="ignore"):  # In a notebook, its progress bar asks for ipywidgets.
     import optuna
@@ -23,52 +22,60 @@ with warnings.catch_warnings(action="ignore"):  # In a notebook, its progress ba
     from optuna.trial import FrozenTrial, TrialState
 
 Distributions = dict[str, BaseDistribution]
-Row = tuple[dict[str, Any], float | None]  # Optuna's parameters, and a score unless pending.
+#: A trial's parameters in Optuna's terms, and its score, which is None while it is pending.
+Row = tuple[dict[str, Any], float | None]
 
-_MOST_TRIALS = 1000
+_MAX_TRIALS = 1000
 
 
-def suggest(space: Space, history: History, branches: list[int], rng: np.random.Generator) -> Spot:
-    """Pick one of the branches and then a spot in it, each by Optuna's multivariate TPE."""
-    known: list[tuple[Spot, float | None]] = [*_thinned(history.told), *history.hinted]
-    known += [(spot, None) for spot in history.pending]
+def suggest(
+    space: Space, observed: Observations, branches: list[int], rng: np.random.Generator
+) -> EncodedPoint:
+    """Pick one of the branches and then a point in it, each by Optuna's multivariate TPE."""
+    known: list[tuple[EncodedPoint, float | None]] = [*_thinned(observed.finished), *observed.hinted]
+    known += [(point, None) for point in observed.pending]
     number = branches[0] if len(branches) == 1 else _pick_branch(known, branches, rng)
     branch = space.branches[number]
-    free = {name: _distribution(axis) for name, axis in branch.items() if axis.size != 1}
-    rows = [(_to_optuna(branch, spot), score) for spot, score in known if spot.branch == number]
-    drawn = _sample(free, rows, rng)
-    return Spot(number, tuple(_to_position(axis, drawn.get(name, 0)) for name, axis in branch.items()))
+    varying = {name: _distribution(dimension) for name, dimension in branch.items() if dimension.size != 1}
+    rows = [(_to_optuna(branch, point), score) for point, score in known if point.branch == number]
+    drawn = _sample(varying, rows, rng)
+    return EncodedPoint(
+        number, tuple(_to_position(dimension, drawn.get(name, 0)) for name, dimension in branch.items())
+    )
 
 
-def _to_optuna(branch: Branch, spot: Spot) -> dict[str, Any]:
+def _to_optuna(branch: Branch, point: EncodedPoint) -> dict[str, Any]:
     return {
-        name: position if axis.ordered else int(position * (axis.size or 1))
-        for (name, axis), position in zip(branch.items(), spot.positions, strict=True)
+        name: position if dimension.ordered else int(position * (dimension.size or 1))
+        for (name, dimension), position in zip(branch.items(), point.positions, strict=True)
     }
 
 
-def _thinned(told: list[tuple[Spot, float]]) -> list[tuple[Spot, float]]:
+def _thinned(finished: list[tuple[EncodedPoint, float]]) -> list[tuple[EncodedPoint, float]]:
     """Keep the best and the latest of a long history, so that a suggestion's cost is bounded."""
-    if len(told) <= _MOST_TRIALS:
-        return told
-    earlier = sorted(told[: -_MOST_TRIALS // 2], key=lambda pair: -pair[1])
-    return earlier[: _MOST_TRIALS // 2] + told[-_MOST_TRIALS // 2 :]
+    if len(finished) <= _MAX_TRIALS:
+        return finished
+    half = _MAX_TRIALS // 2
+    best_earlier = sorted(finished[:-half], key=lambda pair: -pair[1])[:half]
+    return best_earlier + finished[-half:]
 
 
 def _pick_branch(
-    known: list[tuple[Spot, float | None]], branches: list[int], rng: np.random.Generator
+    known: list[tuple[EncodedPoint, float | None]], branches: list[int], rng: np.random.Generator
 ) -> int:
     eligible = set(branches)
-    rows = [({"branch": spot.branch}, score) for spot, score in known if spot.branch in eligible]
+    rows = [({"branch": point.branch}, score) for point, score in known if point.branch in eligible]
     return int(_sample({"branch": CategoricalDistribution(branches)}, rows, rng)["branch"])
 
 
-def _distribution(axis: Dimension) -> BaseDistribution:
-    return FloatDistribution(0, 1) if axis.ordered else CategoricalDistribution(range(axis.size or 1))
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    return (
+        FloatDistribution(0, 1) if dimension.ordered else CategoricalDistribution(range(dimension.size or 1))
+    )
 
 
-def _to_position(axis: Dimension, drawn: float) -> float:
-    return drawn if axis.ordered else (drawn + 0.5) / (axis.size or 1)
+def _to_position(dimension: Dimension, drawn: float) -> float:
+    return drawn if dimension.ordered else (drawn + 0.5) / (dimension.size or 1)
 
 
 def _sample(distributions: Distributions, rows: list[Row], rng: np.random.Generator) -> dict[str, Any]:
@@ -78,7 +85,7 @@ def _sample(distributions: Distributions, rows: list[Row], rng: np.random.Genera
             n_startup_trials=0, multivariate=True, constant_liar=True, seed=int(rng.integers(2**32))
         )
     trials = [_trial(number, distributions, *row) for number, row in enumerate(rows)]
-    study = optuna.Study("view", _View(trials), sampler)
+    study = optuna.Study("view", _ReadOnlyStorage(trials), sampler)
     return sampler.sample_relative(study, _trial(len(trials), {}, {}, None), distributions)
 
 
@@ -102,12 +109,12 @@ def _trial(
     )
 
 
-class _View(optuna.storages.InMemoryStorage):
-    """A storage that shows the given trials as one maximising study."""
+class _ReadOnlyStorage(optuna.storages.InMemoryStorage):
+    """An Optuna storage that presents the given trials as one maximising study."""
 
     def __init__(self, trials: list[FrozenTrial]) -> None:
         super().__init__()
-        self._shown = trials
+        self._given_trials = trials
 
     def get_study_id_from_name(self, study_name: str) -> int:
         return 0
@@ -118,7 +125,7 @@ class _View(optuna.storages.InMemoryStorage):
     def get_all_trials(
         self, study_id: int, deepcopy: bool = True, states: Container[TrialState] | None = None
     ) -> list[FrozenTrial]:
-        return [trial for trial in self._shown if states is None or trial.state in states]
+        return [trial for trial in self._given_trials if states is None or trial.state in states]
 
     def set_trial_system_attr(self, trial_id: int, key: str, value: Any) -> None:
         """Drop the sampler's note to other processes: there are none."""

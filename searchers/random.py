@@ -9,7 +9,7 @@ from searchers.space import Params
 
 @dataclass(frozen=True)
 class Random(Searcher):
-    """Draw points at random, each parameter in its own scale, without repeats."""
+    """Random search: draw points without repeats, each parameter in its own scale, linear or log."""
 
     adaptive: ClassVar[bool] = False
 

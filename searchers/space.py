@@ -1,39 +1,66 @@
-"""A search space: the set of parameter dicts that a search may try."""
+"""A search space: the set of parameter dicts that a search may try.
+
+A space is kept as a union of branches. A branch is a dict of dimensions in which every parameter always
+exists, so alternatives and `when=` conditions look alike to a searcher.
+"""
 
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
-from searchers.conditions import Branch, Entry, flatten
 from searchers.dimensions import Choice, Dimension
 from searchers.foreign import to_dimension
-from searchers.identity import token
+from searchers.identity import is_estimator, token
 
 Params = dict[str, Any]
+Branch = Mapping[str, Dimension]
+#: A parameter's name and one of its dimensions. A name can have several, under different conditions.
+Entry = tuple[str, Dimension]
 
-_LONGEST_COMPARED = 1_000_000
+_MAX_BRANCHES = 10_000
+_MAX_COMPARED_VALUES = 1_000_000
 
 
 class Space:
-    """A validated dict of parameters, or a list of such dicts as alternatives.
+    """A validated search space. Each of its points is a dict of parameters.
 
-    Conditions are flattened into `branches`: plain dicts of dimensions, whose union is the space.
+    Parameters
+    ----------
+    spec : dict, list of dict, or Space
+        The values of each parameter, by name: a `Float`, `Int` or `Choice`; a list, range or array; or a
+        scipy, Optuna or Tune distribution. A list of dicts is their union, and an empty dict in it is
+        the point with no parameters.
+
+    Attributes
+    ----------
+    names : tuple of str
+        Every parameter, in order.
+    branches : sequence of dict
+        The space as plain dicts of dimensions, with the `when=` conditions resolved. The space is their
+        union.
+    all_lists : bool
+        Whether every parameter is given as a list, range, array or `Choice`.
     """
 
     def __init__(self, spec: "Space | Mapping[str, Any] | Sequence[Mapping[str, Any]]") -> None:
-        self._alternatives: list[list[Entry]] = spec._alternatives if isinstance(spec, Space) else _read(spec)
-        flat = [pair for entries in self._alternatives for pair in flatten(entries)]
+        self._alternatives: list[list[Entry]] = (
+            spec._alternatives if isinstance(spec, Space) else _parse(spec)
+        )
+        flat = [pair for entries in self._alternatives for pair in _flatten(entries)]
         entries = [entry for alternative in self._alternatives for entry in alternative]
         self.branches: Sequence[Branch] = tuple(branch for branch, _ in flat)
         self.names: tuple[str, ...] = tuple(dict.fromkeys(name for name, _ in entries))
         self.all_lists: bool = all(isinstance(dimension, Choice) for _, dimension in entries)
-        self._cumulative = list(accumulate(chance / len(self._alternatives) for _, chance in flat))
+        self._cumulative = list(accumulate(probability / len(self._alternatives) for _, probability in flat))
+        # A listed value can be slow to compare, as an estimator is, so `key` looks its token up by id.
         self._tokens = {
             id(value): token(value)
             for _, dimension in entries
@@ -43,15 +70,15 @@ class Space:
 
     @cached_property
     def size(self) -> int | None:
-        """The number of distinct points, or None if there is no end to them."""
+        """The number of distinct points, or None if it is infinite."""
         if any(branch_size(branch) is None for branch in self.branches):
             return None
-        alike: dict[frozenset[str], list[Branch]] = defaultdict(list)
+        by_names: dict[frozenset[str], list[Branch]] = defaultdict(list)
         for branch in self.branches:
-            alike[frozenset(branch)].append(branch)
+            by_names[frozenset(branch)].append(branch)
         return sum(
             _count_union(group, sorted(names, key=lambda name: group[0][name].size or 0))
-            for names, group in alike.items()
+            for names, group in by_names.items()
         )
 
     def key(self, params: Mapping[str, Any]) -> Hashable:
@@ -67,23 +94,28 @@ class Space:
         return None
 
     def contains(self, params: Mapping[str, Any]) -> bool:
-        """Tell whether this is a point of the space, with no name missing and none to spare."""
+        """Tell whether this is a point of the space, with no parameter missing and no extra one."""
         return self.branch_of(params) is not None
 
-    def own(self, params: Mapping[str, Any]) -> Params:
-        """Return a point with the space's very objects and types; one outside it is only copied."""
+    def canonical(self, params: Mapping[str, Any]) -> Params:
+        """Return a point as it would be proposed, with the space's own objects and types.
+
+        A point outside the space is only copied.
+        """
         number = self.branch_of(params)
-        return dict(params) if number is None else _pick(self.branches[number], params)
+        return dict(params) if number is None else _canonical_point(self.branches[number], params)
 
     def match(self, settings: Mapping[str, Any]) -> Params | None:
         """Return the point that equals an estimator's `get_params()`, or None."""
-        return next((_pick(branch, settings) for branch in self.branches if _covers(branch, settings)), None)
+        for branch in self.branches:
+            if _covers(branch, settings):
+                return _canonical_point(branch, settings)
+        return None
 
     def sample(self, rng: np.random.Generator) -> Params:
         """Draw a point at random. Alternatives are equally likely, whatever their sizes."""
         number = bisect_right(self._cumulative, rng.random()) if len(self.branches) > 1 else 0
-        branch = self.branches[min(number, len(self.branches) - 1)]
-        return point_at(branch, rng.random(len(branch)).tolist())
+        return random_point(self.branches[min(number, len(self.branches) - 1)], rng)
 
     def _spec(self) -> list[dict[str, Any]]:
         spec = []
@@ -109,44 +141,85 @@ class Space:
 
 
 def point_at(branch: Branch, positions: Sequence[float]) -> Params:
-    """Return a branch's point at a position in the unit cube."""
-    return {name: axis.at(position) for (name, axis), position in zip(branch.items(), positions, strict=True)}
+    """Return a branch's point, given a position in [0, 1] for each of its dimensions."""
+    pairs = zip(branch.items(), positions, strict=True)
+    return {name: dimension.at(position) for (name, dimension), position in pairs}
+
+
+def random_point(branch: Branch, rng: np.random.Generator) -> Params:
+    return point_at(branch, rng.random(len(branch)).tolist())
 
 
 def branch_size(branch: Branch) -> int | None:
-    """Return the number of a branch's points, or None if there is no end to them."""
+    """Return the number of a branch's points, or None if it is infinite."""
     return math.prod(dimension.size or 0 for dimension in branch.values()) or None
+
+
+def grid_points(branches: Sequence[Branch]) -> Iterator[Params]:
+    """Yield every point of the finite branches, in the order of scikit-learn's `ParameterGrid`."""
+    for branch in branches:
+        names = sorted(branch)
+        for index in range(branch_size(branch) or 0):
+            yield _nth_point(branch, names, index)
+
+
+def shuffled_points(branches: Sequence[Branch], seed: int) -> Iterator[Params]:
+    """Yield every point of the finite branches in a scattered order, in constant memory.
+
+    It steps through their indices by a long stride that is coprime to their count, so each comes once.
+    """
+    rng = np.random.default_rng(seed)
+    starts = [0, *accumulate(branch_size(branch) or 0 for branch in branches)]
+    total = starts[-1]
+    offset = int(rng.random() * total)
+    stride = int(rng.uniform(0.3, 0.7) * total) + 1
+    while total and math.gcd(stride, total) != 1:
+        stride += 1
+    for step in range(total):
+        index = (offset + step * stride) % total
+        number = bisect_right(starts, index) - 1
+        yield _nth_point(branches[number], list(branches[number]), index - starts[number])
+
+
+def _nth_point(branch: Branch, names: list[str], index: int) -> Params:
+    """Read `index` as a number with one digit for each name. The last name varies fastest."""
+    point = dict.fromkeys(names)
+    for name in reversed(names):
+        index, digit = divmod(index, branch[name].size or 1)
+        point[name] = branch[name].nth(digit)
+    return point
 
 
 def _covers(branch: Branch, settings: Mapping[str, Any]) -> bool:
     return all(name in settings and dimension.contains(settings[name]) for name, dimension in branch.items())
 
 
-def _pick(branch: Branch, settings: Mapping[str, Any]) -> Params:
-    return {name: dimension.own(settings[name]) for name, dimension in branch.items()}
+def _canonical_point(branch: Branch, settings: Mapping[str, Any]) -> Params:
+    return {name: dimension.canonical(settings[name]) for name, dimension in branch.items()}
 
 
 def _count_union(branches: Sequence[Branch], names: Sequence[str]) -> int:
     """Count the points of finite branches over the same names, shared points once."""
     if not names:
         return 1
-    axes = [branch[names[0]] for branch in branches]
-    if all(axis is axes[0] or axis == axes[0] for axis in axes):
-        return (axes[0].size or 0) * _count_union(branches, names[1:])
-    if any((axis.size or 0) > _LONGEST_COMPARED for axis in axes):
-        # No search exhausts these: a bound will do.
+    dimensions = [branch[names[0]] for branch in branches]
+    if all(dimension is dimensions[0] or dimension == dimensions[0] for dimension in dimensions):
+        return (dimensions[0].size or 0) * _count_union(branches, names[1:])
+    if any((dimension.size or 0) > _MAX_COMPARED_VALUES for dimension in dimensions):
+        # No search exhausts so many points, so an upper bound will do.
         return sum(_count_union([branch], names) for branch in branches)
-    holders = defaultdict(list)
-    for number, axis in enumerate(axes):
-        for index in range(axis.size or 0):
-            holders[token(axis.nth(index))].append(number)
+    # Values that occur in the same branches have the same number of completions.
+    branches_with = defaultdict(list)
+    for number, dimension in enumerate(dimensions):
+        for index in range(dimension.size or 0):
+            branches_with[token(dimension.nth(index))].append(number)
     return sum(
         count * _count_union([branches[number] for number in group], names[1:])
-        for group, count in Counter(map(tuple, holders.values())).items()
+        for group, count in Counter(map(tuple, branches_with.values())).items()
     )
 
 
-def _read(spec: Any) -> list[list[Entry]]:
+def _parse(spec: Any) -> list[list[Entry]]:
     alternatives = [spec] if isinstance(spec, Mapping) else spec
     if not isinstance(alternatives, list | tuple) or not all(
         isinstance(one, Mapping) for one in alternatives
@@ -167,3 +240,92 @@ def _entries(name: Any, value: Any) -> list[Entry]:
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"Parameter {name!r}: {error}") from None
+
+
+def _flatten(entries: Sequence[Entry]) -> list[tuple[Branch, float]]:
+    """Resolve one dict's `when=` conditions into branches, each with its probability in a random draw."""
+    if not any(dimension.when for _, dimension in entries):
+        return [(dict(entries), 1.0)]
+    names = list(dict.fromkeys(name for name, _ in entries))
+    branches: list[tuple[Branch, float]] = []
+    for branch, probability in _expand(_parents_first(entries), entries, {}, 1.0):
+        branches.append(({name: branch[name] for name in names if name in branch}, probability))
+        if len(branches) > _MAX_BRANCHES:
+            raise ValueError(f"The when= conditions make over {_MAX_BRANCHES:,} cases. Use fewer of them.")
+    return branches
+
+
+def _as_list(wanted: Any) -> list[Any]:
+    return wanted if isinstance(wanted, list) else [wanted]
+
+
+def _accepts(wanted: Any, value: Any) -> bool:
+    """Tell whether a value meets a condition. It is compared by content, since `clone` makes copies."""
+    return any(
+        (is_estimator(value) and one is type(value)) or token(one) == token(value) for one in _as_list(wanted)
+    )
+
+
+def _parents_first(entries: Sequence[Entry]) -> list[str]:
+    """Check every condition, and order the names so that each follows those it depends on."""
+    graph: dict[str, list[str]] = {name: [] for name, _ in entries}
+    for name, dimension in entries:
+        for parent, wanted in (dimension.when or {}).items():
+            _check_condition(name, parent, wanted, entries)
+            graph[name].append(parent)
+    try:
+        return list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        raise ValueError(f"The when= conditions form a circle: {' -> '.join(error.args[1])}.") from None
+
+
+def _check_condition(name: str, parent: str, wanted: Any, entries: Sequence[Entry]) -> None:
+    parents = [dimension for other, dimension in entries if other == parent]
+    if not parents:
+        close = get_close_matches(parent, [other for other, _ in entries], n=1)
+        fix = f"Did you mean {close[0]!r}?" if close else "Add it as a list of values."
+        raise ValueError(f"{name!r} depends on {parent!r}, which is not in the same dict. {fix}")
+    if not all(isinstance(dimension.values, tuple) for dimension in parents):
+        raise ValueError(f"{name!r} depends on {parent!r}, which must then be a short list, not a range.")
+    values = [value for dimension in parents for value in dimension.values or ()]
+    for one in _as_list(wanted) or [wanted]:
+        if not any(_accepts([one], value) for value in values):
+            raise ValueError(
+                f"{name!r} depends on {parent}={one!r}, but {parent!r} only takes {values!r}. "
+                "Name one of those, or a list of them."
+            )
+
+
+def _expand(
+    order: Sequence[str], entries: Sequence[Entry], branch: dict[str, Dimension], probability: float
+) -> Iterator[tuple[Branch, float]]:
+    """Add the parameters in order, forking wherever a parent's values lead to different children."""
+    if not order:
+        yield branch, probability
+        return
+    name = order[0]
+    active = [dimension for other, dimension in entries if other == name and _is_active(dimension, branch)]
+    if len(active) > 1:
+        raise ValueError(f"{name!r} has two ranges that apply at once: {active[0]!r} and {active[1]!r}.")
+    if not active:
+        yield from _expand(order[1:], entries, branch, probability)
+        return
+    for part, share in _split_parent(name, active[0].unconditional(), entries):
+        yield from _expand(order[1:], entries, {**branch, name: part}, probability * share)
+
+
+def _is_active(dimension: Dimension, branch: Branch) -> bool:
+    # Within a branch, all of a parent's values meet the same conditions, so checking one is enough.
+    conditions = (dimension.when or {}).items()
+    return all(parent in branch and _accepts(wanted, branch[parent].nth(0)) for parent, wanted in conditions)
+
+
+def _split_parent(name: str, dimension: Dimension, entries: Sequence[Entry]) -> list[tuple[Dimension, float]]:
+    """Group a parent's values by the conditions that they meet. Each group comes with its share of them."""
+    conditions = [other.when[name] for _, other in entries if other.when and name in other.when]
+    if not conditions or dimension.values is None:
+        return [(dimension, 1.0)]
+    groups: dict[tuple[bool, ...], list[Any]] = {}
+    for value in dimension.values:
+        groups.setdefault(tuple(_accepts(wanted, value) for wanted in conditions), []).append(value)
+    return [(Choice(values), len(values) / len(dimension.values)) for values in groups.values()]

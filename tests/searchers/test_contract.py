@@ -8,15 +8,14 @@ import sys
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.model_selection import ParameterGrid
 from sklearn.svm import SVC
 
-from searchers import GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, resolve
-from searchers.names import BY_NAME
+from searchers import BY_NAME, GP, TPE, Float, Grid, Int, Problem, Random, Searcher, Space, resolve
+from tests.searchers.helpers import run
 
 
 class Stubborn(Searcher):
-    """Always wants the same point."""
+    """Always proposes the same point."""
 
     def propose(self, study):
         return study.space.sample(np.random.default_rng(0))
@@ -40,30 +39,39 @@ def mixed_score(params):
     return None if params["odd"] is None else -(math.log(params["x"]) ** 2) - params["n"] + params.get("y", 0)
 
 
-def run(study, score, count, lag=3):
-    """Ask until there are `count` proposals, telling each result `lag` proposals late."""
-    while len(study.proposals) < count:
-        if (late := len(study.proposals) - 1 - lag) >= 0:
-            study.tell(late, score(study.proposals[late]))
-        if study.ask() is None:
-            break
-    return study.proposals
-
-
-@pytest.fixture(params=SEARCHERS, ids=repr)
+@pytest.fixture(scope="module", params=SEARCHERS, ids=repr)
 def searcher(request):
     return request.param
 
 
-def test_proposals_are_new_members_with_exact_values_and_types(searcher, capfd):
-    before = pickle.dumps((np.random.get_state(), searcher))
-    proposals = run(searcher.start(Problem(MIXED, 0)), mixed_score, 25)
+@pytest.fixture(scope="module")
+def proposals(searcher):
+    return run(searcher.start(Problem(MIXED, 0)), mixed_score, 25)
+
+
+def test_no_proposal_repeats(proposals):
     assert len(set(map(MIXED.key, proposals))) == 25
+
+
+def test_proposals_lie_in_the_space(proposals):
     for params in proposals:
         assert MIXED.contains(params)
         assert ("y" in params) == (params["kind"] == "b")
-        assert any(params["odd"] is value for value in ODD)
+
+
+def test_listed_values_are_proposed_as_the_same_objects(proposals):
+    assert all(any(params["odd"] is value for value in ODD) for params in proposals)
+
+
+def test_ranges_give_python_numbers(proposals):
+    for params in proposals:
         assert [type(params[name]) for name in "xnz"] == [float, int, float]
+
+
+def test_a_search_has_no_side_effects(searcher, capfd):
+    searcher = type(searcher)()  # The shared instance has searched already.
+    before = pickle.dumps((np.random.get_state(), searcher))
+    run(searcher.start(Problem(MIXED, 0)), mixed_score, 25)
     assert pickle.dumps((np.random.get_state(), searcher)) == before
     assert capfd.readouterr() == ("", "")
 
@@ -77,14 +85,14 @@ def test_proposals_are_new_members_with_exact_values_and_types(searcher, capfd):
         {"a": [f"v{index}" for index in range(20)]},
     ],
 )
-def test_a_finite_space_is_covered_once_and_then_ends(searcher, spec):
+def test_a_finite_space_ends_after_each_point_came_once(searcher, spec):
     study = searcher.start(Problem(Space(spec), 1))
     proposals = run(study, lambda params: sum(map(ord, repr(params))), 100)
     assert len(set(map(study.space.key, proposals))) == len(proposals) == study.size == Space(spec).size
     assert study.ask() is None
 
 
-def test_a_rebuilt_or_unpickled_study_proposes_what_the_unbroken_one_does(searcher):
+def test_a_rebuilt_study_proposes_what_the_unbroken_one_does(searcher):
     problem = Problem(MIXED, 7, cost=lambda params: params["n"])
     hints = [(MIXED.sample(np.random.default_rng(seed)), -float(seed)) for seed in range(5)]
     unbroken = searcher.start(problem)
@@ -100,6 +108,9 @@ def test_a_rebuilt_or_unpickled_study_proposes_what_the_unbroken_one_does(search
         for hint in reversed(hints):
             rebuilt.hint(*hint)
         assert list(map(MIXED.key, run(rebuilt, mixed_score, stop + 4))) == expected[: stop + 4]
+
+
+def test_an_unpickled_study_proposes_what_the_original_does(searcher):
     study = searcher.start(Problem(MIXED, 7))
     run(study, mixed_score, 14)
     assert MIXED.key(pickle.loads(pickle.dumps(study)).ask()) == MIXED.key(study.ask())
@@ -124,35 +135,27 @@ def test_no_score_breaks_a_search(searcher, scores):
     assert len(run(study, lambda _: scores[len(study.scores) % len(scores)], 16, lag=1)) == 16
 
 
-@pytest.mark.parametrize("searcher", SEARCHERS[1:], ids=repr)
-def test_first_points_come_first_and_once_and_the_seed_matters(searcher):
-    space = Space({"x": Float(0, 2)})
-    first = [{"x": 1}, {"x": 1.0}, {"x": 0.25}]
-    one, other = (run(searcher.start(Problem(space, seed, first)), lambda p: p["x"], 6) for seed in (0, 1))
-    assert repr(one[:2]) == "[{'x': 1.0}, {'x': 0.25}]"
-    assert len({params["x"] for params in one}) == 6
-    assert one != other
+def started_from_given_points(searcher, seed):
+    problem = Problem(Space({"x": Float(0, 2)}), seed, first=[{"x": 1}, {"x": 1.0}, {"x": 0.25}])
+    return run(searcher.start(problem), lambda params: params["x"], 6)
+
+
+@pytest.mark.parametrize("seeded", SEARCHERS[1:], ids=repr)
+def test_first_points_come_first_without_repeats(seeded):
+    proposals = started_from_given_points(seeded, 0)
+    assert repr(proposals[:2]) == "[{'x': 1.0}, {'x': 0.25}]"
+    assert len({params["x"] for params in proposals}) == 6
+
+
+@pytest.mark.parametrize("seeded", SEARCHERS[1:], ids=repr)
+def test_the_seed_matters(seeded):
+    assert started_from_given_points(seeded, 0) != started_from_given_points(seeded, 1)
 
 
 def test_a_hinted_point_may_still_be_proposed(searcher):
     study = searcher.start(Problem(Space({"a": [1, 2]}), 0))
     study.hint({"a": 1}, 0.5)
     assert sorted(params["a"] for params in run(study, lambda _: 0, 9)) == [1, 2]
-
-
-def test_the_grid_keeps_scikit_learns_order_and_skips_what_was_replayed():
-    spec = [{"z": [3, 1, 2], "a": ["y", "x"]}, {}, {"m": np.array([0.5, 0.25])}]
-    expected = list(ParameterGrid(spec))
-    study = Grid().start(Problem(Space(spec), 0, first=expected[-1:]))
-    study.replay(expected.pop(2))
-    assert list(iter(study.ask, None)) == expected
-
-
-def test_the_grid_takes_points_by_name():
-    space = Space({"a": Float(1, 100, log=True), "b": Float(0, 1), "c": list(range(7))})
-    study = Grid({"a": 3}).start(Problem(space, 0))
-    assert study.size == 3 * 5 * 7
-    assert {params["a"] for params in iter(study.ask, None)} == {1, 10, 100}
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ from collections import Counter
 from functools import partial
 
 import numpy as np
-import optuna.distributions as optuna
 import pytest
 from ray import tune
 from scipy import stats
@@ -36,10 +35,18 @@ def read(value):
 
 
 @pytest.mark.parametrize("dimension", DIMENSIONS, ids=repr)
-def test_survives_repr_pickle_and_copy_and_cannot_change(dimension):
-    assert eval(repr(dimension)) == dimension
-    assert pickle.loads(pickle.dumps(dimension)) == dimension
-    assert hash(copy.deepcopy(dimension)) == hash(dimension)
+@pytest.mark.parametrize(
+    "copier",
+    [lambda one: eval(repr(one)), lambda one: pickle.loads(pickle.dumps(one)), copy.deepcopy],
+    ids=["repr", "pickle", "deepcopy"],
+)
+def test_a_copy_is_equal(dimension, copier):
+    assert copier(dimension) == dimension
+    assert hash(copier(dimension)) == hash(dimension)
+
+
+@pytest.mark.parametrize("dimension", DIMENSIONS, ids=repr)
+def test_a_dimension_cannot_change(dimension):
     with pytest.raises(AttributeError):
         dimension.low = 0
 
@@ -53,7 +60,7 @@ def test_survives_repr_pickle_and_copy_and_cannot_change(dimension):
     ],
     ids=repr,
 )
-def test_every_position_gives_a_member_and_leads_back_to_it(dimension):
+def test_every_position_gives_a_member_that_leads_back_to_it(dimension):
     for position in np.linspace(0, 1, 41).tolist():
         value = dimension.at(position)
         assert dimension.contains(value)
@@ -77,7 +84,7 @@ def test_points_are_spaced_in_the_scale():
     assert Choice(["a", "b", "c"]).points(2) == ("a", "b", "c")
 
 
-def test_membership_minds_types_and_steps():
+def test_membership_is_exact():
     assert [Int(1, 7, step=3).contains(v) for v in (4, np.int64(4), 4.0, 5, True, 10)] == [1, 1, 0, 0, 0, 0]
     assert [Float(0, 1).contains(v) for v in (1, 0.5, True, "a", None, np.nan, 1.01)] == [1, 1, 0, 0, 0, 0, 0]
     assert [Float(0, 1, step=0.1).contains(v) for v in (0.1 + 0.2, 0.35)] == [1, 0]
@@ -104,38 +111,6 @@ def test_a_choice_drops_only_true_repeats():
 
 
 @pytest.mark.parametrize(
-    ("foreign", "ours"),
-    [
-        (stats.uniform(1, 2), Float(1, 3)),
-        (stats.loguniform(0.1, 10), Float(0.1, 10, log=True)),
-        (stats.randint(1, 5), Int(1, 4)),
-        (optuna.IntDistribution(1, 9, step=2), Int(1, 9, step=2)),
-        (optuna.FloatDistribution(0.1, 1, log=True), Float(0.1, 1, log=True)),
-        (optuna.CategoricalDistribution(["a", None]), Choice(["a", None])),
-        (tune.uniform(0, 2), Float(0, 2)),
-        (tune.qloguniform(0.1, 2, 0.1), Float(0.1, 2, log=True, step=0.1)),
-        (tune.randint(1, 5), Int(1, 4)),
-        (tune.lograndint(1, 5), Int(1, 4, log=True)),
-        (tune.qrandint(1, 10, 5), Int(5, 10, step=5)),
-        (tune.choice([1, "a"]), Choice([1, "a"])),
-        (tune.grid_search([1, 2]), Choice([1, 2])),
-        (np.array([1, 2]), Choice([1, 2])),
-        (range(3), Choice([0, 1, 2])),
-        (("a", "b"), Choice(["a", "b"])),
-    ],
-)
-def test_other_libraries_keep_their_meaning(foreign, ours):
-    assert read(foreign) == ours
-
-
-def test_a_scipy_distribution_keeps_its_shape_and_has_a_stable_repr():
-    dimension = read(stats.expon(scale=10))
-    assert dimension.at(0.5) == pytest.approx(10 * np.log(2))
-    assert (dimension.low, dimension.high) == (0, None)
-    assert repr(dimension) == "scipy.stats.expon(scale=10)"
-
-
-@pytest.mark.parametrize(
     ("make", "message"),
     [
         (lambda: Float(2, 1), "low <= high"),
@@ -150,11 +125,6 @@ def test_a_scipy_distribution_keeps_its_shape_and_has_a_stable_repr():
         (lambda: Choice("rbf"), r"\['rbf'\]"),
         (lambda: Choice({1, 2}), "takes a list"),
         (lambda: read([Float(0, 1), None]), "list of dicts"),
-        (lambda: read((0.001, 100)), r"'x'.*ambiguous.*Float\(0.001, 100\)"),
-        (lambda: read(3), r"'x'.*write \[3\]"),
-        (lambda: read(stats.loguniform(0, 1)), "invalid arguments"),
-        (lambda: read(stats.loguniform), "Call it with"),
-        (lambda: read(tune.sample_from(lambda _: 1)), "sample_from"),
     ],
 )
 def test_bad_input_names_the_fix(make, message):

@@ -14,7 +14,7 @@ def everything(spec):
     return list(iter(Grid().start(Problem(Space(spec), 0)).ask, None))
 
 
-def test_conditions_chain_and_may_precede_their_parent():
+def test_chained_conditions_may_precede_their_parent():
     spec = {
         "c": Choice([7], when={"b": 2}),
         "b": Choice([1, 2], when={"a": ["x", "y"]}),
@@ -73,15 +73,21 @@ def test_size_counts_shared_points_once():
         assert Space(spec).size == len(distinct) == len(everything(spec))
 
 
-def test_huge_and_endless_spaces_are_not_unpacked():
+def test_a_huge_space_is_not_unpacked():
     space = Space({"a": range(10**15), "b": range(10**15)})
     assert (space.size, space.all_lists) == (10**30, True)
     assert Grid().start(Problem(space, 0)).ask() == {"a": 0, "b": 0}
+
+
+def test_a_continuous_space_has_no_size():
     assert Space({"a": Float(0, 1)}).size is None
+
+
+def test_a_range_is_not_a_list():
     assert not Space({"a": Int(0, 1)}).all_lists
 
 
-def test_keys_follow_value_and_type():
+def test_keys_are_equal_only_for_the_same_value():
     space = Space({"a": [1, 1.0, True, {0: 2}, SVC()], "b": [0]})
     assert len({space.key({"a": value, "b": 0}) for value in space.branches[0]["a"].values}) == 5
     for value in (np.int64(1), {0: 2}, SVC()):
@@ -98,7 +104,7 @@ def test_match_finds_the_estimators_own_settings():
     assert Space([{"C": [5]}, {}]).match(settings) == {}
 
 
-def test_random_draws_share_out_alternatives_and_parent_values_evenly():
+def test_random_draws_give_each_branch_its_share():
     space = Space([{"a": [0]}, {"k": ["x", "y", "z"], "d": Int(1, 1000, when={"k": "z"})}])
     rng = np.random.default_rng(0)
     drawn = [space.sample(rng).get("k") for _ in range(3000)]

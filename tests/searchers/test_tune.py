@@ -48,7 +48,7 @@ assert sorted(result.config["net"]["x"] for result in found) == [1, 2, 4]
 
 
 @pytest.mark.ray
-def test_a_plain_tune_script_minimises_and_stops_when_the_space_is_spent(tmp_path):
+def test_a_plain_tune_script_runs(tmp_path):
     done = subprocess.run([sys.executable, "-c", SCRIPT, tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
