@@ -15,7 +15,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from orchestrator.defaults.cost import cost_model
+from orchestrator.defaults.cost import cost_model, fit_cost
 
 CASES = [
     (ensemble.RandomForestClassifier(), "n_estimators", 10, 500),
@@ -41,10 +41,10 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("estimator", "name", "cheap", "dear"), CASES)
-def test_dearer_settings_cost_more(estimator, name, cheap, dear):
+@pytest.mark.parametrize(("estimator", "name", "cheap", "expensive"), CASES)
+def test_expensive_settings_cost_more(estimator, name, cheap, expensive):
     cost = cost_model(estimator)
-    assert 0 < cost({name: cheap}) < cost({name: dear})
+    assert 0 < cost({name: cheap}) < cost({name: expensive})
 
 
 @pytest.mark.parametrize("estimator", [case[0] for case in CASES])
@@ -61,5 +61,11 @@ def test_settings_outside_the_candidate_come_from_the_estimator():
 
 
 @pytest.mark.parametrize("estimator", [GaussianNB(), make_pipeline(StandardScaler(), GaussianNB()), object()])
-def test_nothing_known(estimator):
+def test_an_unknown_estimator_has_no_cost_model(estimator):
     assert cost_model(estimator) is None
+
+
+def test_only_a_kernel_models_relative_cost_grows_with_the_rows():
+    kernel, forest = make_pipeline(StandardScaler(), SVC()), ensemble.RandomForestClassifier()
+    assert fit_cost(kernel, 100_000) == pytest.approx(10 * fit_cost(kernel, 10_000))
+    assert fit_cost(forest, 100_000) == fit_cost(forest, 10_000)

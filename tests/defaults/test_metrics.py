@@ -29,7 +29,7 @@ X, RARE = make_classification(200, weights=[0.9], flip_y=0.05, random_state=0)
         (pd.Categorical(["a", "b"] * 5, categories=["a", "b", "unused"]), "neg_log_loss", "50%"),
     ],
 )
-def test_picks_a_metric_and_gives_the_evidence(y, name, evidence):
+def test_the_recommendation_suits_the_target(y, name, evidence):
     advice = recommend_scoring(y)
     assert advice.name == name
     assert evidence in advice.reason
@@ -112,7 +112,7 @@ def test_any_container_with_missing_values(container):
         ([3, 10, 25, 7], "regression"),
     ],
 )
-def test_task_of(y, task):
+def test_the_task_is_inferred_from_the_values(y, task):
     assert task_of(y) == task
 
 

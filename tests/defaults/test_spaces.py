@@ -32,8 +32,9 @@ from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators, get_tags
+from threadpoolctl import threadpool_limits
 
-from orchestrator.defaults.spaces import FAMILIES, default_space, own_settings
+from orchestrator.defaults.spaces import SPACE_BY_CLASS, default_space, own_settings
 from searchers import Choice, Float, Int, Space
 
 X, Y = load_breast_cancer(return_X_y=True)
@@ -41,7 +42,7 @@ CLASSES = dict(all_estimators()) | vars(lightgbm) | vars(xgboost)
 QUIET = {"LGBM": {"verbose": -1, "n_jobs": 1}, "XGB": {"n_jobs": 1}}
 DEFAULTS = [
     CLASSES[name](**next((v for k, v in QUIET.items() if name.startswith(k)), {}))
-    for name in FAMILIES
+    for name in SPACE_BY_CLASS
     if "Ranker" not in name
 ]
 VARIANTS = [
@@ -60,6 +61,13 @@ VARIANTS = [
 ]
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On such small data, more threads only wait for each other, and for seconds on a busy machine."""
+    with threadpool_limits(1):
+        yield
+
+
 def small_data(estimator, rows, width):
     rng = np.random.default_rng(0)
     y = (np.arange(rows) % 4 == 0).astype(int)
@@ -74,7 +82,9 @@ def small_data(estimator, rows, width):
 def corners_and_samples(space):
     """All low, all high, each parameter at the other end from its neighbours, and a random draw."""
     dimensions = {name: Choice(v) if isinstance(v, list) else v for name, v in space.items()}
-    for even, odd in [(0, 0), (1, 1), (0, 1), (1, 0)]:
+    # With one parameter, the mixed corners would repeat the first two.
+    mixed = [(0, 1), (1, 0)] if len(dimensions) > 1 else []
+    for even, odd in [(0, 0), (1, 1), *mixed]:
         yield {name: d.at(odd if i % 2 else even) for i, (name, d) in enumerate(dimensions.items())}
     yield Space(space).sample(np.random.default_rng(0))
 
@@ -147,33 +157,42 @@ def test_what_the_user_fixed_is_left_alone(estimator, fixed):
     assert not fixed & set(default_space(estimator, *small_data(estimator, 40, 3)))
 
 
+@pytest.mark.parametrize("solver", ["saga", "liblinear"])
+def test_a_logistic_space_holds_the_default_for_each_solver(solver):
+    model = LogisticRegression(solver=solver)
+    data = small_data(model, 200, 12)
+    assert Space(default_space(model, *data)).match(own_settings(model, *data)) is not None
+
+
 @pytest.mark.filterwarnings("error", "ignore:The solver .liblinear. was deprecated")
 @pytest.mark.parametrize("solver", ["saga", "liblinear"])
-def test_a_logistic_space_holds_the_default_and_reaches_a_sparse_model(solver):
+def test_a_logistic_space_reaches_a_sparse_model(solver):
     X, y = small_data(model := LogisticRegression(solver=solver, tol=0.01, max_iter=1000), 200, 12)
     X[:, 1:] = np.random.default_rng(1).normal(size=(200, 11))
     space, rng = Space(default_space(model, X, y)), np.random.default_rng(0)
-    assert space.match(own_settings(model, X, y)) is not None
     strong = {"alpha": 20} if "alpha" in model.get_params() else {"C": 0.05}
     fits = [clone(model).set_params(**space.sample(rng) | strong).fit(X, y) for _ in range(20)]
     assert any((each.coef_ == 0).any() for each in fits)
 
 
-def test_class_weights_only_when_imbalanced():
+def test_class_weights_are_tuned_only_when_imbalanced():
     rare = np.arange(len(X)) % 10 == 0
     assert "class_weight" not in default_space(SVC(), X, Y)
     assert default_space(SVC(), X, rare)["class_weight"] == [None, "balanced"]
     assert default_space(xgboost.XGBClassifier(), X, rare)["scale_pos_weight"] == [None, 9.0]
 
 
-def test_gamma_follows_the_scale_and_width_after_earlier_steps():
+def test_gamma_follows_the_data_after_earlier_steps():
     scaled = default_space(make_pipeline(StandardScaler(), SVC()), X, Y)["svc__gamma"]
     assert scaled.low < 0.1 / 30 < 3 / 30 < scaled.high
     assert default_space(SVC(), X, Y)["gamma"].high < 0.01 * scaled.high
 
 
-def test_bounds_follow_rows_and_rank():
+def test_neighbours_are_bounded_by_the_rows():
     assert default_space(KNeighborsClassifier(), X, Y, n_train=4)["n_neighbors"].high == 4
+
+
+def test_components_are_bounded_by_the_rank():
     assert default_space(PLSRegression(), np.c_[X[:, :3], X[:, :3]], Y)["n_components"] == Int(1, 3)
     assert (
         default_space(make_pipeline(PCA(4), PLSRegression()), X, Y)["plsregression__n_components"].high == 4
@@ -219,20 +238,36 @@ def test_containers_give_the_same_space(container):
     assert default_space(SVC(), container(X), pl.Series(Y)) == default_space(SVC(), X, Y)
 
 
-def test_text_and_precomputed_kernels():
-    table = pd.DataFrame({"town": list("abcd") * 10, "size": np.arange(40.0)})
-    y = [0, 1] * 20
+TOWNS = pd.DataFrame({"town": list("abcd") * 10, "size": np.arange(40.0)})
+LABELS = [0, 1] * 20
+
+
+def test_a_text_column_is_measured_after_encoding():
     encoded = make_pipeline(make_column_transformer((OneHotEncoder(), ["town"])), PLSRegression())
-    assert default_space(encoded, table, y)["plsregression__n_components"] == Int(1, 3)
-    assert "num_leaves" in default_space(lightgbm.LGBMClassifier(), table, y)
+    assert default_space(encoded, TOWNS, LABELS)["plsregression__n_components"] == Int(1, 3)
+
+
+def test_a_model_that_reads_text_itself_has_a_space():
+    assert "num_leaves" in default_space(lightgbm.LGBMClassifier(), TOWNS, LABELS)
+
+
+def test_documents_are_measured_after_vectorising():
     texts = [f"word{i} word{i + 1}" for i in range(40)]
-    assert default_space(make_pipeline(TfidfVectorizer(), SVC()), texts, y)["svc__gamma"].contains(1.0)
+    assert default_space(make_pipeline(TfidfVectorizer(), SVC()), texts, LABELS)["svc__gamma"].contains(1.0)
+
+
+def test_a_precomputed_kernel_has_only_its_penalty():
     assert list(default_space(SVC(kernel="precomputed"), X @ X.T, Y)) == ["C"]
 
 
-def test_an_unseeded_step_gives_a_repeatable_space_and_is_left_unfitted():
+def test_an_unseeded_step_gives_a_repeatable_space():
     model = make_pipeline(GaussianRandomProjection(1), SVC())
     assert len({repr(default_space(model, X, Y)) for _ in range(5)}) == 1
+
+
+def test_earlier_steps_are_left_unfitted():
+    model = make_pipeline(GaussianRandomProjection(1), SVC())
+    default_space(model, X, Y)
     assert vars(model[0]) == vars(GaussianRandomProjection(1))
 
 

@@ -24,20 +24,47 @@ def tuned():
     return SearchCV(model, space, backend="inline").fit(X, y)
 
 
-def test_raw_breast_cancer_overfits_unscaled_and_the_tuned_model_does_not(tuned):
+def test_an_untuned_svm_overfits_unscaled_data():
     assert kinds(SVC(gamma="auto"), X, y) == {"overfitting", "unscaled"}
+
+
+def test_a_tuned_pipeline_has_no_fault_but_its_small_gain(tuned):
     assert kinds(tuned, X, y) == {"no_gain"}
 
 
-def test_each_fault_is_named_only_where_it_is():
-    features, labels = IRIS
+def test_a_sound_model_has_no_fault():
     assert kinds(SVC(), *IRIS) <= {"more_data"}
+
+
+def test_too_strong_a_penalty_underfits():
     assert "underfitting" in kinds(SVC(C=1e-6), X, y)
+
+
+def test_accuracy_on_imbalanced_classes_is_found():
+    features, labels = IRIS
     assert "imbalanced" in kinds(SVC(), features[:60], labels[:60])
+
+
+def test_duplicate_rows_are_found():
     assert "duplicates" in kinds(GaussianNB(), np.r_[X, X], np.r_[y, y], cv=KFold(3))
+
+
+def test_rows_that_coincide_by_chance_are_not_duplicates():
+    bits = np.random.default_rng(0).integers(2, size=(200, 4))
+    assert "duplicates" not in kinds(GaussianNB(), bits, bits[:, 0], cv=KFold(3))
+
+
+def test_an_extreme_value_is_found():
+    features, labels = IRIS
     assert "outliers" in kinds(GaussianNB(), np.r_[features[:-1], [[1e6, 3, 5, 2]]], labels)
-    digits, drawn = load_digits(return_X_y=True)
-    assert "more_data" in kinds(SVC(), digits[::12], drawn[::12], cv=KFold(8, shuffle=True, random_state=0))
+
+
+def test_a_rising_learning_curve_asks_for_more_data():
+    digits, labels = load_digits(return_X_y=True)
+    assert "more_data" in kinds(SVC(), digits[::12], labels[::12], cv=KFold(8, shuffle=True, random_state=0))
+
+
+def test_a_best_value_at_the_edge_is_found_without_data():
     assert kinds(SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline").fit(*IRIS)) == {"edge"}
 
 

@@ -1,26 +1,30 @@
-"""Built-in search spaces. To add one, write a function like those in `neighbours.py`, and list it below."""
+"""Built-in search spaces.
 
+To add one, write a function like `other.k_neighbours`, and add a row for it to `_CLASS_NAMES`.
+"""
+
+import math
+from collections.abc import Callable
 from typing import Any
 
-from orchestrator.defaults.spaces import bayes, boosting, kernels, linear, neighbours, neural, trees
-from orchestrator.defaults.spaces.data import Data
-from orchestrator.defaults.spaces.implied import implied_values
-from orchestrator.defaults.spaces.lineage import known_class
-from orchestrator.defaults.spaces.model import Dimensions, Family, Model
-from orchestrator.defaults.spaces.unknown import no_space_message
-from orchestrator.defaults.spaces.wrappers import inner_models
+from orchestrator.defaults.spaces import linear, other, trees
+from orchestrator.defaults.spaces.data import DataProfile
+from orchestrator.defaults.spaces.estimators import (
+    ModelSettings,
+    SpaceDict,
+    inner_models,
+    known_class,
+    round_down,
+    round_up,
+)
 from orchestrator.evaluation.sklearn_private import count_rows
+from orchestrator.protocols import ArrayLike, Estimator
 from searchers import Choice, Float, Int
 
 __all__ = ["default_space", "has_built_in_space", "own_settings"]
 
-# Class names; a subclass gets the space of its nearest listed ancestor.
-_LISTED: dict[Family, str] = {
-    kernels.svc: "SVC",
-    kernels.svr: "SVR",
-    kernels.nu_svc: "NuSVC",
-    kernels.nu_svr: "NuSVR",
-    kernels.kernel_ridge: "KernelRidge",
+#: The classes that each function makes the space for. A subclass gets that of its nearest listed ancestor.
+_CLASS_NAMES: dict[Callable[[ModelSettings, DataProfile], SpaceDict], str] = {
     linear.logistic: "LogisticRegression",
     linear.linear_svc: "LinearSVC",
     linear.linear_svr: "LinearSVR",
@@ -32,55 +36,95 @@ _LISTED: dict[Family, str] = {
     linear.glm: "PoissonRegressor GammaRegressor TweedieRegressor",
     linear.sgd: "SGDClassifier SGDRegressor",
     linear.pls: "PLSRegression",
-    neighbours.k_neighbours: "KNeighborsClassifier KNeighborsRegressor",
-    bayes.gaussian: "GaussianNB",
-    bayes.counts: "MultinomialNB BernoulliNB CategoricalNB",
-    bayes.complement: "ComplementNB",
-    bayes.linear_discriminant: "LinearDiscriminantAnalysis",
     trees.tree: "DecisionTreeClassifier DecisionTreeRegressor",
     trees.forest: "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
     trees.bagging: "BaggingClassifier BaggingRegressor",
-    boosting.adaboost: "AdaBoostClassifier AdaBoostRegressor",
-    boosting.gradient_boosting: "GradientBoostingClassifier GradientBoostingRegressor",
-    boosting.hist_boosting: "HistGradientBoostingClassifier HistGradientBoostingRegressor",
-    boosting.lightgbm: "LGBMClassifier LGBMRegressor LGBMRanker",
-    boosting.xgboost: "XGBClassifier XGBRegressor XGBRanker",
-    boosting.xgboost_forest: "XGBRFClassifier XGBRFRegressor",
-    neural.mlp: "MLPClassifier MLPRegressor",
+    trees.adaboost: "AdaBoostClassifier AdaBoostRegressor",
+    trees.gradient_boosting: "GradientBoostingClassifier GradientBoostingRegressor",
+    trees.hist_boosting: "HistGradientBoostingClassifier HistGradientBoostingRegressor",
+    trees.lightgbm: "LGBMClassifier LGBMRegressor LGBMRanker",
+    trees.xgboost: "XGBClassifier XGBRegressor XGBRanker",
+    trees.xgboost_forest: "XGBRFClassifier XGBRFRegressor",
+    other.svc: "SVC",
+    other.svr: "SVR",
+    other.nu_svc: "NuSVC",
+    other.nu_svr: "NuSVR",
+    other.kernel_ridge: "KernelRidge",
+    other.k_neighbours: "KNeighborsClassifier KNeighborsRegressor",
+    other.gaussian_nb: "GaussianNB",
+    other.discrete_nb: "MultinomialNB BernoulliNB CategoricalNB",
+    other.complement_nb: "ComplementNB",
+    other.linear_discriminant: "LinearDiscriminantAnalysis",
+    other.mlp: "MLPClassifier MLPRegressor",
 }
-FAMILIES = {name: family for family, names in _LISTED.items() for name in names.split()}
+SPACE_BY_CLASS = {name: function for function, names in _CLASS_NAMES.items() for name in names.split()}
+
+#: What XGBoost's tree booster uses for a parameter that is None.
+_XGBOOST_DEFAULTS = {
+    "n_estimators": 100,
+    "learning_rate": 0.3,
+    "max_depth": 6,
+    "min_child_weight": 1.0,
+    "subsample": 1.0,
+    "colsample_bytree": 1.0,
+    "reg_lambda": 1.0,
+}
+_NEVER_TUNED = ("random_state", "verbose", "n_jobs", "copy", "copy_X", "copy_X_train", "warm_start", "tol")
 
 
-def default_space(estimator: Any, X: Any, y: Any = None, *, n_train: int | None = None) -> dict[str, Any]:
-    """The built-in space for an estimator, with bounds that fit the data, as a dict to print or edit.
+def default_space(
+    estimator: Estimator, X: ArrayLike, y: ArrayLike | None = None, *, n_train: int | None = None
+) -> dict[str, Any]:
+    """Return the built-in search space for an estimator, with bounds that suit the data.
 
-    The model may be inside pipelines and wrappers. `y` adds class weights and the target's scale.
-    `n_train` is the number of rows in the smallest training fold; by default, that of five folds.
+    Parameters
+    ----------
+    estimator : estimator
+        The model. It may be inside pipelines, wrappers, and voting or stacking ensembles.
+    X : array-like
+        The training data. Its size and scale, after any earlier pipeline steps, set the bounds.
+    y : array-like, optional
+        The target. With it, ranges follow a numeric target's scale, and imbalanced classes add class
+        weights to the space.
+    n_train : int, optional
+        The number of rows in the smallest training fold. The default is four fifths of `X`.
+
+    Returns
+    -------
+    dict
+        A `Float`, an `Int` or a list of values for each parameter. Edit it or pass it to `SearchCV`.
+
+    Raises
+    ------
+    ValueError
+        If the estimator has no built-in space. The message shows how to write one.
     """
-    data = _data(estimator, X, y, n_train)
+    data = _profile(estimator, X, y, n_train)
     space = _space(estimator, data)
     if not space:
-        raise ValueError(no_space_message(estimator, data))
+        raise ValueError(_no_space_message(estimator, data))
     return space
 
 
-def has_built_in_space(estimator: Any, X: Any, y: Any) -> bool:
+def has_built_in_space(estimator: Estimator, X: ArrayLike, y: ArrayLike | None) -> bool:
     try:
-        return bool(_space(estimator, _data(estimator, X, y, None)))
-    except Exception:  # It has one, and the search will report why that cannot be made.
+        return bool(_space(estimator, _profile(estimator, X, y, None)))
+    except Exception:  # It has one that cannot be made for this data. The search will report why.
         return True
 
 
-def own_settings(estimator: Any, X: Any, y: Any = None, *, n_train: int | None = None) -> dict[str, Any]:
-    """`get_params()`, with numbers in place of the words and Nones that stand for one.
+def own_settings(
+    estimator: Estimator, X: ArrayLike, y: ArrayLike | None = None, *, n_train: int | None = None
+) -> dict[str, Any]:
+    """`get_params()`, with numbers in place of the strings and Nones that stand for one.
 
-    A range cannot hold `gamma="scale"` or XGBoost's unset values. With these, `Space.match` still finds
-    the point that behaves like the untuned estimator.
+    A range cannot hold `gamma="scale"` or XGBoost's unset values. With the numbers, `Space.match` still
+    finds the point that behaves like the untuned estimator.
     """
-    return dict(estimator.get_params()) | implied_values(estimator, _data(estimator, X, y, n_train))
+    return dict(estimator.get_params()) | _implied_values(estimator, _profile(estimator, X, y, n_train))
 
 
-def _data(estimator: Any, X: Any, y: Any, n_train: int | None) -> Data:
+def _profile(estimator: Estimator, X: ArrayLike, y: ArrayLike | None, n_train: int | None) -> DataProfile:
     if isinstance(estimator, type):
         raise TypeError(f"Pass an estimator, not its class: {estimator.__name__}(), with the brackets.")
     rows = count_rows(X)
@@ -90,30 +134,84 @@ def _data(estimator: Any, X: Any, y: Any, n_train: int | None) -> Data:
         n_train = rows * 4 // 5
     if not 1 <= n_train <= rows:
         raise ValueError(f"A training fold must have from 1 to all {rows} rows of X; got n_train={n_train}.")
-    return Data(X, y, n_train)
+    return DataProfile(X, y, n_train)
 
 
-def _space(estimator: Any, data: Data) -> Dimensions:
-    space: Dimensions = {}
-    if base := known_class(estimator, FAMILIES):
+def _space(estimator: Estimator, data: DataProfile) -> SpaceDict:
+    """The estimator's own space, joined with those of the models inside it."""
+    space: SpaceDict = {}
+    if base := known_class(estimator, SPACE_BY_CLASS):
         # A subclass may hide some of its parent's parameters.
         settable = estimator.get_params(deep=True)
-        whole = FAMILIES[base.__name__](Model(estimator, base), data)
-        space = {k: v for k, v in whole.items() if all(name in settable for name in (k, *_parents(v)))}
-    for prefix, inner, its_data in inner_models(estimator, data):
-        space |= {f"{prefix}__{k}": _prefixed(v, prefix) for k, v in _space(inner, its_data).items()}
+        for name, values in SPACE_BY_CLASS[base.__name__](ModelSettings(estimator, base), data).items():
+            if all(needed in settable for needed in (name, *_conditions(values))):
+                space[name] = values
+    for prefix, inner, inner_data in inner_models(estimator, data):
+        for name, values in _space(inner, inner_data).items():
+            space[f"{prefix}__{name}"] = _with_prefix(values, prefix)
     return space
 
 
-def _parents(values: Any) -> Dimensions:
+def _conditions(values: object) -> dict[str, Any]:
     return dict(values.when or {}) if isinstance(values, Float | Int | Choice) else {}
 
 
-def _prefixed(values: Any, prefix: str) -> Any:
-    """A conditional dimension names its parent, which moves under the same prefix."""
-    when = {f"{prefix}__{name}": wanted for name, wanted in _parents(values).items()}
+def _with_prefix(values: Any, prefix: str) -> Any:
+    """Prefix the parameter names in a dimension's `when=`."""
+    when = {f"{prefix}__{name}": wanted for name, wanted in _conditions(values).items()}
     if not when:
         return values
     if isinstance(values, Choice):
         return Choice(values.values, when=when)
     return type(values)(values.low, values.high, values.log, values.step, when=when)
+
+
+def _implied_values(estimator: Any, data: DataProfile) -> dict[str, float]:
+    """The numbers that the estimator, and the models inside it, use in place of a string or None."""
+    values = {}
+    if known_class(estimator, ("XGBModel",)) and estimator.booster != "gblinear":
+        values = {
+            name: value for name, value in _XGBOOST_DEFAULTS.items() if getattr(estimator, name) is None
+        }
+    elif known_class(estimator, ("BaseLibSVM", "KernelRidge")) and estimator.gamma in ("scale", "auto", None):
+        variance = data.pooled_variance if estimator.gamma == "scale" else 1.0
+        values = {"gamma": float(f"{1 / (data.n_columns * variance):.4g}")}
+    for prefix, inner, inner_data in inner_models(estimator, data):
+        values |= {f"{prefix}__{name}": value for name, value in _implied_values(inner, inner_data).items()}
+    return values
+
+
+def _no_space_message(estimator: Estimator, data: DataProfile) -> str:
+    """An error message with an example space, written in the innermost model's own parameters."""
+    prefix = ""
+    while models := inner_models(estimator, data):
+        name, inner, _ = models[0]
+        if not hasattr(inner, "get_params"):
+            break
+        estimator = inner
+        prefix += f"{name}__"
+    title = type(estimator).__name__
+    if not hasattr(estimator, "get_params"):
+        return f"There is no built-in space for {title}, which lacks get_params. Is it an estimator?"
+    own = estimator.get_params(deep=False)
+    params = {prefix + name: value for name, value in own.items() if name not in _NEVER_TUNED}
+    if not params:
+        return f"There is no built-in space for {title}, and it has no parameters to tune."
+    numbers_first = sorted(params, key=lambda name: type(params[name]) not in (int, float))
+    example = ", ".join(f"{name!r}: {_example_values(params[name])}" for name in numbers_first[:3])
+    return (
+        f"There is no built-in space for {title} with these settings, so pass one. For example:\n\n"
+        "    from orchestrator import SearchCV, Float, Int\n"
+        f"    SearchCV(estimator, {{{example}}})\n\n"
+        f"Use Float or Int for a range, and a list for choices. The parameters are: {', '.join(params)}."
+    )
+
+
+def _example_values(value: object) -> str:
+    if isinstance(value, bool):
+        return "[False, True]"
+    if isinstance(value, int) and value > 0:
+        return f"Int({max(1, value // 4)}, {value * 4})"
+    if isinstance(value, float) and 0 < value < math.inf:
+        return f"Float({round_down(value / 10)}, {round_up(value * 10)}, log=True)"
+    return f"[{value!r}, ...]"

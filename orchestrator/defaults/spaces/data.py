@@ -1,7 +1,7 @@
-"""What a model sees of the data: its size, width and scale, after any earlier pipeline steps."""
+"""The size and scale of the data that a model is fitted on, after any earlier pipeline steps."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,28 +15,25 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from orchestrator.defaults.metrics import class_counts, imbalance
 from orchestrator.evaluation.sklearn_private import count_rows, take_rows
 from orchestrator.evaluation.steps import Step, build
+from orchestrator.protocols import ArrayLike, Estimator
 
 _SAMPLE_ROWS = 1000
 _SAMPLE_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Data:
-    """Facts about the training data. Each is worked out on first use, those of X from a fixed sample."""
+class DataProfile:
+    """Statistics of a model's training data, computed on first use. Those of X come from a fixed sample."""
 
-    X: Any
-    y: Any
-    rows: int
-    """Rows in the smallest training fold."""
-    steps: tuple[Any, ...] = ()
-    """Unfitted transformers that stand between X and the model."""
-
-    def part(self, share: float) -> "Data":
-        """The data of a model that a wrapper fits on only this share of the rows."""
-        return replace(self, rows=max(1, int(self.rows * share)))
+    X: ArrayLike
+    y: ArrayLike | None
+    #: The number of rows in the smallest training fold.
+    n_rows: int
+    #: The unfitted transformers that X passes through before it reaches the model.
+    steps: tuple[Estimator, ...] = ()
 
     @property
-    def width(self) -> int:
+    def n_columns(self) -> int:
         return int(self._matrix.shape[1])
 
     @property
@@ -45,7 +42,7 @@ class Data:
 
     @property
     def rank(self) -> int:
-        """Independent directions in the centred columns, counted up to 200."""
+        """The rank of the centred columns, counted up to 200."""
         block = self._matrix[:201]
         if self.is_sparse:
             block = block[:, np.unique(block.indices)[:5000]].toarray()
@@ -53,28 +50,31 @@ class Data:
         return int(np.linalg.matrix_rank(StandardScaler().fit_transform(block))) if block.size else 0
 
     @cached_property
-    def variances(self) -> Any:
-        """The variances of the columns that vary."""
-        varying = self._moments[1][self._moments[1] > 1e-24]
+    def variances(self) -> np.ndarray:
+        """The variances of the columns that are not constant."""
+        _, variances = self._moments
+        varying: np.ndarray = variances[variances > 1e-24]
         return varying if len(varying) else np.ones(1)
 
     @property
-    def spread(self) -> float:
+    def total_variance(self) -> float:
         """The mean squared distance of a row from the centre."""
         return float(self.variances.sum())
 
     @property
     def squared_norm(self) -> float:
         """The mean squared distance of a row from the origin."""
-        return self.spread + float(np.square(self._moments[0]).sum())
+        means, _ = self._moments
+        return self.total_variance + float(np.square(means).sum())
 
     @property
-    def cell_variance(self) -> float:
+    def pooled_variance(self) -> float:
         """The variance of all values taken together."""
-        return self.spread / self.width + float(self._moments[0].var())
+        means, _ = self._moments
+        return self.total_variance / self.n_columns + float(means.var())
 
     @cached_property
-    def y_scale(self) -> float:
+    def y_std(self) -> float:
         """The standard deviation of a numeric target; 1 without one."""
         if self.y is None:
             return 1.0
@@ -87,7 +87,7 @@ class Data:
 
     @property
     def negatives_per_positive(self) -> float:
-        """Rows of the lower of two labels for each row of the higher, to two digits."""
+        """The ratio of the lower label's rows to the higher label's, to two digits."""
         counts = class_counts(self.y)
         return float(f"{counts[min(counts)] / counts[max(counts)]:.2g}")
 
@@ -96,7 +96,8 @@ class Data:
         return self.y is not None and imbalance(self.y) is not None
 
     @cached_property
-    def _moments(self) -> tuple[Any, Any]:
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the variances of the columns."""
         if self.is_sparse:
             means, variances = mean_variance_axis(self._matrix, axis=0)
             return np.nan_to_num(means), np.nan_to_num(variances)
@@ -108,24 +109,24 @@ class Data:
         """A sample of rows as the model gets them."""
         shape: Any = getattr(self.X, "shape", ())
         width = shape[1] if len(shape) > 1 else 1
-        affordable = _SAMPLE_ROWS if sparse.issparse(self.X) else max(200, _SAMPLE_CELLS // max(width, 1))
-        rows = min(self.rows, count_rows(self.X), _SAMPLE_ROWS, affordable)
+        max_rows = _SAMPLE_ROWS if sparse.issparse(self.X) else max(200, _SAMPLE_CELLS // max(width, 1))
+        rows = min(self.n_rows, count_rows(self.X), _SAMPLE_ROWS, max_rows)
         try:
             with warnings.catch_warnings(action="ignore"):
                 return check_array(
                     self._sample(rows), accept_sparse="csr", dtype=float, ensure_all_finite=False
                 )
         except Exception:
-            # Text that the model reads itself, or a step that needs all the rows or a fit parameter. Such
-            # columns count as standardised; a real fault shows in the first fit, with its own message.
+            # X may be text that the model reads itself, or a step may need all rows or a fit parameter.
+            # Assume standardised columns. A real fault shows in the first fit, with its own message.
             return np.random.default_rng(0).standard_normal((max(rows, 2), width))
 
     def _sample(self, rows: int) -> Any:
         drawn = resample(np.arange(count_rows(self.X)), replace=False, n_samples=rows, random_state=0)
         X, y = (None if each is None else take_rows(each, drawn) for each in indexable(self.X, self.y))
-        return make_pipeline(*map(seeded, self.steps), "passthrough").fit_transform(X, y)
+        return make_pipeline(*map(seeded_clone, self.steps), "passthrough").fit_transform(X, y)
 
 
-def seeded(step: Any) -> Any:
+def seeded_clone(step: Estimator) -> Any:
     """A clone whose unset seeds are fixed, so that the same call always gives the same space."""
     return build(Step("", step, {}), seed=0)

@@ -1,0 +1,350 @@
+"""Checks for common faults of a model or its data, each of which explains itself in plain words.
+
+To add one, write a function from `Evidence` to a `Finding` or None, and list it in `_CHECKS`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import nan
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+from sklearn.pipeline import Pipeline
+
+from orchestrator.defaults.metrics import imbalance, recommend_scoring
+from orchestrator.defaults.spaces.data import DataProfile
+from orchestrator.evaluation.steps import is_passthrough
+from orchestrator.protocols import ArrayLike
+from orchestrator.results.records import Direction, Split, sign_of
+from orchestrator.results.result import Result
+from searchers.dimensions import is_number
+
+#: These three are in units of skill: see `Evidence.skill`.
+_OVERFITTING_GAP = 0.25
+_UNDERFITTING_SKILL = 0.2
+_MORE_DATA_GAIN = 0.02
+_MAX_LEAKED_SHARE = 0.02
+#: Equal rows can be chance, unless the columns' values allow this many times more rows than there are.
+_POSSIBLE_ROWS_RATIO = 1000
+#: The share of a continuous range that counts as its end.
+_EDGE_SHARE = 0.02
+#: The distance from a column's median, in widths of its central 90%.
+_OUTLIER_DISTANCE = 20
+_MAX_OUTLIERS_NAMED = 3
+#: The ratio of the columns' largest standard deviation to the lower quartile of them.
+_UNSCALED_RATIO = 20
+_DISTANCE_BASED = {
+    *("SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "KernelRidge", "KMeans", "MiniBatchKMeans"),
+    *("KNeighborsClassifier", "KNeighborsRegressor", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor"),
+    *("NearestCentroid", "LabelPropagation", "LabelSpreading"),
+}
+
+
+class Finding(NamedTuple):
+    """A likely fault of a model or its data.
+
+    Attributes
+    ----------
+    kind : str
+        A short name to test for, such as "overfitting".
+    title : str
+        What is wrong.
+    evidence : str
+        The figures that show it.
+    next_step : str
+        What to do about it.
+    """
+
+    kind: str
+    title: str
+    evidence: str
+    next_step: str
+
+    def __str__(self) -> str:
+        return f"{self.title}. {self.evidence} {self.next_step}"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The scores, model and data that the checks read. Whatever is not known is None or empty."""
+
+    metric: str
+    direction: Direction = "maximize"
+    #: Scores by fold: of the model on its training and test rows, and of the untuned model.
+    train: np.ndarray | None = None
+    test: np.ndarray | None = None
+    untuned: np.ndarray | None = None
+    #: The scores of a model that ignores the features, and of one that makes no error.
+    landmarks: Sequence[float] = ()
+    #: A learning curve's sizes, and its test scores by size and fold.
+    curve: tuple[Sequence[int], np.ndarray] | None = None
+    result: Result | None = None
+    #: Unfitted, with the parameters that were chosen.
+    model: Any = None
+    X: Any = None
+    y: ArrayLike | None = None
+    splits: Sequence[Split] = ()
+
+    @property
+    def chance(self) -> float:
+        return self.landmarks[0] if self.landmarks else nan
+
+    @property
+    def perfect(self) -> float:
+        return self.landmarks[1] if self.landmarks else nan
+
+    def skill(self, scores: np.ndarray) -> float:
+        """The mean score on a scale from chance (0) to perfect (1). It is NaN if those are not known."""
+        span = self.perfect - self.chance
+        return float(scores.mean() - self.chance) / span if span else nan
+
+    def gain(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
+        """The mean improvement over the same folds, and its standard error."""
+        gains = sign_of(self.direction) * (after - before)
+        error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else nan
+        return float(gains.mean()), float(error)
+
+    @cached_property
+    def table(self) -> pd.DataFrame | None:
+        """X in pandas, or None unless it is a dense table."""
+        X = self.X.to_pandas() if hasattr(self.X, "to_pandas") else self.X
+        if isinstance(X, np.ndarray) and X.ndim == 2:
+            return pd.DataFrame(X, copy=False).rename(columns="x{}".format)
+        return X if isinstance(X, pd.DataFrame) else None
+
+
+def find(evidence: Evidence) -> list[Finding]:
+    """Run every check that has the evidence it needs. The most serious finding comes first."""
+    return [finding for check in _CHECKS if (finding := check(evidence))]
+
+
+def _duplicates(evidence: Evidence) -> Finding | None:
+    """Validation rows have exact copies among the training rows."""
+    texts = _texts(evidence.X)
+    table = evidence.table if texts is None else texts
+    if table is None or not evidence.splits:
+        return None
+    try:
+        codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+    except TypeError:  # Cells that hold lists cannot be compared.
+        return None
+    distinct, count = codes.max() + 1, len(table)
+    varied = (
+        _entropy(table) >= np.log(_POSSIBLE_ROWS_RATIO * count) if texts is None else distinct > count / 2
+    )
+    if distinct == count or not varied:
+        return None
+    splits = [split for split in evidence.splits if not np.isin(split.test, split.train).any()]
+    leaked = sum(int(np.isin(codes[split.test], codes[split.train]).sum()) for split in splits)
+    tested = sum(len(split.test) for split in splits)
+    if leaked <= _MAX_LEAKED_SHARE * tested:
+        return None
+    return Finding(
+        "duplicates",
+        "Duplicate rows leak across folds",
+        f"{leaked:,} of {tested:,} validation rows have an exact copy among their fold's training rows, "
+        "so the score rewards memory.",
+        "Drop the copies, or keep them in one fold with groups= and GroupKFold.",
+    )
+
+
+def _texts(X: Any) -> pd.DataFrame | None:
+    """Documents as a table of one column; None for any other X."""
+    flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    return pd.DataFrame({"text": list(X)}) if flat and all(isinstance(row, str) for row in X) else None
+
+
+def _entropy(table: pd.DataFrame) -> float:
+    """The entropy of a row if the columns were independent."""
+    return float(
+        sum(entropy(column.value_counts(dropna=False).to_numpy(float)) for _, column in table.items())
+    )
+
+
+def _unscaled(evidence: Evidence) -> Finding | None:
+    """A model that measures distances gets columns of very different scales."""
+    if evidence.table is None:
+        return None
+    before, model = [], evidence.model
+    if isinstance(model, Pipeline):
+        *before, model = (step for _, step in model.steps)
+    if type(model).__name__ == "CalibratedClassifierCV":
+        model = model.estimator
+    precomputed = "precomputed" in (getattr(model, "kernel", None), getattr(model, "metric", None))
+    if precomputed or _DISTANCE_BASED.isdisjoint(base.__name__ for base in type(model).__mro__):
+        return None
+    steps = tuple(step for step in before if not is_passthrough(step))
+    spreads = np.sqrt(DataProfile(evidence.X, evidence.y, len(evidence.table), steps).variances)
+    # After a scaler, differences in spread are intended, as between principal components.
+    scaled = any(type(step).__name__.endswith("Scaler") for step in steps)
+    if scaled or spreads.max() < _UNSCALED_RATIO * np.quantile(spreads, 0.25, method="lower"):
+        return None
+    return Finding(
+        "unscaled",
+        "The features are unscaled",
+        f"{type(model).__name__} compares rows by distance, and its columns' standard deviations run from "
+        f"{spreads.min():.3g} to {spreads.max():.3g}, so the widest decide alone.",
+        "Put a scaler first, as in make_pipeline(StandardScaler(), model), and search again.",
+    )
+
+
+def _overfitting(evidence: Evidence) -> Finding | None:
+    if evidence.train is None or evidence.test is None:
+        return None
+    if not evidence.skill(evidence.train) - evidence.skill(evidence.test) > _OVERFITTING_GAP:
+        return None
+    return Finding(
+        "overfitting",
+        "The model is overfitting",
+        f"Its {evidence.metric} is {evidence.train.mean():.4g} on training rows but "
+        f"{evidence.test.mean():.4g} on validation rows; ignoring the features gives {evidence.chance:.4g}.",
+        "Search stronger regularisation or a simpler model, use fewer features, or add rows.",
+    )
+
+
+def _underfitting(evidence: Evidence) -> Finding | None:
+    if evidence.train is None or not evidence.skill(evidence.train) < _UNDERFITTING_SKILL:
+        return None
+    return Finding(
+        "underfitting",
+        "The model is underfitting",
+        f"Even on its training rows its {evidence.metric} is only {evidence.train.mean():.4g}; ignoring the "
+        f"features gives {evidence.chance:.4g}.",
+        "Search weaker regularisation or a more flexible model. If that fails, the features say little.",
+    )
+
+
+def _imbalanced(evidence: Evidence) -> Finding | None:
+    if evidence.y is None or evidence.metric not in ("accuracy", "accuracy_score", "f1_micro"):
+        return None
+    if (found := imbalance(evidence.y)) is None:
+        return None
+    better = recommend_scoring(evidence.y, task="classification").name
+    return Finding(
+        "imbalanced",
+        "Accuracy misleads on these imbalanced classes",
+        f"Always answering {found.common!r} is right on {found.common_share:.0%} of rows, and never finds "
+        f"{found.rare!r}, which is {found.rare_share:.1%}.",
+        f"Search with scoring=recommend_scoring(y), which is {better} here.",
+    )
+
+
+def _edge(evidence: Evidence) -> Finding | None:
+    """A parameter's best value is at an end of its range."""
+    result = evidence.result
+    if result is None or result.best_index is None:
+        return None
+    ends = [
+        f"{name} = {value:.4g} is at the {end} end of its range"
+        for name, value in result.best_params.items()
+        if is_number(value) and (end := _end_of_range(result, name, value))
+    ]
+    if not ends:
+        return None
+    return Finding(
+        "edge",
+        "The best value is on the edge of its range",
+        f"{'; '.join(ends)}.",
+        "If the parameter can go further, widen the range and search again; find_ranges does the widening.",
+    )
+
+
+def _end_of_range(result: Result, name: str, value: float) -> str | None:
+    """Return "low" or "high" if all the best trials are at that end, and the range could go further."""
+    axis = result.about.axes.get(name, {})
+    tried = np.array([each[name] if is_number(each.get(name)) else np.nan for each in result.params], float)
+    if len(np.unique(tried[~np.isnan(tried)])) < 3 or value == 0:
+        return None
+    low, high = axis.get("low"), axis.get("high")
+    if low is not None and high is not None and low <= np.nanmin(tried) and np.nanmax(tried) <= high:
+        scale = np.log if axis["log"] else np.asarray
+        share = (scale(tried) - scale(low)) / (scale(high) - scale(low))
+        ends = {"low": share <= _EDGE_SHARE, "high": share >= 1 - _EDGE_SHARE}
+    else:
+        ends = {"low": tried == np.nanmin(tried), "high": tried == np.nanmax(tried)}
+    if axis.get("integer") and value == 1:
+        del ends["low"]
+    if "None" in (axis.get("values") or ()):  # None lifts a limit, and so lies beyond every number.
+        del ends["high"]
+    best = result.scores == result.best_score
+    return next((end for end, there in ends.items() if there[best].all()), None)
+
+
+def _no_gain(evidence: Evidence) -> Finding | None:
+    if evidence.untuned is None or evidence.test is None:
+        return None
+    gain, error = evidence.gain(evidence.untuned, evidence.test)
+    if not gain <= 2 * error:
+        return None
+    return Finding(
+        "no_gain",
+        "Tuning gained nothing beyond noise",
+        f"On the same folds, {evidence.metric} is {evidence.untuned.mean():.4g} untuned and "
+        f"{evidence.test.mean():.4g} tuned; the standard error of the difference is {error:.2g}.",
+        "Keep the untuned settings, or try another kind of model or better features.",
+    )
+
+
+def _more_data(evidence: Evidence) -> Finding | None:
+    """The learning curve is still rising at its end."""
+    if evidence.curve is None or len(evidence.curve[0]) < 2:
+        return None
+    sizes, scores = evidence.curve
+    half = int(np.abs(np.asarray(sizes[:-1]) - sizes[-1] / 2).argmin())
+    gain, error = evidence.gain(scores[half], scores[-1])
+    if not gain > 2 * error or gain < _MORE_DATA_GAIN * abs(evidence.perfect - evidence.chance):
+        return None
+    return Finding(
+        "more_data",
+        "More data would help",
+        f"From {sizes[half]:,} to {sizes[-1]:,} training rows, {evidence.metric} went from "
+        f"{scores[half].mean():.4g} to {scores[-1].mean():.4g}.",
+        "Collect more rows, if you can, before tuning further.",
+    )
+
+
+def _outliers(evidence: Evidence) -> Finding | None:
+    if evidence.table is None:
+        return None
+    found = []
+    for name, column in evidence.table.items():
+        if column.dtype.kind not in "iuf":
+            continue
+        values = column.to_numpy(float, na_value=np.nan)
+        values = values[np.isfinite(values)]
+        if not len(values):
+            continue
+        low, median, high = np.quantile(values, [0.05, 0.5, 0.95])
+        worst = values[np.abs(values - median).argmax()]
+        distance = abs(worst - median) / (high - low) if high > low else 0
+        if distance > _OUTLIER_DISTANCE:
+            found.append(
+                (distance, f"{name} reaches {worst:.3g}, with 90% of it from {low:.3g} to {high:.3g}")
+            )
+    if not found:
+        return None
+    named = "; ".join(text for _, text in sorted(found, reverse=True)[:_MAX_OUTLIERS_NAMED])
+    more = f"; and {len(found) - _MAX_OUTLIERS_NAMED} more" if len(found) > _MAX_OUTLIERS_NAMED else ""
+    return Finding(
+        "outliers",
+        "A column has extreme outliers",
+        f"{named}{more}.",
+        "Check those values. If they are real, take logarithms, use QuantileTransformer, or drop the column.",
+    )
+
+
+#: The most serious first.
+_CHECKS = (
+    _duplicates,
+    _unscaled,
+    _overfitting,
+    _underfitting,
+    _imbalanced,
+    _edge,
+    _no_gain,
+    _more_data,
+    _outliers,
+)
