@@ -130,6 +130,7 @@ def with_positive(scoring_name: str, positive: Any) -> Scorer:
     return scorer
 
 
+# Pickled scorers and fingerprints hold this function's name and arguments, so those must stay.
 def _likelihood_ratio(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any, side: int) -> float:
     """The positive (side 0) or negative (side 1) likelihood ratio. scikit-learn's has no pos_label."""
     observed, predicted = np.asarray(y_true) == pos_label, np.asarray(y_pred) == pos_label

@@ -1,6 +1,7 @@
 """Checks for common faults of a model or its data, each of which explains itself in plain words.
 
-To add one, write a function from `Evidence` to a `Finding` or None, and list it in `_CHECKS`.
+To add one, write a function from `Evidence` to a `Finding` or None, and list it in `_CHECKS`. An unknown
+score is NaN, so a check returns None on `not a > b`, which NaN satisfies, and not on `a <= b`.
 """
 
 from collections.abc import Sequence
@@ -132,9 +133,11 @@ def _duplicates(evidence: Evidence) -> Finding | None:
     except TypeError:  # Cells that hold lists cannot be compared.
         return None
     distinct, count = codes.max() + 1, len(table)
-    varied = (
-        _entropy(table) >= np.log(_POSSIBLE_ROWS_RATIO * count) if texts is None else distinct > count / 2
-    )
+    if texts is None:
+        row_entropy = sum(_entropy(column) for _, column in table.items())
+        varied = row_entropy >= np.log(_POSSIBLE_ROWS_RATIO * count)
+    else:
+        varied = distinct > count / 2
     if distinct == count or not varied:
         return None
     splits = [split for split in evidence.splits if not np.isin(split.test, split.train).any()]
@@ -157,11 +160,8 @@ def _texts(X: Any) -> pd.DataFrame | None:
     return pd.DataFrame({"text": list(X)}) if flat and all(isinstance(row, str) for row in X) else None
 
 
-def _entropy(table: pd.DataFrame) -> float:
-    """The entropy of a row if the columns were independent."""
-    return float(
-        sum(entropy(column.value_counts(dropna=False).to_numpy(float)) for _, column in table.items())
-    )
+def _entropy(column: pd.Series) -> float:
+    return float(entropy(column.value_counts(dropna=False).to_numpy(float)))
 
 
 def _unscaled(evidence: Evidence) -> Finding | None:
