@@ -1,4 +1,7 @@
-"""Pickling of models and reports, which may be of classes defined in a script or a notebook."""
+"""Pickling of models and workers' messages, whose classes may be defined in a script or a notebook.
+
+This module uses a private name of cloudpickle, which `tests/integration/test_private_names.py` checks.
+"""
 
 import io
 import pickle
@@ -9,6 +12,7 @@ from typing import Any
 import cloudpickle
 
 from orchestrator.results.moved import PRESENT_NAMES
+from searchers.identity import is_estimator
 
 
 def dumps(value: Any) -> bytes:
@@ -16,27 +20,29 @@ def dumps(value: Any) -> bytes:
 
 
 def dumps_unfitted(value: Any) -> bytes:
-    """Also for estimators whose constructor makes what cannot be pickled, such as a lock or a connection."""
+    """Like `dumps`, but also takes an estimator whose constructor makes a lock, a connection or the like."""
     try:
         return dumps(value)
     except Exception:
-        _Rebuilder(file := io.BytesIO()).dump(value)
+        file = io.BytesIO()
+        _RebuildingPickler(file).dump(value)
         return file.getvalue()
 
 
-class _Rebuilder(cloudpickle.Pickler):  # type: ignore[misc]
-    """Has such an estimator constructed again, as `clone` does."""
+class _RebuildingPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Leaves out an estimator's unpicklable attributes if its constructor makes them again, as in `clone`."""
 
     def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, type) or not hasattr(type(value), "get_params"):
+        if not is_estimator(value):
             return super().reducer_override(value)
         params = value.get_params(deep=False)
-        made = {name for name, each in vars(value).items() if name not in params and not _can_pickle(each)}
+        state = vars(value)
+        left_out = {name for name in state if name not in params and not _can_pickle(state[name])}
         kind: Any = type(value)
         construct = partial(kind, **params)
-        if not made or not made <= vars(construct()).keys():
+        if not left_out or not left_out <= vars(construct()).keys():
             return super().reducer_override(value)
-        return construct, (), {name: each for name, each in vars(value).items() if name not in made}
+        return construct, (), {name: state[name] for name in state if name not in left_out}
 
 
 def _can_pickle(value: Any) -> bool:
@@ -54,8 +60,8 @@ def loads(payload: bytes) -> Any:
 class _Unpickler(pickle.Unpickler):
     """Finds our classes that have moved, and leaves the classes that this process already has as they are.
 
-    cloudpickle recognises a class that comes home, but then overwrites its methods with the copies that
-    travelled, and those no longer see the script's globals.
+    cloudpickle recognises a class that this process pickled by value, but overwrites its methods with the
+    unpickled copies, which do not see the script's globals.
     """
 
     def find_class(self, module: str, name: str) -> Any:

@@ -5,8 +5,9 @@ import sys
 from functools import cache
 from importlib import import_module, metadata
 
+#: By distribution name. These are recorded whenever they are installed.
 _ALWAYS = ("tuning-orchestrator", "ray", "optuna", "bayesian-optimization")
-#: By import name. These are asked themselves, which is quicker, and only if they are in use.
+#: By import name. These are recorded only if imported, from `__version__`, which is quicker to read.
 _IF_IMPORTED = ("sklearn", "numpy", "scipy", "pandas", "polars", "pyarrow", "lightgbm", "xgboost", "catboost")
 
 
@@ -18,12 +19,19 @@ def _installed() -> dict[str, str]:
 
 
 def libraries() -> dict[str, str]:
-    imported = {name: getattr(sys.modules.get(name), "__version__", None) for name in _IF_IMPORTED}
+    """The versions to record with a result, by distribution name."""
+    imported = {name: imported_version(name) for name in _IF_IMPORTED}
     return {
         "python": platform.python_version(),
         **_installed(),
         **{name.replace("sklearn", "scikit-learn"): found for name, found in imported.items() if found},
     }
+
+
+def imported_version(module: str) -> str | None:
+    """A library's `__version__`, or None if it has none or has not been imported."""
+    version = getattr(sys.modules.get(module), "__version__", None)
+    return None if version is None else str(version)
 
 
 def minor_release(module: str) -> tuple[int, int]:

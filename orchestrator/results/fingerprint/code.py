@@ -1,4 +1,4 @@
-"""What compiled code does and refers to, and whose it is.
+"""Hashes of compiled code, the names that it uses, and whether it is the user's or a library's.
 
 Bytecode is read rather than source, because it is what runs: a notebook or a pickled class has no source
 file, and a file may have been edited since it was imported.
@@ -18,20 +18,22 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from orchestrator.results.fingerprint.data import digest
+from orchestrator.results.versions import imported_version
 
 _OURS = {"orchestrator", "searchers"}
 #: These hold the data, which is hashed by value, so that upgrading them does not end a stored search.
 _UNVERSIONED = {"numpy", "pandas", "pyarrow", "polars", *_OURS, *sys.stdlib_module_names}
 
-#: Instructions that follow the layout of lines, or whether a module was imported in the same notebook cell.
+#: Instructions that depend on the layout of lines, or on whether an import is in the same notebook cell.
 _LAYOUT = {"NOP", "EXTENDED_ARG", "PUSH_NULL"}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
+#: Methods that change a container.
 _MUTATORS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "clear", "put"}
 _MUTATORS |= {"pop", "popleft", "popitem", "remove", "discard"}
 
 
-class Reading(NamedTuple):
-    """One function's code, with all that is nested in it."""
+class CodeSummary(NamedTuple):
+    """The hash of a function's code and the names that it uses, nested functions included."""
 
     digest: str
     globals: frozenset[str]
@@ -44,7 +46,7 @@ class Reading(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def read(code: CodeType) -> Reading:
+def summarize(code: CodeType) -> CodeSummary:
     steps = [step for inner in _nested(code) for step in dis.get_instructions(inner)]
 
     def names(*operations: str) -> frozenset[str]:
@@ -52,7 +54,7 @@ def read(code: CodeType) -> Reading:
 
     changes = {change for inner in _nested(code) for change in _changes(inner, code.co_freevars)}
     rebound = names("STORE_GLOBAL") | (names("STORE_DEREF") & set(code.co_freevars))
-    return Reading(
+    return CodeSummary(
         _digest(code),
         names("LOAD_GLOBAL", "LOAD_NAME"),
         names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"),
@@ -104,9 +106,12 @@ def _changes(code: CodeType, enclosed: tuple[str, ...]) -> Iterator[str]:
         assigns = step.opname == "STORE_ATTR"
         mutates = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
         if chain and (assigns or mutates or step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")):
-            root, *path = [link.argval for link in chain] + ([step.argval] if assigns else [])
+            root, *path = [link.argval for link in chain]
+            if assigns:
+                path.append(step.argval)
             if root == "self" and "__class__" not in path:
-                yield from (f"self.{name}{'=' if assigns else ''}" for name in path[:1])
+                if path:
+                    yield f"self.{path[0]}=" if assigns else f"self.{path[0]}"
             elif chain[0].opname == "LOAD_GLOBAL" or root in (*enclosed, "cls", "self"):
                 yield f".{path[-1]}" if path else root
         elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
@@ -115,16 +120,19 @@ def _changes(code: CodeType, enclosed: tuple[str, ...]) -> Iterator[str]:
 
 def changed_by(cls: type, methods: Iterable[str]) -> set[str]:
     """The attributes of an instance that calling these methods changes."""
-    functions = [inspect.getattr_static(cls, name, None) for name in methods]
-    changes = {name for f in functions if isinstance(f, FunctionType) for name in read(f.__code__).changed}
+    members = [inspect.getattr_static(cls, name, None) for name in methods]
+    functions = [member for member in members if isinstance(member, FunctionType)]
+    changes = {name for function in functions for name in summarize(function.__code__).changed}
     return {name.removeprefix("self.").rstrip("=") for name in changes if name.startswith("self.")}
 
 
 def is_users(module: str | None, file: str | None = None) -> bool:
     """Whether a module is the user's own, rather than Python's or an installed library's."""
     top = (module or "").partition(".")[0]
-    if top in _OURS or top == "__main__":
-        return top == "__main__"
+    if top == "__main__":
+        return True
+    if top in _OURS:
+        return False
     if file := file or getattr(sys.modules.get(module or ""), "__file__", None):
         return not _is_installed(file)
     if file := getattr(sys.modules.get(top), "__file__", None):
@@ -143,11 +151,11 @@ def _is_installed(file: str) -> bool:
 
 
 def library_version(top: str) -> str | None:
-    """The version of the installed library with this import name, where it counts."""
+    """The version of the installed library with this import name, or None if it does not count."""
     if top in _UNVERSIONED:
         return None
-    if (version := getattr(sys.modules.get(top), "__version__", None)) is not None:
-        return str(version)
+    if (version := imported_version(top)) is not None:
+        return version
     return ", ".join(sorted({metadata.version(name) for name in _distributions().get(top, ())})) or None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+#: Hashes any object, such as a cell of a table.
 Visit = Callable[[Any], str]
 
 #: Types whose repr is exact and the same everywhere.
@@ -23,7 +24,7 @@ def digest(*items: Any) -> str:
 
 
 def of_items(items: Any, visit: Visit) -> str:
-    """A hash of a sequence. Runs of text and numbers skip the visit to each."""
+    """A hash of a sequence. A block of only text and numbers is hashed at once, which is quicker."""
     blocks = []
     for block in _blocks(items, _BLOCK_ITEMS):
         plain = PLAIN.issuperset(map(type, block))
@@ -79,7 +80,7 @@ def _arrow(column: Any, visit: Visit) -> str:
 
 
 def _pandas(pd: Any, obj: Any, visit: Visit) -> str | None:
-    """The index counts: a transformer can read it, and a table of the user's is looked up by it."""
+    """The index counts: a transformer can read it, and the user's code may look rows up by it."""
     if isinstance(obj, pd.DataFrame):
         columns = [(visit(name), _pandas_column(pd, column, visit)) for name, column in obj.items()]
         return digest("pandas", visit(obj.index), columns)
@@ -113,7 +114,7 @@ def _polars(pl: Any, obj: Any, visit: Visit) -> str | None:
 
 
 def _sparse(sparse: Any, obj: Any, visit: Visit) -> str | None:
-    """Blind to the order and width of the indices, which scipy changes in place as it sees fit."""
+    """The order and the integer type of the indices do not count, since scipy changes them in place."""
     if not sparse.issparse(obj):
         return None
     rows = obj.T if obj.format == "csc" else sparse.csr_array(obj if obj.ndim == 2 else obj.reshape(1, -1))

@@ -1,46 +1,42 @@
 """Which of an estimator's contents can change its results.
 
-scikit-learn is imported late: reading a folder of results does without it, and starts a second sooner.
+This module reads private names of scikit-learn, which `tests/integration/test_private_names.py` checks.
+It imports scikit-learn late: reading a folder of results does without it, and starts a second sooner.
 """
 
 from functools import cache
 from typing import Any
 
-_IDLE = {"n_jobs", "nthread", "num_threads", "thread_count", "pre_dispatch", "verbose", "verbosity", "silent"}
-#: Names that are idle in these libraries, and might mean anything elsewhere.
-_IDLE_IN = {"sklearn": {"memory", "cache_size"}, "orchestrator": {"backend", "storage"}}
+from searchers.identity import is_estimator
+
+#: Parameters that cannot change a result.
+_IGNORED = {"n_jobs", "nthread", "num_threads", "thread_count", "pre_dispatch"}
+_IGNORED |= {"verbose", "verbosity", "silent"}
+#: More of them, by library. Elsewhere these names might mean anything.
+_IGNORED_IN = {"sklearn": {"memory", "cache_size"}, "orchestrator": {"backend", "storage"}}
 
 #: What scikit-learn's `clone` carries over beside the parameters, under its private names.
 _CARRIED = {"_sklearn_output_config": "set_output", "_metadata_request": "metadata requests"}
 
 
-def is_estimator(obj: Any) -> bool:
-    return not isinstance(obj, type) and hasattr(type(obj), "get_params")
-
-
-def survives_cloning(estimator: Any) -> bool:
-    """Whether every fit gets this very object, with all it has learnt, as with a `FrozenEstimator`."""
-    from sklearn.base import BaseEstimator
-
-    cloner = getattr(type(estimator), "__sklearn_clone__", BaseEstimator.__sklearn_clone__)
-    return cloner is not BaseEstimator.__sklearn_clone__ and cloner(estimator) is estimator
-
-
 def parameters(estimator: Any) -> dict[str, Any]:
-    idle = _IDLE | _IDLE_IN.get(type(estimator).__module__.partition(".")[0], set())
-    return {
-        name: value for name, value in sorted(estimator.get_params(deep=False).items()) if name not in idle
-    }
+    """The estimator's own parameters that can change a result, sorted by name."""
+    library = type(estimator).__module__.partition(".")[0]
+    ignored = _IGNORED | _IGNORED_IN.get(library, set())
+    params = estimator.get_params(deep=False)
+    return {name: params[name] for name in sorted(params) if name not in ignored}
 
 
 def named_steps(value: Any) -> list[tuple[Any, ...]] | None:
     """The value, if it is a list of (name, estimator, ...) as pipelines and ensembles take."""
-    if not isinstance(value, (list, tuple)) or not all(
-        isinstance(step, (list, tuple)) and len(step) > 1 and isinstance(step[0], str) for step in value
-    ):
+    if not isinstance(value, (list, tuple)) or not all(map(_is_named, value)):
         return None
     distinct = len({step[0] for step in value}) == len(value)
     return list(value) if distinct and any(is_estimator(step[1]) for step in value) else None
+
+
+def _is_named(step: Any) -> bool:
+    return isinstance(step, (list, tuple)) and len(step) > 1 and isinstance(step[0], str)
 
 
 def state(estimator: Any, fitted: bool) -> dict[str, Any]:
@@ -59,6 +55,7 @@ def is_request(obj: Any) -> bool:
 
 
 def requests(request: Any) -> Any:
+    """The requests by method, without their owner."""
     return request._serialize()
 
 
