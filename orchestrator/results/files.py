@@ -1,4 +1,4 @@
-"""Whole files that appear at once or not at all, and safe names for them."""
+"""Atomic writes of whole files, JSON and Parquet on top of them, and safe file names."""
 
 import errno
 import hashlib
@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 #: The ending of a file that is still being written.
 PARTIAL = ".partial"
 #: Seconds to wait for a file to be closed. Only Windows refuses to replace one that is open.
-_PATIENCE = 5.0 if sys.platform == "win32" else 0.0
+_REPLACE_TIMEOUT = 5.0 if sys.platform == "win32" else 0.0
 
 
 class StorageError(ValueError):
@@ -32,9 +32,8 @@ def damaged(path: Path, cause: object) -> StorageError:
 
 def safe_name(name: str) -> str:
     """A file name for any text, distinct even on a file system that ignores case."""
-    if re.fullmatch(r"[a-z0-9_][a-z0-9_-]{0,39}", name) and not re.fullmatch(
-        r"con|prn|aux|nul|(com|lpt)\d", name
-    ):
+    reserved_on_windows = re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", name)
+    if re.fullmatch(r"[a-z0-9_][a-z0-9_-]{0,39}", name) and not reserved_on_windows:
         return name
     readable = re.sub(r"[^a-z0-9]+", "-", name.lower())[:40].strip("-") or "name"
     return f"{readable}+{hashlib.sha256(ascii(name).encode()).hexdigest()[:16]}"
@@ -60,8 +59,11 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def replace(path: Path, *pieces: bytes, sync: bool = True) -> None:
-    """Readers, and whoever comes after a crash, see the old file or the new one. `sync` covers power cuts."""
+def replace(path: Path, *pieces: bytes, sync: bool = True, timeout: float = _REPLACE_TIMEOUT) -> None:
+    """Write a file atomically: a reader sees the old one or the new one, even after a crash.
+
+    With `sync`, that holds after a power cut too.
+    """
     make_folder(path.parent)
     partial = path.with_name(f".{path.name}{PARTIAL}")
     try:
@@ -70,16 +72,16 @@ def replace(path: Path, *pieces: bytes, sync: bool = True) -> None:
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        _rename(partial, path)
+        _rename(partial, path, timeout)
     finally:
         partial.unlink(missing_ok=True)
     if sync:
         sync_folder(path.parent)
 
 
-def _rename(source: Path, target: Path) -> None:
+def _rename(source: Path, target: Path, timeout: float) -> None:
     """Replace `target`, waiting for a reader or a virus scanner that has either file open for a moment."""
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + timeout
     while True:
         try:
             source.replace(target)

@@ -5,7 +5,9 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+from collections import defaultdict
 from functools import partial
+from pathlib import PurePosixPath
 
 import cloudpickle
 import numpy as np
@@ -26,6 +28,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
+from orchestrator import OneStandardError
 from orchestrator.results.fingerprint import fingerprint, parts
 
 X = np.arange(12.0).reshape(6, 2)
@@ -48,22 +51,8 @@ def requesting(wanted):
 def distinct_things():
     labels = ["a", "b"]
     return [
-        *(
-            None,
-            1,
-            1.0,
-            True,
-            "1",
-            b"1",
-            [1],
-            (1,),
-            {1},
-            {1: 1},
-            ["ab", "c"],
-            ["a", "bc"],
-            range(2),
-            range(3),
-        ),
+        *(None, 1, 1.0, True, "1", b"1", range(2), range(3)),
+        *([1], (1,), {1}, {1: 1}, ["ab", "c"], ["a", "bc"]),
         *(X, X + np.eye(6, 2), X.reshape(2, 6), X.astype("f4"), X.astype(object), np.ma.masked_less(X, 1)),
         *(np.array([{"a"}, None]), np.array([{"b"}, None]), np.array([1], "M8[s]"), np.empty((0, 2))),
         *(pd.DataFrame(X), pd.DataFrame(X, columns=labels), pd.DataFrame(X).astype("Float64")),
@@ -108,9 +97,35 @@ def distinct_things():
     ]
 
 
-def test_distinct_things_differ_and_every_process_agrees():
+def test_distinct_things_differ():
+    found = [fingerprint(thing) for thing in distinct_things()]
+    assert len(set(found)) == len(found)
+
+
+#: As the first release computed them. Users' folders hold such hashes, so a change here ends their resumes.
+PINNED = [
+    ([None, True, 1, 1.5, "é", b"1"], "447cd9c4eadd4fa041b44c5fcec64a87"),
+    ({"a": (1, [2]), "b": {3}}, "118c3da2ce5c8f1d46c7fdc690e6024a"),
+    (defaultdict(list, a=[1]), "3a3d75e2a1f455df2559088537868983"),
+    (range(3), "032bbd3bd77d18024f97f6bfdb275a45"),
+    (PurePosixPath("data/table.csv"), "6a07c146052f8a3b7fd7e8d60cde2ce6"),
+    (np.float32(0.5), "cfd11dd3f5122d92caa6b58cb584e060"),
+    (X, "0750f8ffa767074b18454fcc3ae65126"),
+    (pd.DataFrame({"a": [1.5, 2.5]}), "3d347da8bc31fde208ae181706e048cb"),
+    (pa.table({"a": [1, None], "b": ["x", "y"]}), "f70f5fc8acb8965494092b2639137e44"),
+    (sparse.csr_array(X), "85b24b31a09037dd03bf519aa8e51683"),
+    (KFold(3), "80fc48879e39782ab7562114b9b3dfe8"),
+    (OneStandardError({"C": "low"}), "cad9c11cfdecf65c693f11edc81474c3"),
+]
+
+
+@pytest.mark.parametrize(("value", "expected"), PINNED)
+def test_stored_fingerprints_stay_valid(value, expected):
+    assert fingerprint(value) == expected
+
+
+def test_another_process_agrees():
     here = [fingerprint(thing) for thing in distinct_things()]
-    assert len(set(here)) == len(here)
     script = f"import runpy, json; m = runpy.run_path({__file__!r}); "
     script += "print(json.dumps([m['fingerprint'](thing) for thing in m['distinct_things']()]))"
     environment = os.environ | {"PYTHONHASHSEED": "123"}
@@ -138,14 +153,19 @@ def test_what_cannot_change_a_result_does_not_count():
     assert [number for number, (a, b) in enumerate(pairs) if fingerprint(a) != fingerprint(b)] == []
 
 
-def test_big_data_is_read_whole_but_not_copied():
+def test_big_data_is_read_whole():
     big = np.zeros((500_000, 8), order="F")
-    tracemalloc.start()
     before = fingerprint(big)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     big[333_333, 5] = 1e-300
     assert fingerprint(big) != before
+
+
+def test_big_data_is_not_copied():
+    big = np.zeros((500_000, 8), order="F")
+    tracemalloc.start()
+    fingerprint(big)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     assert peak < big.nbytes / 8
 
 
@@ -299,7 +319,7 @@ def test_a_value_counts_wherever_it_is_kept(source):
     assert one == same != other
 
 
-def test_comments_places_and_use_do_not_count():
+def test_what_leaves_the_users_code_the_same_does_not_count():
     before = described(run_cell(NOTEBOOK))
     edited = NOTEBOOK.replace("Doubles.", "Other.").replace(":\n", ":  # a note\n\n").replace("], 5", "], 6")
     space = run_cell(edited, "elsewhere.py")
@@ -323,13 +343,20 @@ def test_helpers_in_the_users_modules_count(source, tmp_path, monkeypatch):
     assert len(found) == 2
 
 
-def test_boosting_libraries():
-    lightgbm, xgboost = pytest.importorskip("lightgbm"), pytest.importorskip("xgboost")
-    for make in (partial(lightgbm.LGBMRegressor, verbose=-1), xgboost.XGBRegressor):
-        assert differing(parts(make()), parts(make(max_depth=2, n_jobs=1))) == {"parameter max_depth"}
-        one, same, other = (FrozenEstimator(make(n_estimators=2, n_jobs=1).fit(X, y)) for y in (Y, Y, Y + 1))
-        same.predict(X)
-        assert fingerprint(one) == fingerprint(same) != fingerprint(other)
+@pytest.fixture(params=["lightgbm", "xgboost"])
+def booster(request):
+    library = pytest.importorskip(request.param)
+    return partial(library.LGBMRegressor, verbose=-1) if request.param == "lightgbm" else library.XGBRegressor
+
+
+def test_a_boosters_threads_do_not_count(booster):
+    assert differing(parts(booster()), parts(booster(max_depth=2, n_jobs=1))) == {"parameter max_depth"}
+
+
+def test_a_frozen_booster_counts_by_what_it_learnt(booster):
+    one, same, other = (FrozenEstimator(booster(n_estimators=2, n_jobs=1).fit(X, y)) for y in (Y, Y, Y + 1))
+    same.predict(X)
+    assert fingerprint(one) == fingerprint(same) != fingerprint(other)
 
 
 def test_cycles_end():

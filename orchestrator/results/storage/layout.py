@@ -1,11 +1,17 @@
-"""What lies where in a folder, and the manifests that describe it."""
+"""Where each file of a stored run is, and the formats of its manifests, its splits and its model."""
 
-from collections.abc import Mapping
+import json
+import zlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from orchestrator.results import files
 from orchestrator.results.files import StorageError
+from orchestrator.results.records import Rows, Split
 from orchestrator.results.redaction import redact
 from orchestrator.results.versions import libraries
 
@@ -16,7 +22,7 @@ MANIFEST, LOCK, ELAPSED = "manifest.json", "writer.lock", "elapsed.json"
 SPLITS, SEARCHES, CLONES = "splits", "searches", "clones"
 SEARCH, LOG, MODEL = "search.json", "journal.arrows", "model.pkl"
 
-#: What an unused folder may hold: our own preliminaries, and what file systems and browsers leave.
+#: What an unused folder may hold: what we write before the manifest, and what other programs leave.
 _NO_CONTENT = {CLONES, LOCK, "job.json", f".job.json{files.PARTIAL}", f".{MANIFEST}{files.PARTIAL}"}
 _NO_CONTENT |= {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", "lost+found"}
 
@@ -82,10 +88,73 @@ def read_elapsed(folder: Path) -> dict[str, float]:
 
 
 def stored_identity(identity: Mapping[str, str]) -> dict[str, str]:
+    """A search's fingerprints and settings, by name, as its manifest holds them."""
     return {name: redact(text) for name, text in identity.items()}
 
 
 def differences(stored: Mapping[str, str], identity: Mapping[str, str]) -> list[str]:
-    """The names of all that is not as it was stored."""
+    """The names of the fingerprints and settings that are not as they were stored."""
     present = stored_identity(identity)
     return [name for name in {**present, **stored} if present.get(name) != stored.get(name)]
+
+
+def write_splits(path: Path, splits: Sequence[Split], name: str, recipe: str) -> None:
+    """Write the rows of each fold as Parquet. `recipe` is a fingerprint of how they were made."""
+    counts = [split.rows if isinstance(split.rows, int) else None for split in splits]
+    columns = {
+        "fold": pa.array(range(len(splits)), pa.int64()),
+        "n_rows": pa.array(counts, pa.int64()),
+        "train": _row_lists([None if isinstance(split.rows, int) else split.rows for split in splits]),
+        "test": _row_lists([split.test for split in splits]),
+    }
+    table = pa.table(columns, metadata={"name": json.dumps(name), "recipe": recipe})
+    # Row numbers mostly ascend in small steps, which this encoding stores in a few bits each.
+    encoding = {f"{column}.list.element": "DELTA_BINARY_PACKED" for column in ("train", "test")}
+    files.write_table(path, table, use_dictionary=False, column_encoding=encoding)
+
+
+def _row_lists(rows: Sequence[Rows | None]) -> pa.Array:
+    return pa.array([None if r is None else np.asarray(r, np.int64) for r in rows], pa.large_list(pa.int64()))
+
+
+def read_splits(path: Path) -> tuple[list[Split], str]:
+    """The splits, and the recipe by which they were made."""
+    table = files.read_table(path)
+    splits = [
+        Split(_rows(train) if count is None else count, _rows(test))
+        for count, train, test in zip(table["n_rows"].to_pylist(), table["train"], table["test"], strict=True)
+    ]
+    return splits, table.schema.metadata[b"recipe"].decode()
+
+
+def _rows(cell: pa.LargeListScalar) -> Rows:
+    return np.array(cell.values.to_numpy(), np.intp)
+
+
+class StoredModel(NamedTuple):
+    """A refitted model, and the trial that it belongs to."""
+
+    #: The pickle.
+    payload: bytes
+    trial: int
+    #: The trial's stored parameters. A copy of a running folder may hold a model that is ahead of its log.
+    params: str
+    seconds: float
+
+
+def write_model(folder: Path, model: StoredModel) -> None:
+    """Write the pickle, then a line of JSON that `pickle.load` never reaches."""
+    checksum = zlib.crc32(model.payload)
+    footer = {"trial": model.trial, "params": model.params, "seconds": model.seconds, "crc32": checksum}
+    files.replace(folder / MODEL, model.payload, b"\n", files.as_json(footer).encode())
+
+
+def read_model(folder: Path) -> StoredModel | None:
+    """The model, unless its file is missing, cut short or altered: it can always be fitted again."""
+    try:
+        payload, _, line = (folder / MODEL).read_bytes().rpartition(b"\n")
+        footer = json.loads(line)
+        intact = footer.pop("crc32") == zlib.crc32(payload)
+    except (FileNotFoundError, ValueError, KeyError, AttributeError):
+        return None
+    return StoredModel(payload, **footer) if intact else None

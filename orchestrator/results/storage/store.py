@@ -1,36 +1,44 @@
-"""A folder of results, opened for writing."""
+"""A folder of results, opened for writing or for reading."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from orchestrator.results import files
+from orchestrator.results import files, pickles
 from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import SearchMetadata, Split
-from orchestrator.results.storage import layout, splits, values
-from orchestrator.results.storage.journal import Journal
-from orchestrator.results.storage.writer import INTERVAL, Writer
+from orchestrator.results.result import Result
+from orchestrator.results.storage import layout, log, values
+from orchestrator.results.storage.journal import BackgroundWriter, Journal, as_result
 
 if TYPE_CHECKING:
     from searchers import Space
 
+#: A crash may cost one second of results. Half of it passes between writes, and half is left for the disk.
+_WRITE_INTERVAL = 0.5
 _ADVICE = "Repeat the call as it was to resume, or use another folder."
 
 
 class Store:
-    """The only writer of a folder, until it is closed. A call that is refused changes nothing."""
+    """The only writer of a folder, until it is closed. A call that is refused changes nothing.
 
-    def __init__(self, folder: str | os.PathLike[str], kind: str) -> None:
+    `kind` names the call whose results the folder holds, such as "search" or "sweep". Journals are written
+    in the background, every `interval` seconds.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], kind: str, interval: float = _WRITE_INTERVAL) -> None:
         from filelock import FileLock, Timeout
 
         self.folder, self.kind = Path(folder).expanduser().absolute(), kind
-        self._is_begun()
+        self._check_kind()  # Before anything is made in a folder that may be someone else's.
         files.make_folder(self.folder)
         self._lock = FileLock(self.folder / layout.LOCK, timeout=0, thread_local=False)
         try:
@@ -40,25 +48,27 @@ class Store:
                 f"Another run is writing to {self.folder}. Wait for it to end, or use another folder."
             ) from None
         try:
-            if not self._is_begun():
+            if self._check_kind() is None:
                 layout.write_manifest(self.folder, kind)
             self._elapsed = layout.read_elapsed(self.folder)
         except BaseException:
             self._lock.release()
             raise
         self._journals: dict[str, Journal] = {}
-        #: Fingerprints of the splits handed out since a search was last begun, by name.
-        self._new_splits: dict[str, str] = {}
+        #: The fingerprints of the splits that were handed out, by name.
         self._all_splits: dict[str, str] = {}
-        self._writer = Writer(self.folder, self._save_clocks)
+        #: Those handed out since a search was last begun. The next search's manifest lists them.
+        self._new_splits: dict[str, str] = {}
+        self._writer = BackgroundWriter(self.folder, interval, lambda: self._save_elapsed(1.5 * interval))
 
-    def _is_begun(self) -> bool:
+    def _check_kind(self) -> str | None:
+        """Refuse a folder that holds something else. Returns the stored kind, or None if it is unused."""
         found = layout.stored_kind(self.folder)
         if found not in (None, self.kind):
             raise StorageError(
                 f"{self.folder} holds a run of the kind {found!r}, not {self.kind!r}. Use another folder."
             )
-        return found is not None
+        return found
 
     @staticmethod
     def matches(folder: str | os.PathLike[str], identity: Mapping[str, str], recipe: str) -> bool:
@@ -67,7 +77,7 @@ class Store:
         with suppress(StorageError):
             if layout.stored_kind(path) == "search" and (stored := layout.read_search(path)):
                 folds = layout.splits_file(path, "")
-                same_folds = not folds.exists() or splits.read(folds)[1] == recipe
+                same_folds = not folds.exists() or layout.read_splits(folds)[1] == recipe
                 return same_folds and not layout.differences(stored["identity"], identity)
         return False
 
@@ -75,7 +85,7 @@ class Store:
         """The splits stored under a name, which `make` provides on first use."""
         path = layout.splits_file(self.folder, name)
         if path.exists():
-            folds, stored_recipe = splits.read(path)
+            folds, stored_recipe = layout.read_splits(path)
             if stored_recipe != recipe:
                 raise StorageError(
                     f"The folds differ from those stored in {self.folder}: cv, the groups or the number of "
@@ -84,8 +94,8 @@ class Store:
         else:
             made = make()
             with self._writer.writing():
-                splits.write(path, made, name, recipe)
-            folds, _ = splits.read(path)
+                layout.write_splits(path, made, name, recipe)
+            folds, _ = layout.read_splits(path)
         self._all_splits[name] = self._new_splits[name] = fingerprint([tuple(fold) for fold in folds])
         return folds
 
@@ -105,9 +115,8 @@ class Store:
             with self._writer.writing():
                 del self._elapsed[name]
                 files.write_json(self.folder / layout.ELAPSED, self._elapsed)
-        journal = Journal(
-            folder, self._writer, values.Codec(space), about, seed, self._elapsed.get(name, 0.0)
-        )
+        elapsed = self._elapsed.get(name, 0.0)
+        journal = Journal(folder, self._writer, values.CandidateCodec(space), about, seed, elapsed)
         if stored is None:
             manifest = {
                 "name": name,
@@ -144,8 +153,11 @@ class Store:
         """Raise if a write in the background has failed."""
         self._writer.check()
 
-    def _save_clocks(self, tolerance: float = 1.5 * INTERVAL) -> None:
-        """One small file for all searches, so that time passing costs one write however many there are."""
+    def _save_elapsed(self, tolerance: float) -> None:
+        """Store each running search's time, if any has advanced by more than `tolerance` seconds.
+
+        They share one small file, so that this costs one write however many searches there are.
+        """
         running = {name: journal for name, journal in self._journals.copy().items() if not journal.finished}
         now = {name: float(journal.clock()) for name, journal in running.items()}
         if any(now[name] - self._elapsed.get(name, running[name].elapsed) > tolerance for name in now):
@@ -162,11 +174,9 @@ class Store:
             return
         try:
             self._writer.stop()
-            self._writer.drain()
-            self._writer.check()
-            self._save_clocks(tolerance)
+            self._save_elapsed(tolerance)
         finally:
-            self._writer.refuse_more()
+            self._writer.refuse_writes()
             self._lock.release()
 
     def __enter__(self) -> Self:
@@ -175,4 +185,80 @@ class Store:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        self._close(tolerance=float("inf") if isinstance(error, StorageError) else 0.0)
+        refused = isinstance(error, StorageError)
+        # A refused call changes nothing, not even the time spent.
+        self._close(tolerance=float("inf") if refused else 0.0)
+
+
+class StoreReader:
+    """A finished, running or crashed run. Reading takes no lock, and only `load_model` unpickles."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder).expanduser().absolute()
+        kind = layout.stored_kind(self.folder)
+        if kind is None:
+            raise StorageError(_why_empty(self.folder))
+        self.kind = kind
+
+    @property
+    def names(self) -> list[str]:
+        """The searches in the folder, sorted. The name "" stands for the folder itself."""
+        folders = [self.folder, *(self.folder / layout.SEARCHES).glob("*/")]
+        return sorted(search["name"] for search in map(layout.read_search, folders) if search)
+
+    def result(self, name: str = "") -> Result:
+        """A search as it stands now. Objects among parameter values are placeholders."""
+        folder = layout.search_folder(self.folder, name)
+        search = layout.read_search(folder)
+        if search is None:
+            wanted = f"no search named {name!r}" if name else "no search of its own"
+            raise StorageError(
+                f"{self.folder} holds {wanted}. Its searches: {self.names[:20] or 'none yet'}."
+            )
+        stored = log.read(folder / layout.LOG)
+        about = values.decode_about(json.loads(stored.about) if stored.about else search["about"])
+        if about.stop_reason == "unfinished":
+            elapsed = layout.read_elapsed(self.folder).get(name, 0.0)
+            about = replace(about, elapsed=max(about.elapsed, elapsed))
+        proposals = [values.read_params(text) for text in stored.proposals]
+        return as_result(about, proposals, stored.outcomes, stored.records)
+
+    def splits(self, name: str = "") -> list[Split]:
+        path = layout.splits_file(self.folder, name)
+        folds, _ = layout.read_splits(self._existing(path, f"splits named {name!r}"))
+        return folds
+
+    def table(self, name: str) -> pa.Table:
+        path = layout.summary_file(self.folder, name, "parquet")
+        return files.read_table(self._existing(path, f"table named {name!r}"))
+
+    def json(self, name: str) -> Any:
+        path = layout.summary_file(self.folder, name, "json")
+        return files.read_json(self._existing(path, f"summary named {name!r}"))
+
+    def load_model(self, name: str = "") -> Any:
+        """Unpickle a search's refitted model. That runs code from the folder, so it must be one you trust."""
+        result, folder = self.result(name), layout.search_folder(self.folder, name)
+        found = layout.read_model(folder)
+        if found is None or (result.best_index is not None and found.trial != result.best_trial):
+            raise StorageError(
+                f"{folder} holds no fitted model of its best candidate: the search is unfinished, did not "
+                "refit, or its model file is damaged. Run the search again, with refit on, to resume it."
+            )
+        return pickles.loads(found.payload)
+
+    def _existing(self, path: Path, what: str) -> Path:
+        if not path.exists():
+            raise StorageError(f"{self.folder} holds no {what}. The run may not have got that far.")
+        return path
+
+
+def _why_empty(folder: Path) -> str:
+    if not folder.exists():
+        return f"There is no folder {folder}."
+    if clones := sorted((folder / layout.CLONES).glob("*/")):
+        return (
+            f"{folder} holds only the results of clones of a search, as made by an outer cross-validation. "
+            f"Open one of the {len(clones)} folders in {layout.CLONES}/, such as {clones[0]}."
+        )
+    return f"{folder} holds no results yet."

@@ -1,13 +1,17 @@
-"""Candidates and descriptions as JSON: exact for data, and never a pickle for objects."""
+"""Candidates and a search's metadata as JSON. Data is kept exactly; an object is a label and a fingerprint.
+
+Nothing here is pickled, so reading a folder runs no code from it.
+"""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from orchestrator.protocols import Params
 from orchestrator.results.files import StorageError
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
@@ -19,6 +23,8 @@ if TYPE_CHECKING:
 
 _CONTAINERS: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozenset": frozenset}
 _LARGEST_ARRAY = 10_000
+#: numpy's codes for booleans, integers, floats up to 64 bits, text and objects.
+_PLAIN_DTYPES = "?bBhHiIlLqQefdUO"
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,7 +39,10 @@ class Placeholder:
 
 
 def encode(value: Any, name: Any = None) -> Any:
-    """What JSON holds exactly stays as it is; all else becomes a JSON object whose first key is a tag."""
+    """Keep what JSON holds exactly, and turn all else into a JSON object whose first key is a tag.
+
+    `name` is the value's parameter or key. The value is hidden if that looks like a credential's name.
+    """
     kind = type(value)
     if value is None or kind is bool or kind is int:
         return value
@@ -45,23 +54,20 @@ def encode(value: Any, name: Any = None) -> Any:
         return value
     if kind in _CONTAINERS.values():
         items = [encode(item) for item in value]
-        return {
-            kind.__name__: sorted(items, key=json.dumps) if isinstance(value, (set, frozenset)) else items
-        }
+        if kind in (set, frozenset):
+            items.sort(key=json.dumps)
+        return {kind.__name__: items}
     if kind is dict:
         return {"dict": [[encode(key), encode(item, key)] for key, item in value.items()]}
     if (kind is np.ndarray or isinstance(value, np.generic)) and _is_small_and_plain(value):
         items = [encode(item) for item in value.ravel().tolist()]
-        return {
-            "numpy": items,
-            "dtype": value.dtype.str,
-            "shape": value.shape if kind is np.ndarray else None,
-        }
+        shape = value.shape if kind is np.ndarray else None
+        return {"numpy": items, "dtype": value.dtype.str, "shape": shape}
     return {"object": redact(label(value)), "fingerprint": fingerprint(value)}
 
 
 def _is_small_and_plain(array: Any) -> bool:
-    return array.size <= _LARGEST_ARRAY and array.dtype.char in "?bBhHiIlLqQefdUO"
+    return array.size <= _LARGEST_ARRAY and array.dtype.char in _PLAIN_DTYPES
 
 
 def decode(stored: Any) -> Any:
@@ -83,20 +89,20 @@ def decode(stored: Any) -> Any:
     return _CONTAINERS[tag](map(decode, content))
 
 
-def _meaning(stored: Any) -> Any:
-    """An encoded value without its labels, which may change while the objects mean the same."""
+def _without_labels(stored: Any) -> Any:
+    """An encoded value without its labels, which may change while the objects stay the same."""
     if isinstance(stored, dict):
-        return {tag: _meaning(content) for tag, content in stored.items() if tag != "object"}
-    return [_meaning(item) for item in stored] if isinstance(stored, list) else stored
+        return {tag: _without_labels(content) for tag, content in stored.items() if tag != "object"}
+    return [_without_labels(item) for item in stored] if isinstance(stored, list) else stored
 
 
-class Codec:
+class CandidateCodec:
     """Turns the candidates of one space into JSON text, and such text into candidates of that space."""
 
     def __init__(self, space: "Space") -> None:
         self._space = space
         self._keys = {name: json.dumps(name) for name in space.names}
-        #: By name and identity, since every candidate repeats the space's few objects, which it keeps alive.
+        #: Each choice's text, by name and id, since candidates repeat them. The value keeps its id taken.
         self._known: dict[tuple[str, int], tuple[str, Any]] = {}
         #: For each branch and parameter, the choices by their text.
         self._choices: list[dict[str, dict[str, Any]]] = [
@@ -104,21 +110,25 @@ class Codec:
             for branch in space.branches
         ]
 
-    def _index(self, name: str, choices: Any) -> dict[str, Any]:
+    def _index(self, name: str, choices: Sequence[Any] | None) -> dict[str, Any]:
+        """The choices that are stored with a tag, by their text, both with and without labels."""
+        if choices is None or isinstance(choices, range):
+            return {}
         exact: dict[str, Any] = {}
         loose: dict[str, Any] = {}
-        for value in () if choices is None or isinstance(choices, range) else choices:
+        for value in choices:
             stored = encode(value, name)
             self._known[name, id(value)] = json.dumps(stored), value
             if isinstance(stored, dict):
                 exact[json.dumps(stored)] = value
-                loose.setdefault(json.dumps(_meaning(stored)), value)
+                loose.setdefault(json.dumps(_without_labels(stored)), value)
         return loose | exact
 
-    def dumps(self, params: Mapping[str, Any]) -> str:
-        return "{" + ", ".join([self._cell(name, value) for name, value in params.items()]) + "}"
+    def dumps(self, params: Params) -> str:
+        return "{" + ", ".join([self._member(name, value) for name, value in params.items()]) + "}"
 
-    def _cell(self, name: str, value: Any) -> str:
+    def _member(self, name: str, value: Any) -> str:
+        """One `"name": value` pair. It is written by hand, for speed."""
         key = self._keys.get(name) or json.dumps(name)
         if type(value) is int or (type(value) is float and isfinite(value)):
             return f"{key}: {value!r}"
@@ -133,27 +143,28 @@ class Codec:
                 params = {name: _resolve(value, choices[name]) for name, value in stored.items()}
                 if all(branch[name].contains(value) for name, value in params.items()):
                     return params
-        raise StorageError(self._misfit(stored))
+        raise StorageError(self._explain_mismatch(stored))
 
-    def _misfit(self, stored: dict[str, Any]) -> str:
-        """Names the parameters that keep a candidate out of the branch that is nearest to it."""
-        misfits = []
+    def _explain_mismatch(self, stored: dict[str, Any]) -> str:
+        """Name the parameters that keep a candidate out of the branch that is nearest to it."""
+        by_branch = []
         for branch, choices in zip(self._space.branches, self._choices, strict=True):
-            faults = [f"{name} is new" for name in branch if name not in stored]
+            problems = [f"{name} is new" for name in branch if name not in stored]
             for name, value in stored.items():
                 if name not in branch:
-                    faults.append(f"{name} is gone")
+                    problems.append(f"{name} is gone")
                 elif not branch[name].contains(_resolve(value, choices[name])):
                     edited = " as it was then" if isinstance(decode(value), Placeholder) else ""
-                    faults.append(f"{name} no longer takes {decode(value)!r}{edited}")
-            misfits.append(faults)
-        nearest = min(misfits, key=len)
-        return "; ".join(f"parameter {fault}" for fault in nearest)
+                    problems.append(f"{name} no longer takes {decode(value)!r}{edited}")
+            by_branch.append(problems)
+        nearest = min(by_branch, key=len)
+        return "; ".join(f"parameter {problem}" for problem in nearest)
 
 
 def _resolve(stored: Any, choices: Mapping[str, Any]) -> Any:
+    """The space's own object for a stored value, or else the decoded value."""
     if isinstance(stored, dict):
-        for form in (stored, _meaning(stored)):
+        for form in (stored, _without_labels(stored)):
             if (text := json.dumps(form)) in choices:
                 return choices[text]
     return decode(stored)
@@ -171,9 +182,8 @@ def is_plain(text: str) -> bool:
 
 def encode_about(about: SearchMetadata) -> dict[str, Any]:
     stored = {field.name: getattr(about, field.name) for field in fields(about)}
-    stored |= {
-        name: redact(stored[name]) for name in ("estimator", "searcher", "cv", "metric_label", "backend")
-    }
+    for name in ("estimator", "searcher", "cv", "metric_label", "backend"):
+        stored[name] = redact(stored[name])
     stored["failures_count"] = stored.pop("sklearn_compatible")  # Its name in format 1.
     stored["axes"] = {name: _encode_axis(name, axis) for name, axis in about.axes.items()}
     stored["error_score"] = encode(float(about.error_score))
@@ -193,4 +203,5 @@ def decode_about(stored: Mapping[str, Any]) -> SearchMetadata:
     known = {field.name: stored[field.name] for field in fields(SearchMetadata) if field.name in stored}
     known |= {name: tuple(known[name]) for name in ("metrics", "race_order")}
     known["sklearn_compatible"] = stored["failures_count"]
-    return SearchMetadata(**known | {"error_score": decode(stored["error_score"])})
+    known["error_score"] = decode(stored["error_score"])
+    return SearchMetadata(**known)

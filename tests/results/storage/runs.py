@@ -1,4 +1,4 @@
-"""Hand-made searches to store."""
+"""Small made-up searches to store."""
 
 from dataclasses import replace
 

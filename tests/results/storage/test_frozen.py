@@ -22,30 +22,56 @@ def format_1(tmp_path_factory):
     return folder
 
 
-def test_a_search_of_format_1_opens(format_1):
-    folder = format_1 / "search"
-    result = load(folder)
-    assert result.about.libraries["scikit-learn"] == "1.9.1"
+def test_a_search_of_format_1_keeps_its_metadata(format_1):
+    result = load(format_1 / "search")
+    assert (result.about.libraries["scikit-learn"], result.stop_reason) == ("1.9.1", "exhausted")
+
+
+def test_a_search_of_format_1_keeps_its_trials(format_1):
+    result = load(format_1 / "search")
     assert result.trials["status"].to_pylist() == ["complete"] * 4 + ["failed", "timeout", "pruned"]
-    assert (result.best_params, result.stop_reason) == ({"a": 0.25, "b": 0.7}, "exhausted")
+    assert result.best_params == {"a": 0.25, "b": 0.7}
     assert result.scores[:4] == pytest.approx([-0.006233, -0.008794, -0.010264, 0.001501], abs=1e-6)
     assert result.params[-1] == {"a": 5, "fail_above": inf, "log": None}
+
+
+def test_a_search_of_format_1_keeps_its_folds(format_1):
+    result = load(format_1 / "search")
     assert result.errors["The fit was ended after fit_timeout=3 seconds."] == 1
     assert (result.folds.num_rows, set(result.folds["node"].to_pylist())) == (19, {"example"})
-    assert [split.test.tolist() for split in StoreReader(folder).splits()][1] == [5, 6, 7, 8, 9]
-    exported = pd.read_parquet(folder / "trials.parquet")
-    pd.testing.assert_frame_equal(result.trials.to_pandas()[exported.columns], exported)
 
 
-def test_the_other_kinds_of_format_1_open(format_1):
+def test_a_search_of_format_1_keeps_its_splits(format_1):
+    assert StoreReader(format_1 / "search").splits()[1].test.tolist() == [5, 6, 7, 8, 9]
+
+
+def test_a_search_of_format_1_gives_the_table_that_it_exported(format_1):
+    exported = pd.read_parquet(format_1 / "search" / "trials.parquet")
+    pd.testing.assert_frame_equal(load(format_1 / "search").trials.to_pandas()[exported.columns], exported)
+
+
+def test_a_sweep_of_format_1_opens(format_1):
     (row,) = load(format_1 / "sweep").leaderboard.to_pylist()
     assert (row["model"], row["status"], row["best_params"]) == ("svm", "complete", "C=10")
     scores = [row[f"{name}_score"] for name in ("mean_test", "untuned", "baseline", "holdout")]
     assert scores == pytest.approx([7 / 8, 5 / 6, 1 / 3, 2 / 3])
-    nested, comparison = load(format_1 / "nested"), load(format_1 / "comparison")
+
+
+def test_a_nested_cv_of_format_1_opens(format_1):
+    nested = load(format_1 / "nested")
     assert (nested.metrics["accuracy"], nested.predictions.num_rows) == (pytest.approx(5 / 6), 30)
+
+
+def test_a_comparison_of_format_1_opens(format_1):
+    comparison = load(format_1 / "comparison")
     assert [comparison.untuned_score, comparison.tuned_score] == pytest.approx([23 / 30, 5 / 6])
+
+
+def test_a_learning_curve_of_format_1_opens(format_1):
     assert (15 * load(format_1 / "learning").scores()).round().tolist() == [[8, 10], [10, 13]]
+
+
+def test_a_validation_curve_of_format_1_opens(format_1):
     assert (15 * load(format_1 / "validation").scores("C")).round().tolist() == [[9, 13], [12, 13]]
 
 
@@ -83,10 +109,18 @@ def test_a_sweep_file_of_format_1_resumes_without_a_fit(models, monkeypatch):
     assert load("command_line").searches["boosted"].folds == before
 
 
-def test_searches_inside_a_model_of_format_1_open_whole(models):
-    model = calls.search_in_a_model("search_in_a_model").best_estimator_
+def test_a_search_whose_estimator_holds_searches_of_format_1_resumes_without_a_fit(models):
+    before = load("search_in_a_model").folds
+    assert calls.search_in_a_model("search_in_a_model").result_.folds == before
+
+
+def test_a_model_that_holds_searches_of_format_1_predicts(models):
+    model = StoreReader("search_in_a_model").load_model()
     assert model.predict(calls.X[:3]) == pytest.approx([0.25465157, -1.23109160, -2.71683477])
-    searches = model["vote"].estimators_
+
+
+def test_searches_inside_a_model_of_format_1_keep_their_results(models):
+    searches = StoreReader("search_in_a_model").load_model()["vote"].estimators_
     assert [search.result_.trials.num_rows for search in searches] == [3, 3, 2]
     assert [search.result_.about.sklearn_compatible for search in searches] == [False, False, True]
 
