@@ -24,7 +24,7 @@ class Nothing(BaseEstimator):
         return np.sin(self.random_state + X[0, 0])
 
 
-#: A real model that is about as quick as any, and one that does nothing, which shows storage at its dearest.
+#: A real model that is about as quick as any, and one that does nothing, where storage costs the most.
 MODELS = {"tree": DecisionTreeClassifier(), "nothing": Nothing()}
 
 

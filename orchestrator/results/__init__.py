@@ -1,1 +1,1 @@
-"""Fold records, the tables derived from them, and their storage."""
+"""Fold results, the tables that are derived from them, and their storage."""

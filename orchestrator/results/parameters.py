@@ -1,17 +1,20 @@
-"""Parameter values of any type, as Arrow, pandas and scikit-learn columns."""
+"""Parameter values of any type, as text and as columns for Arrow, pandas and scikit-learn."""
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.protocols import Params
+
 if TYPE_CHECKING:
     from searchers import Space
 
+#: Up to here, a float holds every integer exactly.
 _EXACT_INTEGER = 2**53
 _MOST_LABELS = 1000
 
@@ -30,13 +33,14 @@ def label(value: Any) -> str:
 
 
 def readable(value: Any) -> str:
-    """Raw text for any value. Floats are rounded, unless they are short like 0.99999.
+    """Like `label`, but floats are rounded, unless they are short like 0.99999. The text is not escaped.
 
     A whole float keeps its point: to scikit-learn, 1 is a count and 1.0 a share.
     """
     if not isinstance(value, float | np.floating) or (abs(float(value)) < 1e6 and value % 1 == 0):
         return label(value)
-    return short if float(short := f"{value:.6g}") == value else f"{value:.4g}"
+    short = f"{value:.6g}"
+    return short if float(short) == value else f"{value:.4g}"
 
 
 def axes_of(space: "Space") -> dict[str, dict[str, Any]]:
@@ -49,14 +53,11 @@ def axes_of(space: "Space") -> dict[str, dict[str, Any]]:
     for name in space.names:
         dimensions = [branch[name] for branch in space.branches if name in branch]
         ranges = [each for each in dimensions if each.values is None]
-        lows, highs = [each.low for each in ranges], [each.high for each in ranges]
         values = [label(value) for each in dimensions for value in (each.values or ())[:_MOST_LABELS]]
         axes[name] = {
             "ranged": bool(ranges),
-            "low": None if None in lows else min((low for low in lows if low is not None), default=None),
-            "high": None
-            if None in highs
-            else max((high for high in highs if high is not None), default=None),
+            "low": _bound(min, [each.low for each in ranges]),
+            "high": _bound(max, [each.high for each in ranges]),
             "log": any(each.log for each in ranges),
             "integer": all(each.integer for each in ranges or dimensions),
             "values": list(dict.fromkeys(values)) or None,
@@ -64,7 +65,12 @@ def axes_of(space: "Space") -> dict[str, dict[str, Any]]:
     return axes
 
 
-def by_name(params: Sequence[Mapping[str, Any]]) -> dict[str, dict[int, Any]]:
+def _bound(outermost: Callable[..., float], bounds: list[float | None]) -> float | None:
+    """The outermost of the ranges' bounds, or None if there is no range or one is unbounded."""
+    return outermost(bounds) if bounds and None not in bounds else None
+
+
+def by_name(params: Sequence[Params]) -> dict[str, dict[int, Any]]:
     """For each parameter, its value in each row that has it."""
     columns: dict[str, dict[int, Any]] = {}
     for row, candidate in enumerate(params):
@@ -88,7 +94,8 @@ def native_type(values: Sequence[Any]) -> pa.DataType | None:
         return None
     if whole == kinds:
         return pa.int64()
-    return pa.float64() if integers.isdisjoint(v for v in values if type(v) not in whole) else None
+    floats = {value for value in values if type(value) not in whole}
+    return pa.float64() if integers.isdisjoint(floats) else None  # 1 and 1.0 must stay apart.
 
 
 def arrow_column(cells: Mapping[int, Any], length: int) -> pa.Array:
@@ -102,6 +109,7 @@ def arrow_column(cells: Mapping[int, Any], length: int) -> pa.Array:
 
 
 def _as_text(cells: Mapping[int, Any]) -> dict[int, str]:
+    """Each value's label. A string that reads like another value, such as "None", is quoted."""
     distinct = {id(value): value for value in cells.values()}
     labels = {key: label(value) for key, value in distinct.items()}
     taken = {labels[key] for key, value in distinct.items() if not isinstance(value, str)}
@@ -112,7 +120,7 @@ def _as_text(cells: Mapping[int, Any]) -> dict[int, str]:
 
 
 def object_column(cells: Mapping[int, Any], length: int, absent: Any = None) -> np.ndarray:
-    """The very values, with no conversion of tuples or arrays."""
+    """The values themselves, with no conversion of tuples or arrays."""
     return np.fromiter((cells.get(row, absent) for row in range(length)), dtype=object, count=length)
 
 

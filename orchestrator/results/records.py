@@ -1,4 +1,7 @@
-"""The facts from which every result is derived."""
+"""What a search records: its splits, each fold's result, each trial's outcome, and its metadata.
+
+Tables, summaries, plots and resumed searches are all derived from these.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +18,7 @@ Rows = NDArray[np.intp]
 
 #: The name of the only metric, when there is just one.
 SINGLE = "score"
+#: From a field's name in format 1 to its present one.
 _RENAMED_FIELDS = {"failures_count": "sklearn_compatible"}
 
 
@@ -65,7 +69,7 @@ class FoldResult(NamedTuple):
     error: str | None = None
     node: str = ""
     pid: int = 0
-    #: Seconds since the epoch, between which the worker was busy with this record.
+    #: Seconds since the epoch, between which the worker was busy with this fold.
     started: float = 0.0
     finished: float = 0.0
     #: How many estimator and pipeline-step fits shared work made unnecessary.
@@ -74,7 +78,7 @@ class FoldResult(NamedTuple):
     row_share: float = 1.0
     #: What the model predicted for the fold's test rows, where the search needs more than scores.
     predictions: FoldPredictions | None = None
-    #: By size, the test scores of smaller models that came free with this one, such as a smaller forest.
+    #: By size, the test scores of smaller models that this fit also gave, such as a smaller forest.
     sub_model_scores: Mapping[int, Mapping[str, float]] | None = None
     #: Whether the fit crashed its worker or ran out of time. The candidate's other folds are then not tried.
     lost_worker: bool = False
@@ -85,7 +89,7 @@ class TrialOutcome(NamedTuple):
 
     trial: int
     status: Status
-    #: How many folds count, in the race's order. Any others ran ahead of the verdict.
+    #: How many folds count, in the race's order. Any others had already run when the trial was pruned.
     n_folds: int
     #: Scores over all out-of-fold predictions, where those replace the mean over folds.
     pooled: Mapping[str, float] | None = None
@@ -93,7 +97,7 @@ class TrialOutcome(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchMetadata:
-    """What a search was and how it ended, in values that JSON can hold."""
+    """What a search was and how it ended, in values that JSON can hold. Users see it as `result.about`."""
 
     #: The estimator, searcher and splitter, as text.
     estimator: str
@@ -103,26 +107,29 @@ class SearchMetadata:
     n_samples: int
     #: What each parameter could take; see `parameters.axes_of`.
     axes: Mapping[str, Mapping[str, Any]]
-    #: The metrics' names in the tables; the one that decides; and what to call that one in prose.
+    #: The metrics' names in the tables.
     metrics: tuple[str, ...] = (SINGLE,)
+    #: The one that decides which candidate is best, and what to call it in prose.
     metric: str = SINGLE
     metric_label: str = SINGLE
     direction: Direction = "maximize"
     train_scores: bool = False
+    #: Whether a score is computed over all out-of-fold predictions, instead of as the mean over folds.
     pooled: bool = False
     #: The order in which a race reads the folds; empty when there is no race.
     race_order: Sequence[int] = ()
     random_state: int | None = None
-    #: What stands for the score of a failed fold, and whether it counts in the mean as in scikit-learn.
+    #: What stands for the score of a failed fold.
     error_score: float = float("nan")
+    #: Whether `error_score` counts in a candidate's mean, as in scikit-learn.
     sklearn_compatible: bool = False
     #: The trial that was chosen; None leaves it to the best score.
     chosen: int | None = None
     #: exhausted, n_trials, time_budget, patience, target_score, interrupted, error, or unfinished.
     stop_reason: str = "unfinished"
-    #: How many trials count; later ones ran ahead of a stopping rule. None: all.
+    #: How many trials count, or None for all. Later ones had already run when a stopping rule was met.
     n_kept: int | None = None
-    #: Seconds spent searching, over all sittings.
+    #: Seconds spent searching, earlier runs of a resumed search included.
     elapsed: float = 0.0
     #: The budget that ended the search, if one did.
     time_budget: float | None = None
@@ -140,9 +147,10 @@ class SearchMetadata:
         return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
     def with_metrics(self, found: Collection[str]) -> "SearchMetadata":
-        """A callable scorer's metrics are known only from its answers; until then SINGLE stands in."""
+        """Add the metrics that a scorer returned. Until a callable has returned any, `SINGLE` stands in."""
         if all(name in self.metrics for name in found):
             return self
-        metrics = tuple(dict.fromkeys([*(m for m in self.metrics if m != SINGLE or m in found), *found]))
+        known = [name for name in self.metrics if name != SINGLE or name in found]
+        metrics = tuple(dict.fromkeys([*known, *found]))
         metric = next(name for name in (self.metric, self.metric_label, *metrics) if name in metrics)
         return replace(self, metrics=metrics, metric=metric, metric_label=metric)

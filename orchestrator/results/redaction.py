@@ -23,12 +23,12 @@ def is_secret(name: Any) -> bool:
 
 
 def hide(name: Any, value: Any) -> Any:
-    """A parameter's value for showing."""
+    """A parameter's value with any credential hidden."""
     if value is not None and is_secret(name):
         return HIDDEN
     return redact(value) if isinstance(value, str) else value
 
 
 def redact(text: str) -> str:
-    """The text without `token='...'`, `user:password@host` and their kin."""
+    """The text without `token='...'`, `user:password@host` and the like."""
     return _ASSIGNED.sub(rf"\1{HIDDEN}", _IN_ADDRESS.sub(HIDDEN, text))

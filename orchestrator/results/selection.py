@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.protocols import Params
 from orchestrator.results.records import SINGLE
 from searchers import Space
 
@@ -21,7 +22,7 @@ class OneStandardError:
     that is lower for simpler ones. Among equally simple candidates the better score wins.
     """
 
-    simpler: Mapping[str, str | Sequence[Any]] | Callable[[Mapping[str, Any]], Any]
+    simpler: Mapping[str, str | Sequence[Any]] | Callable[[Params], Any]
     #: Which metric, if there are several.
     metric: str = SINGLE
 
@@ -33,7 +34,9 @@ class OneStandardError:
 
     def check(self, space: Space) -> None:
         """Refuse before the search what would fail after it."""
-        for name, rule in self.simpler.items() if isinstance(self.simpler, Mapping) else ():
+        if not isinstance(self.simpler, Mapping):
+            return
+        for name, rule in self.simpler.items():
             if name not in space.names:
                 raise ValueError(f"refit names {[name]}, but the space only has {list(space.names)}.")
             values = (v for branch in space.branches if name in branch for v in branch[name].points(2))
@@ -54,7 +57,7 @@ class OneStandardError:
         close = np.flatnonzero(np.abs(means - means[best]) <= error)
         return int(min(close, key=lambda row: (self._complexity(cv_results["params"][row]), ranks[row])))
 
-    def _complexity(self, params: Mapping[str, Any]) -> Any:
+    def _complexity(self, params: Params) -> Any:
         if not isinstance(self.simpler, Mapping):
             return self.simpler(params)
         return [
@@ -63,6 +66,7 @@ class OneStandardError:
 
 
 def _position(value: Any, rule: str | Sequence[Any]) -> float:
+    """Where a value lies under one rule of `simpler`. Lower is simpler."""
     if not isinstance(rule, str):
         return list(rule).index(value) if value in rule else inf
     size = inf if value is None else float(value)

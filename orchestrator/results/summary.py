@@ -1,15 +1,16 @@
 """A result in a few lines, for a terminal or a notebook."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from textwrap import shorten
-from typing import Any
 
+from orchestrator.protocols import Params
 from orchestrator.results.parameters import readable
 from orchestrator.results.tables import SearchTables
+from orchestrator.wording import counted
 
-_TOP = 5
-_STOPS = {
+_TOP_ROWS = 5
+_STOP_REASONS = {
     "exhausted": "the space was exhausted",
     "n_trials": "n_trials was reached",
     "time_budget": "the time budget ran out",
@@ -20,36 +21,30 @@ _STOPS = {
 }
 
 
-def describe(params: Mapping[str, Any]) -> str:
+def describe(params: Params) -> str:
     """A candidate on one line, with floats rounded for reading."""
     pairs = (f"{name}={readable(value)}" for name, value in params.items())
     return ", ".join(pairs) or "the estimator's own settings"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def sentences(result: SearchTables) -> list[str]:
+    """The best candidate, the work done, why the search stopped, and its most common failures."""
     about = result.about
     if result.best_index is None:
         best = "No candidate has been scored on every fold."
     else:
         best = f"Best {about.metric_label}: {result.best_score:.5g}, with {describe(result.best_params)}"
     counts = ", ".join(f"{count:,} {status}" for status, count in sorted(result.counts.items()))
-    saved = f"; shared work saved {_counted(result.fits_saved, 'fit')}" if result.fits_saved else ""
-    stop = _STOPS.get(about.stop_reason)
-    return [
-        best,
-        f"{_counted(len(result.params), 'candidate')} ({counts or 'none ended'}) "
-        f"on {_counted(about.n_splits, 'fold')} "
-        f"in {about.elapsed:.1f} s ({about.backend}){saved}.",
-        f"Stopped because {stop}." if stop else "The search has not finished.",
-        *(
-            f"Failed {_counted(n, 'time')}: {shorten(cause, 200)}"
-            for cause, n in result.errors.most_common(3)
-        ),
-    ]
+    saved = f"; shared work saved {counted(result.fits_saved, 'fit')}" if result.fits_saved else ""
+    work = (
+        f"{counted(len(result.params), 'candidate')} ({counts or 'none ended'}) "
+        f"on {counted(about.n_splits, 'fold')} in {about.elapsed:.1f} s ({about.backend}){saved}."
+    )
+    stop = _STOP_REASONS.get(about.stop_reason)
+    ending = f"Stopped because {stop}." if stop else "The search has not finished."
+    errors = result.errors.most_common(3)
+    failures = [f"Failed {counted(count, 'time')}: {shorten(cause, 200)}" for cause, count in errors]
+    return [best, work, ending, *failures]
 
 
 def _top_rows(result: SearchTables) -> list[tuple[str, ...]]:
@@ -63,7 +58,7 @@ def _top_rows(result: SearchTables) -> list[tuple[str, ...]]:
             f"{spreads[i]:.2g}",
             describe(result.params[i]),
         )
-        for i in ranks.argsort(kind="stable")[:_TOP]
+        for i in ranks.argsort(kind="stable")[:_TOP_ROWS]
         if trials["status"][i].as_py() == "complete"
     ]
     return [("rank", "trial", "score", "std", "parameters"), *rows] if rows else []

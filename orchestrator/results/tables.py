@@ -1,7 +1,7 @@
 """A search as tables: its folds, and the statistics of each candidate that are computed from them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from math import nan
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from orchestrator.protocols import Params
 from orchestrator.results import parameters
 from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome, sign_of
 
@@ -19,40 +20,41 @@ if TYPE_CHECKING:
 class SearchTables:
     """Every candidate that ended, and every fold that ran. Summaries and plots are made from this.
 
-    `folds` is the record. `trials`, `cv_results` and `params` are derived from it, and have a row for each
-    candidate that ended, in the order in which they were proposed.
+    `folds` has a row for each candidate and fold. `trials`, `cv_results` and `params` are derived from it,
+    and have a row for each candidate that ended, in the order in which they were proposed.
     """
 
     def __init__(
         self,
         about: SearchMetadata,
-        proposals: Sequence[Mapping[str, Any]],
-        verdicts: Sequence[TrialOutcome],
+        proposals: Sequence[Params],
+        outcomes: Sequence[TrialOutcome],
         records: Sequence[FoldResult],
     ) -> None:
         self.about = about
         if about.n_kept is not None:
-            verdicts = [verdict for verdict in verdicts if verdict.trial < about.n_kept]
+            outcomes = [outcome for outcome in outcomes if outcome.trial < about.n_kept]
             records = [record for record in records if record.trial < about.n_kept]
-        self._verdicts = sorted(verdicts, key=lambda verdict: verdict.trial)
-        self.params = [dict(proposals[verdict.trial]) for verdict in self._verdicts]
-        counted = {verdict.trial: verdict.n_folds for verdict in verdicts}
+        # Stored models hold pickled results, so this attribute keeps the name that it has in format 1.
+        self._verdicts = sorted(outcomes, key=lambda outcome: outcome.trial)
+        self.params = [dict(proposals[outcome.trial]) for outcome in self._verdicts]
+        # Folds that ran beyond the point where the race pruned a trial are left out.
+        counted = {outcome.trial: outcome.n_folds for outcome in outcomes}
         position = np.argsort(about.race_order).tolist() or range(about.n_splits)
-        self.folds = folds_table(
-            [r for r in records if position[r.fold] < counted.get(r.trial, about.n_splits)], about
-        )
+        records = [r for r in records if position[r.fold] < counted.get(r.trial, about.n_splits)]
+        self.folds = _folds_table(records, about)
 
     @cached_property
     def _statistics(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        return statistics(self.folds, self._verdicts, self.about)
+        return _candidate_statistics(self.folds, self._verdicts, self.about)
 
     @cached_property
     def trials(self) -> pa.Table:
         """A row per candidate: its number, status, parameters, scores and times."""
         times, scores = self._statistics
         columns = {
-            "trial": pa.array([verdict.trial for verdict in self._verdicts], pa.int64()),
-            "status": pa.array([verdict.status for verdict in self._verdicts], pa.string()),
+            "trial": pa.array([outcome.trial for outcome in self._verdicts], pa.int64()),
+            "status": pa.array([outcome.status for outcome in self._verdicts], pa.string()),
         }
         for name, cells in parameters.by_name(self.params).items():
             columns[f"param_{name}"] = parameters.arrow_column(cells, len(self.params))
@@ -95,7 +97,7 @@ class SearchTables:
     def best_index(self) -> int | None:
         """The row of the chosen candidate, or None when none is complete. Ties go to the earliest."""
         if self.about.chosen is not None:
-            return [verdict.trial for verdict in self._verdicts].index(self.about.chosen)
+            return [outcome.trial for outcome in self._verdicts].index(self.about.chosen)
         if not self.params or (np.isnan(self.scores).all() and not self.about.sklearn_compatible):
             return None
         return int(self._statistics[1][f"rank_test_{self.about.metric}"].argmin())
@@ -130,7 +132,7 @@ class SearchTables:
     @property
     def counts(self) -> Counter[str]:
         """How many candidates have each status."""
-        return Counter(verdict.status for verdict in self._verdicts)
+        return Counter(outcome.status for outcome in self._verdicts)
 
     @property
     def fits_saved(self) -> int:
@@ -143,8 +145,8 @@ class SearchTables:
         return Counter(text.partition("\n")[0] for text in self.folds["error"].drop_null().to_pylist())
 
 
-def folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Table:
-    """A row per record, in the order of trial and fold."""
+def _folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Table:
+    """A row per fold result, in the order of trial and fold."""
     records = sorted(records, key=lambda record: (record.trial, record.fold))
     fields = dict(zip(FoldResult._fields, zip(*records, strict=True), strict=False))
 
@@ -158,7 +160,7 @@ def folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Tabl
     }
     for part in _parts(about):
         for metric in about.metrics:
-            scores = [scores.get(metric) for scores in fields.get(part, ())]
+            scores = [by_metric.get(metric) for by_metric in fields.get(part, ())]
             columns[f"{part}_{metric}"] = pa.array(
                 [about.error_score if score is None else score for score in scores], pa.float64()
             )
@@ -169,17 +171,17 @@ def folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Tabl
     return pa.table(columns)
 
 
-def statistics(
-    folds: pa.Table, verdicts: Sequence[TrialOutcome], about: SearchMetadata
+def _candidate_statistics(
+    folds: pa.Table, outcomes: Sequence[TrialOutcome], about: SearchMetadata
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """scikit-learn's time columns and score columns, with a row per verdict."""
-    numbers = np.array([verdict.trial for verdict in verdicts], dtype=np.int64)
+    """scikit-learn's time columns and score columns, with a row per outcome."""
+    numbers = np.array([outcome.trial for outcome in outcomes], dtype=np.int64)
     trial = folds["trial"].to_numpy()
     known = np.isin(trial, numbers)
     cell = np.searchsorted(numbers, trial[known]), folds["fold"].to_numpy()[known]
 
     def matrix(name: str) -> np.ndarray:
-        values = np.full((len(verdicts), about.n_splits), nan)
+        values = np.full((len(outcomes), about.n_splits), nan)
         values[cell] = folds[name].to_numpy()[known]
         return values
 
@@ -189,7 +191,7 @@ def statistics(
         times[f"mean_{name}"] = seconds.mean(axis=1).filled(nan)
         times[f"std_{name}"] = seconds.std(axis=1).filled(nan)
 
-    counts = np.array([about.sklearn_compatible or v.status == "complete" for v in verdicts], dtype=bool)
+    has_mean = np.array([about.sklearn_compatible or each.status == "complete" for each in outcomes], bool)
     scores: dict[str, np.ndarray] = {}
     for metric in about.metrics:
         for part in _parts(about):
@@ -198,9 +200,9 @@ def statistics(
             with np.errstate(invalid="ignore"):
                 mean, std = values.mean(axis=1), values.std(axis=1)
             if about.pooled and part == "test":
-                mean = np.array([(verdict.pooled or {}).get(metric, nan) for verdict in verdicts])
-            scores[f"mean_{name}"] = np.where(counts, mean, nan)
-            scores[f"std_{name}"] = np.where(counts, std, nan)
+                mean = np.array([(outcome.pooled or {}).get(metric, nan) for outcome in outcomes])
+            scores[f"mean_{name}"] = np.where(has_mean, mean, nan)
+            scores[f"std_{name}"] = np.where(has_mean, std, nan)
             if part == "test":
                 sign = sign_of(about.direction) if metric == about.metric else 1
                 scores[f"rank_{name}"] = _ranks(sign * scores[f"mean_{name}"])
