@@ -1,13 +1,28 @@
+"""The names are spelt out here, so that a row that is dropped from the table of moves fails a test."""
+
 import pytest
 
+from orchestrator import OneStandardError, Ray
+from orchestrator.defaults.metrics import Recommendation
 from orchestrator.results import pickles
-from orchestrator.results.moved import PRESENT_NAMES
+from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.records import SearchMetadata, TrialOutcome
 
 
 @pytest.mark.parametrize(
-    ("stored", "present"), PRESENT_NAMES.items(), ids=[name for _, name in PRESENT_NAMES]
+    ("module", "name", "present"),
+    [
+        ("advice.choosing", "OneStandardError", OneStandardError),
+        ("advice.scoring", "Recommendation", Recommendation),
+        ("execution.options", "Ray", Ray),
+        ("results.records", "About", SearchMetadata),
+        ("results.records", "Verdict", TrialOutcome),
+    ],
 )
-def test_a_stored_name_unpickles_as_the_present_class(stored, present):
-    module, name = stored
-    found = pickles.loads(f"c{module}\n{name}\n.".encode())  # The pickle of a class, in protocol 0.
-    assert (found.__module__, found.__qualname__) == present
+def test_a_name_of_format_1_unpickles_as_the_present_class(module, name, present):
+    pickled_class = f"corchestrator.{module}\n{name}\n.".encode()  # In protocol 0.
+    assert pickles.loads(pickled_class) is present
+
+
+def test_a_moved_class_keeps_its_fingerprint():
+    assert fingerprint(Recommendation("F1", "f1", "why")) == "8ea5fe51e5ea6c62d18f5b912e5a7a72"
