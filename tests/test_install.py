@@ -1,6 +1,7 @@
 """A plain install brings all that the product needs, and nothing more."""
 
 import ast
+import json
 import re
 import shutil
 import subprocess
@@ -52,16 +53,32 @@ def test_the_lowest_environment_pins_every_lower_bound(tmp_path):
     assert (tmp_path / "build/lowest.txt").read_text(encoding="utf-8").splitlines() == expected
 
 
-@pytest.mark.parametrize("call", ["show()", "_ipython_display_()"])
-def test_a_figure_in_a_notebook_names_the_missing_extra(call):
-    code = f"""
+@pytest.fixture(scope="module")
+def errors_without_nbformat():
+    """The `ImportError` of each way to display a figure, in a process that lacks nbformat."""
+    code = """
+import json
 import sys
 sys.modules["nbformat"] = None
 import plotly.io
-from orchestrator.plots import style
+from orchestrator import plots
 plotly.io.renderers.default = "plotly_mimetype"
-style.canvas("Title").{call}
+figure = plots.before_after([0.1, 0.2], [0.3, 0.4])
+errors = {}
+for method in ("show", "_ipython_display_"):
+    try:
+        getattr(figure, method)()
+    except ImportError as error:
+        errors[method] = str(error)
+print(json.dumps(errors))
 """
-    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert re.search(r"^ImportError: .*`notebook` extra", error, re.MULTILINE)
-    assert "notebook" in PROJECT["optional-dependencies"]
+    return json.loads(subprocess.check_output([sys.executable, "-c", code], text=True))
+
+
+@pytest.mark.parametrize("method", ["show", "_ipython_display_"])
+def test_a_figure_in_a_notebook_names_the_missing_extra(method, errors_without_nbformat):
+    assert "`notebook` extra" in errors_without_nbformat[method]
+
+
+def test_the_notebook_extra_brings_nbformat():
+    assert "nbformat" in map(name_of, PROJECT["optional-dependencies"]["notebook"])
