@@ -13,7 +13,6 @@ model = make_pipeline(MinMaxScaler(), SVC())
 space = {"svc__C": Float(0.01, 1000, log=True), "svc__gamma": Float(0.001, 100, log=True)}
 
 for searcher in ("grid", "random", "gp", "tpe"):
-    search = SearchCV(model, space, searcher=searcher, n_trials=25, random_state=0).fit(X, y)
-    print(
-        f"{searcher:6}  cross-validated {search.best_score_:.3f}  held out {search.score(X_test, y_test):.3f}"
-    )
+    search = SearchCV(model, space, searcher=searcher, n_trials=25, cv=3, random_state=0).fit(X, y)
+    held_out = search.score(X_test, y_test)
+    print(f"{searcher:6}  cross-validated {search.best_score_:.3f}  held out {held_out:.3f}")

@@ -18,8 +18,8 @@ def scaled(model):
 
 
 models = {
-    "svm": SearchCV(scaled(SVC()), {"svc__C": Float(1e-2, 1e2, log=True)}, n_trials=10),
-    "linear": SearchCV(scaled(LogisticRegression()), n_trials=8),
+    "svm": SearchCV(scaled(SVC()), {"svc__C": Float(1e-2, 1e2, log=True)}, n_trials=6),
+    "linear": SearchCV(scaled(LogisticRegression()), n_trials=6),
     "neighbours": GridSearchCV(
         scaled(KNeighborsClassifier()), {"kneighborsclassifier__n_neighbors": [1, 5, 15]}
     ),
@@ -27,7 +27,7 @@ models = {
 }
 X, y = load_wine(return_X_y=True)
 result = sweep(
-    models, X, y, cv=StratifiedKFold(4, shuffle=True), scoring="f1_macro", holdout=0.2, random_state=0
+    models, X, y, cv=StratifiedKFold(3, shuffle=True), scoring="f1_macro", holdout=0.2, random_state=0
 )
 print(result)
 print(result.report("sweep-report.html"))

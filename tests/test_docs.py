@@ -1,25 +1,32 @@
-"""Every Python block in the manual runs, every example runs, and every link leads somewhere."""
+"""The manual's code and the examples run. `make docs` checks the manual's links.
+
+A block marked `python` is run, after the page's earlier blocks. A block marked `py` needs Ray, a cluster or
+the reader's own data, and is only compiled.
+"""
 
 import re
 import runpy
+from importlib import import_module
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
-import orchestrator
 from tests.versions import needs_validation_set
 
 ROOT = Path(__file__).parent.parent
 README = ROOT / "README.md"
+CHANGELOG = ROOT / "CHANGELOG.md"
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
 # The demo takes a minute, and is a sweep like those that the command line's tests run.
 EXAMPLES = [path for path in sorted((ROOT / "examples").glob("*.py")) if path.name != "demo.py"]
+PUBLIC_PACKAGES = ["orchestrator", "orchestrator.plots", "orchestrator.plots.report", "searchers"]
 
 
-def blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+def blocks(page, language="python"):
+    text = page.read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
 def page_case(page):
@@ -32,6 +39,12 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     (script := tmp_path / "page.py").write_text("\n".join(blocks(page)), encoding="utf-8")
     defined = runpy.run_path(str(script), run_name="__main__")
     assert any(not name.startswith("__") for name in defined)
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if blocks(page, "py")], ids=lambda page: page.name)
+def test_the_code_that_is_not_run_compiles(page):
+    for block in blocks(page, "py"):
+        compile(block, page.name, "exec")
 
 
 def in_a_notebook(cells, folder):
@@ -74,12 +87,13 @@ def test_an_example_runs_and_says_what_it_found(example, tmp_path, monkeypatch, 
 
 
 def anchors(page):
+    """The anchors that GitHub gives to a page's headings."""
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [README, *MANUAL], ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+@pytest.mark.parametrize("page", [README, CHANGELOG], ids=lambda page: page.name)
+def test_the_links_of_a_page_outside_the_manual_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
@@ -87,6 +101,16 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_the_reference_has_every_public_name():
+def public_names(package):
+    """The names that a package exports. `searchers` leaves the one that imports Ray out of `__all__`."""
+    names = set(import_module(package).__all__)
+    return names | {"TuneSearcher"} if package == "searchers" else names
+
+
+@pytest.mark.parametrize("package", PUBLIC_PACKAGES)
+def test_the_reference_has_every_public_name(package):
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in orchestrator.__all__ if f"`{name}" not in reference] == []
+    documented = set(re.findall(rf"^::: {re.escape(package)}\.(\w+)$", reference, re.MULTILINE))
+    # The ranges that `orchestrator` exports again are documented once, under `searchers`.
+    documented_elsewhere = public_names("searchers") if package == "orchestrator" else set()
+    assert documented == public_names(package) - documented_elsewhere
