@@ -3,7 +3,7 @@ site_name: tuning-orchestrator
 site_description: Hyperparameter tuning for scikit-learn-style models, on Ray Tune
 site_dir: build/site
 strict: true
-use_directory_urls: false  # So that the site also opens from the disk, without a server.
+use_directory_urls: false  # So that the site also opens from the disk. Only its search needs a server.
 
 nav:
   - Home: index.md
