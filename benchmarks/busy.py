@@ -46,7 +46,7 @@ def nested(backend):
     return [*result.searches, result.search]
 
 
-def swept(backend):
+def sweep_of_nine(backend):
     models = {
         f"{searcher} {seconds}": SearchCV(Sleeper(seconds=seconds), SPACE, searcher=searcher, n_trials=40)
         for searcher in ("random", "gp", "tpe")
@@ -56,7 +56,7 @@ def swept(backend):
 
 
 def measure(job, backend, log):
-    """Every fit counts as busy. Those that ran ahead of a race's verdict, in vain, are not in the results."""
+    """Every fit counts as busy. Those of a candidate that a race had pruned meanwhile are not kept."""
     log.write_text("")
     started = time.time()
     folds = pd.concat([search.result_.folds.to_pandas() for search in job(backend)])
@@ -76,7 +76,7 @@ def main():
         local = LocalRay(CPUS)
         try:
             os.environ.update(local.credentials, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
-            for job in (raced_gp, nested, swept):
+            for job in (raced_gp, nested, sweep_of_nine):
                 measure(job, Ray(local.wait_for_address()), log)
         finally:
             local.stop()

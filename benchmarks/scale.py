@@ -29,7 +29,7 @@ class Trivial(BaseEstimator):
         return self.bytes_
 
 
-def seconds(candidates, **settings):
+def search_seconds(candidates, **settings):
     search = SearchCV(Trivial(), {"a": range(candidates)}, **{"cv": ONE_FOLD, "backend": "ray", **settings})
     started = time.perf_counter()
     search.fit(X, Y)
@@ -48,7 +48,7 @@ def main():
         own = timing.answer / 2**20
         print(f"{backend}, a 1,024 MB table: {timing.megabytes:,.0f} MB in all, {own:,.0f} MB a worker's own")
     for backend in ("local", "ray"):
-        run = partial(seconds, backend=backend)
+        run = partial(search_seconds, backend=backend)
         cold, fixed = run(1, n_jobs=-1), np.median([run(1) for _ in range(3)])
         print(f"{backend}, a search of one trivial fit: {cold:.2f} s cold, {fixed:.2f} s warm")
         # With a time limit every fit is announced, so that each takes one report.
@@ -59,7 +59,8 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         each_a_trial = Ray(callbacks=[tune.Callback()], log_dir=folder)
-        print(f"One Tune trial of one step: {seconds(1000, backend=each_a_trial, n_jobs=1) - fixed:.2f} ms")
+        seconds = search_seconds(1000, backend=each_a_trial, n_jobs=1)
+        print(f"One Tune trial of one step: {seconds - fixed:.2f} ms")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""A SIMULATION: the real planner, driving simulated workers on a simulated clock.
+"""A SIMULATION: the real scheduler, driving simulated workers on a simulated clock.
 
 The driver handles one report at a time. Each costs what Tune was measured to take for a step, and each new
-trial what it was measured to take for one, plus the planner's own time, which is measured as it runs. Left
-out: starting nodes and importing on them, shipping the data, network delays, failures, and whatever Ray's
-head adds with a thousand actors.
+trial what it was measured to take for one, plus the scheduler's own time, which is measured as it runs.
+Left out: starting nodes and importing on them, shipping the data, network delays, failures, and whatever
+Ray's head adds with a thousand actors.
 """
 
 import argparse
@@ -24,64 +24,66 @@ from orchestrator.scheduling.request import Costs, Packing, Request
 from orchestrator.scheduling.search import Search
 
 
-def planner_for(search):
+def scheduler_for(search):
     return Planner([Search(plan_of(search))])
 
 
-def reports(lease, seconds_of):
+def reports(batch, seconds_of):
     """What a worker would report of a batch, and how long each report would take to come."""
     pending, since, spent = [], 0.0, 0.0
-    for task in lease.batch.tasks:
-        if since >= lease.batch.report_every:
+    for task in batch.tasks:
+        if since >= batch.report_every:
             yield since, WorkerUpdate(pending)
             pending, since = [], 0.0
         seconds = seconds_of(task)
-        for member in task.candidates:
+        for candidate in task.candidates:
             each = seconds / len(task.candidates)
-            pending.append(FoldResult(member.trial, task.fold, "complete", {"score": 0.0}, {}, finished=each))
+            pending.append(
+                FoldResult(candidate.trial, task.fold, "complete", {"score": 0.0}, {}, finished=each)
+            )
         since, spent = since + seconds, spent + seconds
-        if spent >= lease.batch.seconds:
+        if spent >= batch.seconds:
             break
     yield since, WorkerUpdate(pending, done=True)
 
 
 def candidates(batch):
-    return {member.trial for task in batch.tasks for member in task.candidates}
+    return {candidate.trial for task in batch.tasks for candidate in task.candidates}
 
 
-def simulate(planner, workers, seconds_of, costs, clock=time.process_time):
+def simulate(scheduler, workers, seconds_of, costs, clock=time.process_time):
     """The share of the workers' time that goes into fits, and the simulated seconds in all."""
     request, order = Request(costs, Packing.CANDIDATES, workers), count()
     busy, now, idle, events = 0.0, workers * costs.batch, workers, []
 
-    def begin(lease, trial):
+    def begin(running, trial):
         """A batch with other candidates than the worker's trial has is a new trial."""
         nonlocal now
-        if not candidates(lease.batch) <= trial:
-            trial, now = candidates(lease.batch), now + costs.batch - costs.report
-        go_on(lease, trial, reports(lease, seconds_of))
+        if not candidates(running.batch) <= trial:
+            trial, now = candidates(running.batch), now + costs.batch - costs.report
+        await_report(running, trial, reports(running.batch, seconds_of))
 
-    def go_on(lease, trial, rest):
+    def await_report(running, trial, rest):
         nonlocal busy
         seconds, report = next(rest)
         busy += seconds
-        heapq.heappush(events, (now + seconds, next(order), lease, trial, rest, report))
+        heapq.heappush(events, (now + seconds, next(order), running, trial, rest, report))
 
-    while not planner.finished:
+    while not scheduler.finished:
         started = clock()
-        while idle and (lease := planner.take(request)):
-            begin(lease, set())
+        while idle and (running := scheduler.take(request)):
+            begin(running, set())
             idle -= 1
-        due, _, lease, trial, rest, report = heapq.heappop(events)
-        planner.deliver(lease, report)
-        following = planner.take(request, lease.batch) if report.done else None
+        due, _, running, trial, rest, report = heapq.heappop(events)
+        scheduler.deliver(running, report)
+        following = scheduler.take(request, running.batch) if report.done else None
         now = max(now, due) + costs.report + clock() - started
         if following:
             begin(following, trial)
         elif report.done:
             idle += 1
         else:
-            go_on(lease, trial, rest)
+            await_report(running, trial, rest)
     return busy / (workers * now), now
 
 
@@ -98,11 +100,11 @@ def main():
     options = parser.parse_args()
     rng = np.random.default_rng(0)
     for workers in options.workers:
-        planner = planner_for(
+        scheduler = scheduler_for(
             SearchCV(DummyRegressor(), {"constant": range(options.candidates)}, refit=False)
         )
         costs = Costs(options.step_ms / 1000, options.trial_ms / 1000)
-        share, seconds = simulate(planner, workers, lambda task: rng.uniform(0.5, 1.5), costs)
+        share, seconds = simulate(scheduler, workers, lambda task: rng.uniform(0.5, 1.5), costs)
         print(f"Simulated: {options.candidates:,} candidates of 5 s, {workers:,} workers: ", end="")
         print(f"{share:.1%} busy over {seconds:.0f} s")
 

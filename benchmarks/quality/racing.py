@@ -15,8 +15,7 @@ from benchmarks.quality.recordings import FOLDER, recording
 from benchmarks.quality.tasks import FRESH, TUNED, load
 from orchestrator import SearchCV
 from orchestrator.results.records import SINGLE, FoldResult, Split
-from orchestrator.scheduling.race import Race, fold_order, in_time_order
-from orchestrator.scheduling.trial import Trial
+from orchestrator.scheduling.race import Race, Trial, fold_order, in_time_order
 
 
 class Replay(NamedTuple):
@@ -35,9 +34,9 @@ def replay(scores, splits, adaptive=False):
             if ran[told].all():
                 race.add(trials[told].gains)
             told += 1
-        records = {fold: FoldResult(number, fold, "complete", {SINGLE: row[fold]}, {}) for fold in order}
-        trials.append(trial := Trial(number, {}, order, race.rule, records))
-        trial.read(SINGLE, 1, raced=True)
+        folds = {fold: FoldResult(number, fold, "complete", {SINGLE: row[fold]}, {}) for fold in order}
+        trials.append(trial := Trial(number, {}, order, race.rule, folds))
+        trial.read_folds(SINGLE, 1, raced=True)
         ran[number, list(order[: len(trial.gains)])] = True
     return Replay(ran, scores[ran.all(axis=1)].mean(axis=1).max())
 
@@ -47,20 +46,23 @@ def standard_error(scores):
     return scores[scores.mean(axis=1).argmax()].std(ddof=1) / np.sqrt(scores.shape[1])
 
 
-def figures(cells, splits, adaptive, runs):
-    """Folds are shuffled too where their order means nothing, so that no result hangs on a lucky first."""
+def figures(recorded, splits, adaptive, runs):
+    """The mean savings and losses. `recorded` holds the scores and the seconds, each by candidate and fold.
+
+    Folds are shuffled too where their order means nothing, so that no result depends on a lucky first fold.
+    """
     rng, rows = np.random.default_rng(0), []
     keep_folds = in_time_order(splits) or len(splits[0].test) == 1
     for _ in range(runs):
-        shuffled = cells if adaptive else cells[:, rng.permutation(cells.shape[1])]
+        shuffled = recorded if adaptive else recorded[:, rng.permutation(recorded.shape[1])]
         scores, seconds = shuffled if keep_folds else shuffled[:, :, rng.permutation(len(splits))]
         ran, best = replay(scores, splits, adaptive)
         loss = scores.mean(axis=1).max() - best
         rows.append((seconds[ran].sum(), ran.sum(), loss < 1e-12, loss / (standard_error(scores) or 1)))
     spent, fits, same, loss = np.mean(rows, axis=0)
     return {
-        "less CPU": cells[1].sum() / spent,
-        "fewer fits": cells[1].size / fits,
+        "less CPU": recorded[1].sum() / spent,
+        "fewer fits": recorded[1].size / fits,
         "same": same,
         "loss": loss,
     }
@@ -110,8 +112,8 @@ def main():
             if options.live:
                 rows[name] = live(name, options.live)
             else:
-                cells = recording(options.folder, name, options.searcher, options.seed)
-                rows[name] = figures(cells, splits_of(name), options.searcher != "random", options.runs)
+                recorded = recording(options.folder, name, options.searcher, options.seed)
+                rows[name] = figures(recorded, splits_of(name), options.searcher != "random", options.runs)
         show(title, rows)
 
 

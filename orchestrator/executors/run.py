@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from orchestrator.executors.dispatcher import Dispatcher
 from orchestrator.executors.options import Options
-from orchestrator.executors.progress import Progress, print_record
+from orchestrator.executors.progress import ProgressBar, print_fold
 from orchestrator.executors.route import choose_route
 from orchestrator.results.storage import Journal, Store
 from orchestrator.scheduling.plan import Plan, SearchOutcome
@@ -28,29 +29,34 @@ def run(
     """
     plans = [replace(plan, fit_timeout=plan.fit_timeout or options.fit_timeout) for plan in plans]
     route = choose_route(options, plans)
-    searches = [Search(plan, _journal(store, plan) if store else None) for plan in plans]
-    planner = Planner(searches, fair, print_record if options.verbose > 1 else None, started)
-    progress = Progress(planner)
+    searches = [Search(plan, _open_journal(store, plan) if store else None) for plan in plans]
+    if options.verbose > 1:
+        for search in searches:
+            search.listeners.append(partial(print_fold, search.about.n_splits))
+    scheduler = Planner(searches, fair, started)
+    progress = ProgressBar(searches, scheduler.forecast)
 
     def on_tick() -> None:
         progress.update()
         if store:
             store.check()
 
-    dispatcher = Dispatcher(planner, options, route, on_tick)
+    dispatcher = Dispatcher(scheduler, options, route, on_tick)
     with ExitStack() as stack:
         stack.callback(progress.close)
         stack.callback(dispatcher.close)
         try:
-            planner.catch_up()
-            if not planner.finished:
+            scheduler.catch_up()
+            if not scheduler.finished:
                 dispatcher.run()
         except BaseException as error:
             dispatcher.abort("interrupted" if isinstance(error, KeyboardInterrupt) else "error", error)
-            if all(outcome.error is not error for outcome in planner.outcomes()):  # All had just ended.
-                return [outcome._replace(error=error, ended_all=True) for outcome in planner.outcomes()]
-    return planner.outcomes()
+            outcomes = scheduler.outcomes()
+            # If every search had just ended, none has taken the error, and it would be lost.
+            if all(outcome.error is not error for outcome in outcomes):
+                return [outcome._replace(error=error, ended_all=True) for outcome in outcomes]
+    return scheduler.outcomes()
 
 
-def _journal(store: Store, plan: Plan) -> Journal:
+def _open_journal(store: Store, plan: Plan) -> Journal:
     return store.journal(plan.name, plan.identity(), plan.about, plan.problem.space, plan.problem.seed)

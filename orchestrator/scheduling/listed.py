@@ -7,6 +7,8 @@ from searchers import Choice, Params, Problem, Searcher, Space, Study
 
 
 class Listed(Searcher):
+    """Proposes the given candidates in order."""
+
     adaptive: ClassVar[bool] = False
 
     def __init__(self, candidates: Sequence[Params]) -> None:
@@ -21,7 +23,7 @@ class Listed(Searcher):
         return Problem(Space([*points, {"unused": [None]}]), seed=0)
 
     def start(self, problem: Problem) -> Study:
-        return _Reader(self, problem)
+        return _ListedStudy(self, problem)
 
     def propose(self, study: Study) -> Params | None:
         return self.candidates[len(study.proposals)] if len(study.proposals) < len(self.candidates) else None
@@ -30,7 +32,9 @@ class Listed(Searcher):
         return f"{len(self.candidates)} listed candidates"
 
 
-class _Reader(Study):
+class _ListedStudy(Study):
+    """Unlike an ordinary study, it lets a candidate be proposed twice."""
+
     searcher: Listed
 
     @property

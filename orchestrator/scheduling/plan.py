@@ -13,6 +13,8 @@ from searchers import Problem, Searcher
 
 @dataclass(frozen=True)
 class Budget:
+    """When a search stops. None sets no limit."""
+
     n_trials: int | None = None
     seconds: float | None = None
     #: Stop after this many candidates in a row that did not beat the best.
@@ -26,6 +28,8 @@ class Budget:
 
 @dataclass(frozen=True)
 class Plan:
+    """All that is needed to run one search. Every call is turned into one or more of these."""
+
     job: Job
     problem: Problem
     searcher: Searcher
@@ -38,8 +42,8 @@ class Plan:
     refit: bool = False
     #: Seconds after which one fit on one fold is ended.
     fit_timeout: float | None = None
-    #: The name of the plan whose winner this one only says more about; "" for a baseline. None: its own
-    #: winner can be the call's.
+    #: For a companion plan, such as a model's untuned run in a sweep, the name of the plan that it adds
+    #: to; "" for a baseline. None for a plan whose winner can be the call's.
     accompanies: str | None = None
     #: For a sweep's time budget: a guess of one fit's cost beside other plans', and on how many held-out
     #: rows the refitted model will be scored.
@@ -51,12 +55,16 @@ class Plan:
 
     @property
     def deciding(self) -> bool:
+        """Whether its winner can be the call's."""
         return self.accompanies is None
 
 
 class SearchOutcome(NamedTuple):
+    """What running a plan gives back."""
+
     result: Result
     warned: WarningCounts
+    #: The refitted winner, if there is one.
     model: Any = None
     refit_time: float = 0.0
     #: What ended the search early, or made its final fit fail.

@@ -3,74 +3,66 @@
 It knows nothing of how workers are run, so the executors and the simulation in `benchmarks/` share it.
 """
 
+import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
-from orchestrator.evaluation.job import REFIT, Batch, Candidate, FitStart, Task
+from orchestrator.evaluation.job import Batch, FitStart, Task
 from orchestrator.evaluation.worker import WorkerUpdate
-from orchestrator.results.records import FoldResult
-from orchestrator.scheduling.backlog import Work
-from orchestrator.scheduling.deadline import Deadline
-from orchestrator.scheduling.ending import Ending
-from orchestrator.scheduling.forecast import Forecast
-from orchestrator.scheduling.lease import Lease
-from orchestrator.scheduling.losses import Loss, assign_blame
-from orchestrator.scheduling.packing import Draw, lane_seconds
+from orchestrator.scheduling.final_stage import FinalStage
+from orchestrator.scheduling.losses import Loss, tasks_to_retry
 from orchestrator.scheduling.plan import SearchOutcome
-from orchestrator.scheduling.request import Costs, Packing, Request
-from orchestrator.scheduling.schedule import Schedule
+from orchestrator.scheduling.request import Costs, Packing, Request, TaskPicker, make_batch
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.sharing import Sharing
+from orchestrator.scheduling.task_queue import RunningBatch, TaskQueue, first_trial
+from orchestrator.scheduling.timing import Deadline, Forecast
 
-#: Batches are long enough to hide a round trip, and short enough that the driver hears often.
-_SHORTEST, _LONGEST = 0.05, 1.0
-#: The driver spends at most this share of its time on batches, and as much on reports.
-_DRIVERS_SHARE = 0.3
-#: With storage or a time budget, no finished fold waits behind the next fit. Past a search's first fits,
-#: that holds only for work that took this many times as long as reporting it does.
-_FIRST_FITS, _WORTH_A_REPORT = 200, 50
+#: Under a shared budget, searches are served in this order.
+_REFIT, _FIRST_CANDIDATE, _FIRST_OF_COMPANION, _UNDER_WAY, _COMPANION_TOO_EARLY = range(5)
 
 T = TypeVar("T")
 
 
 class Planner:
-    """Takes one thread at a time."""
+    """Decides what each worker fits next: `take` gives out a batch, and `deliver` or `lose` takes it back.
 
-    def __init__(
-        self,
-        searches: Sequence[Search],
-        fair: bool = False,
-        listener: Callable[[Search, FoldResult], None] | None = None,
-        started: float | None = None,
-    ) -> None:
+    A `job` is a search's position in the run. Only one thread at a time may call the methods.
+    """
+
+    def __init__(self, searches: Sequence[Search], fair: bool = False, started: float | None = None) -> None:
         """With `fair`, the searches share the workers' time and one deadline, instead of running in turn.
 
         `started` is the moment, by `time.monotonic`, from which a time budget counts.
         """
-        sharing = Sharing()
         self.searches = list(searches)
-        self._by_name = {search.plan.name: search for search in searches}
         self.jobs = [search.plan.job for search in searches]
-        self._drawn = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
-        self._fair, self._listener = fair, listener
-        self._schedules = [Schedule(search, sharing) for search in searches]
-        self._endings = [Ending(search) for search in searches]
-        if fair:
-            self._deadlines = [Deadline(self._schedules)] * len(searches)
-        else:
-            self._deadlines = [Deadline([schedule]) for schedule in self._schedules]
-        self._active = dict(enumerate(self._schedules))
-        self._leases: set[Lease] = set()
-        self.forecast = Forecast(self._schedules, self._active.values(), self._leases, fair)
-        self._last_request = Request(Costs(0.0, 0.0))
-        self._only_refit = sum(search.plan.refit for search in searches) == 1
         #: Whether a refit needs what only a cluster's workers have.
         self.refits_on_workers = False
+        self._fair = fair
+        self._by_name = {search.plan.name: search for search in searches}
+        self._single_refit = sum(search.plan.refit for search in searches) == 1
+        self._caller_thread = threading.current_thread()
+
+        sharing = Sharing()
+        drawn_seed = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
+        seeds = [drawn_seed if job.seed is None else job.seed for job in self.jobs]
+        self._queues = [TaskQueue(job, search, sharing, seeds[job]) for job, search in enumerate(searches)]
+        self._final_stages = [FinalStage(search) for search in searches]
+        #: The searches that have not ended, refit included; and those that wait for `choose_winners`.
+        self._active = dict(enumerate(self._queues))
+        self._awaiting_caller: set[int] = set()
+        self._running: set[RunningBatch] = set()
+        self._last_request = Request(Costs(0.0, 0.0))
+        self.forecast = Forecast(self._queues, self._active.values(), self._running, fair)
+        if fair:
+            self._deadlines = [Deadline(self._queues, self._active)] * len(searches)
+        else:
+            self._deadlines = [Deadline([queue], self._active) for queue in self._queues]
         for search in searches if fair else searches[:1]:
             search.start_clock(started)
 
@@ -81,287 +73,270 @@ class Planner:
     @property
     def searching(self) -> bool:
         """Whether anything but refits is left."""
-        return any(not schedule.search.stop_reason for schedule in self._active.values())
+        return any(not queue.search.stop_reason for queue in self._active.values())
 
     @property
     def awaits_caller(self) -> bool:
-        """Whether the thread that made the planner is to call `choose_winners`."""
-        return any(self._endings[job].awaits_caller for job in self._active)
+        """Whether the thread that made the scheduler is to call `choose_winners`."""
+        return bool(self._awaiting_caller)
 
     def choose_winners(self) -> None:
-        for job in [job for job in self._active if self._endings[job].awaits_caller]:
-            self._guarded(job, self._review, job)
+        for job in sorted(self._awaiting_caller):
+            self._guarded(job, self._check_stopped, job)
 
     def catch_up(self) -> None:
         """Replay what was stored, so that a finished run needs no worker at all."""
-        for job, schedule in enumerate(self._schedules):
-            if schedule.search.replaying:
-                self._guarded(job, schedule.propose)
-        self.watch_clock()
+        for queue in self._queues:
+            if queue.search.replaying:
+                self._guarded(queue.job, queue.propose)
+        self.check_deadlines()
         for job in list(self._active):
-            self._guarded(job, self._review, job)
+            self._guarded(job, self._check_stopped, job)
 
-    def take(self, request: Request, last: Batch | None = None) -> Lease | None:
+    def take(self, request: Request, last: Batch | None = None) -> RunningBatch | None:
         """A worker's next batch, or None if there is nothing for it just now. `last` is its previous one."""
         if not request.last_resort:
             self._last_request = request
-        if last and (works := self._guarded(last.job, self._draw_more, last, request)):
-            return self._lease(last.job, works, request)
+        if last and (tasks := self._guarded(last.job, self._more_tasks, last, request)):
+            return self._start_batch(last.job, tasks, request)
+        # Work that may prove needless is given out only if no search has any other.
         for speculate in (False, True):
-            for job in self._in_turn():
-                if works := self._guarded(job, self._draw, job, request, speculate):
-                    return self._lease(job, works, request)
+            for job in self._jobs_in_turn():
+                if tasks := self._guarded(job, self._next_tasks, job, request, speculate):
+                    return self._start_batch(job, tasks, request)
         return None
 
-    def _in_turn(self) -> list[int]:
-        """Under a shared budget each search first gets one candidate, the cheapest search first."""
+    def _jobs_in_turn(self) -> list[int]:
+        """Under a shared budget each search first gets one candidate, the cheapest search first.
+
+        After that, the search that has had the least of the workers' time comes first.
+        """
         if not self._fair:
             return list(self._active)
-        now, running = time.time(), defaultdict[int, float](float)
-        for lease in self._leases:
-            schedule = self._schedules[lease.batch.job]
-            running[lease.batch.job] += max(now - lease.heard, lease.fits * (schedule.fit_seconds or 1.0))
+        now = time.time()
+        seconds_running = defaultdict[int, float](float)
+        for running in self._running:
+            expected = running.n_fits * (self._queues[running.batch.job].seconds_per_fit or 1.0)
+            seconds_running[running.batch.job] += max(now - running.last_report, expected)
+        return sorted(self._active, key=lambda job: self._turn(job, seconds_running[job]))
 
-        def turn(job: int) -> tuple[int, float]:
-            schedule, search = self._schedules[job], self.searches[job]
-            if self._endings[job].wants_refit:
-                return 0, -schedule.seconds
-            if search.plan.accompanies and self._by_name[search.plan.accompanies].best is None:
-                return 4, search.plan.cost
-            untried = not search.ended and schedule.fits + schedule.running < search.about.n_splits
-            # Until one fold is in, it may be far slower than was guessed, and gets a single worker.
-            if untried and not schedule.unshared and (schedule.fits or not schedule.running):
-                return (2 if search.plan.accompanies else 1), search.plan.cost
-            return 3, schedule.seconds + running[job]
+    def _turn(self, job: int, seconds_running: float) -> tuple[int, float]:
+        queue, search = self._queues[job], self.searches[job]
+        plan = search.plan
+        if self._final_stages[job].wants_refit:
+            return _REFIT, -queue.seconds_spent
+        if plan.accompanies and self._by_name[plan.accompanies].best is None:
+            return _COMPANION_TOO_EARLY, plan.cost
+        untried = not search.n_finished and queue.fits_done + queue.fits_running < search.about.n_splits
+        # Until one fold is in, it may be far slower than was guessed, and gets a single worker.
+        if untried and not queue.unshared and (queue.fits_done or not queue.fits_running):
+            return (_FIRST_OF_COMPANION if plan.accompanies else _FIRST_CANDIDATE), plan.cost
+        return _UNDER_WAY, queue.seconds_spent + seconds_running
 
-        return sorted(self._active, key=turn)
-
-    def _draw_more(self, last: Batch, request: Request) -> list[Work]:
+    def _more_tasks(self, last: Batch, request: Request) -> list[Task]:
         """Where a candidate's folds stay together, a worker goes on with the candidates that it has."""
-        if request.packing is Packing.FOLDS or last.job not in self._active or self._review(last.job):
+        if request.packing is Packing.FOLDS or last.job not in self._active or self._check_stopped(last.job):
             return []
-        trials = list(dict.fromkeys(task.candidates[0].trial for task in last.tasks))
-        return self._drawing(last.job, request, True).more_of(trials)
+        return self._picker(last.job, request).more_of(last)
 
-    def _draw(self, job: int, request: Request, speculate: bool) -> list[Work]:
-        schedule, ending = self._schedules[job], self._endings[job]
-        search, works = schedule.search, list[Work]()
-        may_search = request.is_caller if schedule.caller_only else not request.last_resort
+    def _next_tasks(self, job: int, request: Request, speculate: bool) -> list[Task]:
+        queue, search, final_stage = self._queues[job], self.searches[job], self._final_stages[job]
+        may_search = request.is_caller if queue.caller_only else not request.last_resort
         may_run_ahead = speculate and request.packing is not Packing.ONE_CANDIDATE
         if may_search and not search.stop_reason:
             search.start_clock()
-        while may_search and not works and not self._review(job):
-            if not schedule.backlog.tasks and not search.can_propose and may_run_ahead:
-                schedule.run_ahead()
-            works = self._drawing(job, request, speculate).next_in_turn() if schedule.backlog.tasks else []
-            if not works and not search.can_propose:
+        while may_search and not self._check_stopped(job):
+            if may_run_ahead and not queue.n_tasks and not search.can_propose:
+                queue.run_ahead()
+            if queue.n_tasks and (tasks := self._picker(job, request).next_in_turn(speculate)):
+                return tasks
+            if not search.can_propose:
                 break
-            if not works:
-                schedule.propose()
-        if not works and ending.wants_refit and self._may_refit(job, request):
-            return [Work(Task(REFIT, (Candidate(-1, ending.begin_refit(), ()),)))]
-        return works
+            queue.propose()
+        if final_stage.wants_refit and self._may_refit(job, request):
+            return [final_stage.begin_refit()]
+        return []
 
-    def _drawing(self, job: int, request: Request, speculate: bool) -> Draw:
-        schedule, seconds, passed_over = self._schedules[job], self._stretch(request), list[int]()
-        if schedule.search.plan.budget.seconds is not None and request.packing is not Packing.ONE_CANDIDATE:
-            seconds = 0.0 if self._deadlines[job].awaits_answer else seconds
-            if not speculate and request.slots // 2 <= schedule.search.about.n_splits:
-                passed_over = self._untimed_with_half_the_workers(job, request.slots)
-        return Draw(schedule, request, seconds, max(request.slots - len(self._leases), 1), passed_over)
-
-    def _untimed_with_half_the_workers(self, job: int, slots: int) -> list[int]:
-        """One of them may be endless, and is not to take all the workers down with it."""
-        running = Counter(lease.works[0].trial for lease in self._leases if lease.batch.job == job)
-        trials = self.searches[job].trials
-        return [n for n, workers in running.items() if workers >= slots // 2 and not trials[n].records]
+    def _picker(self, job: int, request: Request) -> TaskPicker:
+        return TaskPicker(self._queues[job], request, self.forecast, self._deadlines[job], self._running)
 
     def _refits_in_caller(self, job: int) -> bool:
         """A call's only refit gets all of the caller's threads. Several are spread over the workers."""
-        return self._schedules[job].caller_only or (self._only_refit and not self.refits_on_workers)
+        return self._queues[job].caller_only or (self._single_refit and not self.refits_on_workers)
 
     def _may_refit(self, job: int, request: Request) -> bool:
         if self._refits_in_caller(job):
             return request.is_caller
         return not request.last_resort or not (self.refits_on_workers or self.searching)
 
-    def _stretch(self, request: Request) -> float:
-        """How long a batch should take. They shrink towards the end, so that all workers stop together."""
-        slots = request.slots
-        overhead = slots * request.costs.batch / _DRIVERS_SHARE
-        longest = max(_LONGEST, overhead)
-        left = self.forecast.seconds_of_work(enough=2 * slots * longest)
-        return min(max(left / (2 * slots), _SHORTEST, overhead * _DRIVERS_SHARE), longest) if left else 0.25
-
-    def _lease(self, job: int, works: list[Work], request: Request) -> Lease:
-        schedule, plan = self._schedules[job], self.searches[job].plan
-        seconds = max(2 * self._stretch(request), lane_seconds(schedule))
-        report_every = max(_LONGEST, request.slots * request.costs.report / _DRIVERS_SHARE)
-        careful = plan.fit_timeout is not None or any(work.suspect for work in works)
-        if schedule.search.journal or plan.budget.seconds is not None:
-            report_every = request.costs.report * max(_WORTH_A_REPORT, request.slots / _DRIVERS_SHARE)
-            careful = careful or schedule.fits < _FIRST_FITS or (schedule.fit_seconds or 0) > report_every
-        batch = Batch(
-            job=job,
-            tasks=tuple([work.task for work in works]),
-            seconds=min(seconds, request.longest, self._deadlines[job].seconds_left(schedule)),
-            report_every=min(report_every, request.longest),
-            careful=careful,
-            seed=self._drawn if plan.job.seed is None else plan.job.seed,
-            all_threads=works[0].task.fold == REFIT and request.is_caller and self._only_refit,
-        )
-        lease = Lease(batch, works, sum(len(task.candidates) for task in batch.tasks), request, time.time())
-        schedule.running += lease.fits
-        self._deadlines[job].begun(schedule.search, works[0].trial)
-        self._leases.add(lease)
-        return lease
+    def _start_batch(self, job: int, tasks: list[Task], request: Request) -> RunningBatch:
+        queue, deadline = self._queues[job], self._deadlines[job]
+        batch = make_batch(queue, tasks, request, self.forecast, deadline)
+        if batch.is_refit and request.is_caller and self._single_refit:
+            batch = batch._replace(all_threads=True)
+        n_fits = sum(len(task.candidates) for task in tasks)
+        running = RunningBatch(batch, n_fits, request.n_workers, request.costs.restart, time.time())
+        self._running.add(running)
+        queue.fits_running += n_fits
+        deadline.trial_started(queue.search, first_trial(tasks[0]))
+        return running
 
     def look_ahead(self) -> None:
         """Propose one candidate before it is asked for, so that a searcher thinks while workers fit."""
-        for job in self._in_turn()[:1]:
-            schedule = self._schedules[job]
-            if schedule.search.sequential and schedule.search.can_propose:
-                self._guarded(job, schedule.propose)
+        for job in self._jobs_in_turn()[:1]:
+            if self.searches[job].sequential and self.searches[job].can_propose:
+                self._guarded(job, self._queues[job].propose)
 
-    def deliver(self, lease: Lease, report: WorkerUpdate) -> None:
-        job = lease.batch.job
-        lease.heard, lease.next_fit = time.time(), report.next_fit
+    def deliver(self, running: RunningBatch, report: WorkerUpdate) -> None:
+        """Take in a worker's report. After its last, the tasks that it did not get to are queued again."""
+        job = running.batch.job
+        running.last_report, running.next_fit = time.time(), report.next_fit
         if job in self._active:
-            self._guarded(job, self._absorb, lease, report)
+            self._guarded(job, self._apply_report, running, report)
         if report.done:
-            self._release(lease, lease.works)
+            self._end_batch(running, running.batch.tasks)
 
-    def _absorb(self, lease: Lease, report: WorkerUpdate) -> None:
-        job = lease.batch.job
-        schedule, ending, deadline = self._schedules[job], self._endings[job], self._deadlines[job]
-        search = schedule.search
-        if lease.batch.is_refit:
+    def _apply_report(self, running: RunningBatch, report: WorkerUpdate) -> None:
+        job = running.batch.job
+        queue, search, deadline = self._queues[job], self.searches[job], self._deadlines[job]
+        if running.batch.is_refit:
             search.warned.update(report.warned)
-            ending.end_refit(report.fitted, report.error)
+            self._final_stages[job].end_refit(report.fitted, report.error)
         elif not search.stop_reason:
             search.warned.update(report.warned)
-            schedule.slowest_step = max([schedule.slowest_step, *report.prepared])
-            lease.fits -= len(report.records)
-            schedule.running -= len(report.records)
-            limited, best = search.plan.budget.seconds is not None, search.best
-            for record in report.records:
-                if limited and not deadline.has_room_for(schedule, record):
-                    schedule.cut_short(record.trial)
-                schedule.record(record)
-                if self._listener:
-                    self._listener(search, record)
-            if limited and (search.best is not best or best is None):
-                deadline.update(self._last_request)
+            queue.slowest_step = max([queue.slowest_step, *report.prepared])
+            running.n_fits -= len(report.records)
+            queue.fits_running -= len(report.records)
+            budgeted = search.plan.budget.seconds is not None
+            best_before = search.best
+            for result in report.records:
+                if budgeted and not deadline.has_room_for(search, result):
+                    queue.cut_short(result.trial)
+                queue.add_result(result)
+            if budgeted and (search.best is not best_before or best_before is None):
+                self._update_deadline(job)
             if report.error is not None:
-                ending.abort("error", report.error)
-        self._review(job)
+                self._final_stages[job].abort("error", report.error)
+        self._check_stopped(job)
 
-    def keep_in_caller(self, lease: Lease) -> None:
+    def keep_in_caller(self, running: RunningBatch) -> None:
         """The batch's job, or its fitted model, cannot be sent between processes."""
-        self._schedules[lease.batch.job].caller_only = True
-        self.deliver(lease, WorkerUpdate(done=True))
+        self._queues[running.batch.job].caller_only = True
+        self.deliver(running, WorkerUpdate(done=True))
 
-    def lose(self, lease: Lease, loss: Loss) -> None:
+    def lose(self, running: RunningBatch, failure: Loss) -> None:
         """The worker that held this batch is gone."""
-        job, works = lease.batch.job, list[Work]()
-        if job in self._active and lease.batch.is_refit:
-            self._endings[job].lose_refit(loss.reason)
+        job = running.batch.job
+        retries: list[Task] = []
+        if job in self._active and running.batch.is_refit:
+            self._final_stages[job].refit_lost(failure.reason)
         elif job in self._active and not self.searches[job].stop_reason:
-            blame = (self._schedules[job], lease.works, lease.next_fit, loss, lease.heard)
-            works = self._guarded(job, assign_blame, *blame) or []
-        self._release(lease, works)
+            retries = self._guarded(job, tasks_to_retry, self._queues[job], running, failure) or []
+        self._end_batch(running, retries)
         if job in self._active:
-            self._guarded(job, self._review, job)
+            self._guarded(job, self._check_stopped, job)
 
-    def is_overdue(self, lease: Lease, seconds: float) -> bool:
+    def is_wanted(self, running: RunningBatch) -> bool:
+        """False once nothing that the batch could still bring would be used."""
+        batch = running.batch
+        if batch.is_refit or batch.job not in self._active:
+            return batch.job in self._active
+        queue = self._queues[batch.job]
+        return not queue.search.stop_reason and any(map(queue.still_needed, reversed(batch.tasks)))
+
+    def is_overdue(self, running: RunningBatch, seconds: float) -> bool:
         """Whether the fit in hand has outlasted `fit_timeout`, `seconds` after the worker's last report."""
-        limit, fit = self.searches[lease.batch.job].plan.fit_timeout, lease.next_fit
+        limit, fit = self.searches[running.batch.job].plan.fit_timeout, running.next_fit
         return limit is not None and fit is not None and seconds + fit.spent >= limit
 
-    def give_up_if_too_slow(self, lease: Lease, seconds: float) -> bool:
+    def give_up_if_too_slow(self, running: RunningBatch, seconds: float) -> bool:
         """Take the batch back if its fit cannot end within the budget. Its worker must then be killed."""
-        job = lease.batch.job
-        schedule, deadline = self._schedules[job], self._deadlines[job]
-        loading = lease.batch.careful and lease.next_fit is None
-        if seconds < lease.request.costs.restart or loading or lease.batch.is_refit:
+        batch, job = running.batch, running.batch.job
+        queue, search = self._queues[job], self.searches[job]
+        loading = batch.careful and running.next_fit is None
+        if seconds < running.restart_seconds or loading or batch.is_refit:
             return False
-        if schedule.search.plan.budget.seconds is None or not self.is_wanted(lease):
+        if search.plan.budget.seconds is None or not self.is_wanted(running):
             return False
-        fit = lease.next_fit or FitStart(lease.works[-1].task.fold, (lease.works[-1].trial,))
-        if not deadline.cannot_finish(schedule, fit, seconds + fit.spent, lease.request.slots):
+        fit = running.next_fit or FitStart(batch.tasks[-1].fold, (first_trial(batch.tasks[-1]),))
+        if not self._deadlines[job].cannot_finish(search, fit, seconds + fit.spent, running.n_workers):
             return False
-        schedule.seconds += seconds
-        if lease.next_fit is not None:  # Otherwise the rest is run carefully, to learn which fit it was.
-            self._guarded(job, schedule.give_up, fit)
-        self._release(lease, [replace(work, suspect=True) for work in lease.works])
-        self._guarded(job, self._review, job)
+        queue.seconds_spent += seconds
+        if running.next_fit is not None:  # Otherwise the rest is run carefully, to learn which fit it was.
+            self._guarded(job, queue.give_up, fit)
+        queue.mark_suspect(batch.tasks)
+        self._end_batch(running, batch.tasks)
+        self._guarded(job, self._check_stopped, job)
         return True
 
-    def _release(self, lease: Lease, works: Sequence[Work]) -> None:
-        schedule = self._schedules[lease.batch.job]
-        self._leases.discard(lease)
-        schedule.running -= lease.fits
-        if not schedule.search.stop_reason:
-            for work in filter(None, map(schedule.needed, works)):
-                schedule.backlog.push(work)
+    def _end_batch(self, running: RunningBatch, to_queue_again: Sequence[Task]) -> None:
+        queue = self._queues[running.batch.job]
+        self._running.discard(running)
+        queue.fits_running -= running.n_fits
+        if not queue.search.stop_reason:
+            for task in filter(None, map(queue.still_needed, to_queue_again)):
+                queue.push(task)
 
-    def _review(self, job: int) -> bool:
-        """Whether a search has stopped; if so, its ending is seen to."""
-        search, ending = self.searches[job], self._endings[job]
-        if not search.stop_reason and self._deadlines[job].seconds_left(self._schedules[job]) <= 0:
+    def _check_stopped(self, job: int) -> bool:
+        """Whether a search has stopped. One that is out of time stops here, and its final stage moves on."""
+        search, final_stage = self.searches[job], self._final_stages[job]
+        if not search.stop_reason and self._deadlines[job].seconds_left(search) <= 0:
             search.run_out_of_time()
-        if search.stop_reason:
-            ending.conclude()
-            if ending.over:
-                self._schedules[job].over = True
-                self._active.pop(job, None)
-        return search.stop_reason is not None
+        if not search.stop_reason:
+            return False
+        self._awaiting_caller.discard(job)
+        if not final_stage.begun:
+            # The user's function that chooses the winner runs on the user's own thread.
+            if search.plan.choose is not None and threading.current_thread() is not self._caller_thread:
+                self._awaiting_caller.add(job)
+            else:
+                final_stage.choose_winner()
+        if final_stage.done:
+            self._active.pop(job, None)
+        return True
 
     def _guarded(self, job: int, action: Callable[..., T], *arguments: object) -> T | None:
-        """An error in a searcher, a scorer or a choice ends that search alone."""
+        """An error in a searcher, a scorer, a listener or the choice of a winner ends that search alone."""
         try:
             return action(*arguments)
         except Exception as error:
-            self._endings[job].abort("error", error)
-            self._review(job)
+            self._final_stages[job].abort("error", error)
+            self._check_stopped(job)
             return None
 
-    def watch_clock(self) -> None:
+    def check_deadlines(self) -> None:
         """End the searches whose time is up, also while every worker is in a long fit."""
-        limited = [job for job in self._active if self.searches[job].plan.budget.seconds is not None]
-        for deadline, job in {self._deadlines[job]: job for job in limited}.items():
-            self._guarded(job, deadline.update, self._last_request)
-        for job in limited:
-            self._guarded(job, self._review, job)
+        budgeted = [job for job in self._active if self.searches[job].plan.budget.seconds is not None]
+        for job in budgeted[-1:] if self._fair else budgeted:  # A shared deadline is updated just once.
+            self._guarded(job, self._update_deadline, job)
+        for job in budgeted:
+            self._guarded(job, self._check_stopped, job)
+
+    def _update_deadline(self, job: int) -> None:
+        self._deadlines[job].update(self._last_request.n_workers, self._last_request.costs.restart)
 
     def pause_clocks(self, seconds: float) -> None:
         """Do not charge the time that has just passed to any budget."""
-        for schedule in self._active.values():
-            schedule.search.refund(seconds)
+        for queue in self._active.values():
+            queue.search.exclude_time(seconds)
 
     def abort(self, reason: str, error: BaseException) -> None:
         """End every search that is still going, keeping what it has."""
         for job in list(self._active):
-            self._endings[job].abort(reason, error, ends_all=True)
-            self._review(job)
+            self._final_stages[job].abort(reason, error, ends_all=True)
+            self._check_stopped(job)
 
     def outcomes(self) -> list[SearchOutcome]:
-        return [ending.outcome() for ending in self._endings]
-
-    def is_wanted(self, lease: Lease) -> bool:
-        """False once nothing that the batch could still bring would be used."""
-        job = lease.batch.job
-        if lease.batch.is_refit or job not in self._active:
-            return job in self._active
-        schedule = self._schedules[job]
-        return not schedule.search.stop_reason and any(map(schedule.needed, reversed(lease.works)))
+        return [final_stage.outcome() for final_stage in self._final_stages]
 
     def demand(self, packing: Packing = Packing.FOLDS) -> int:
         """How many workers, other than the caller, could be kept busy."""
         total = 0
-        for job, schedule in self._active.items():
-            if schedule.search.stop_reason or schedule.caller_only:
-                total += not self._refits_in_caller(job)
-            else:
-                total += schedule.open_candidates if packing is Packing.ONE_CANDIDATE else schedule.width
+        for job, queue in self._active.items():
+            if not queue.search.stop_reason and not queue.caller_only:
+                total += (
+                    queue.parallel_candidates if packing is Packing.ONE_CANDIDATE else queue.parallel_fits
+                )
+            elif not self._refits_in_caller(job):
+                total += 1
         return total

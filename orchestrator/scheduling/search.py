@@ -7,206 +7,239 @@ what makes a seeded search repeat on any number of workers, and a resumed one en
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import inf, isnan, nan
-from statistics import fmean
+from types import MappingProxyType
 from typing import Any
 
 from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.pooling import pooled_scores
-from orchestrator.results.records import FoldResult, SearchMetadata, Status, TrialOutcome, sign_of
+from orchestrator.results.records import FoldResult, Status, TrialOutcome, sign_of
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Journal
+from orchestrator.scheduling import events
 from orchestrator.scheduling.plan import Plan
-from orchestrator.scheduling.race import Race
-from orchestrator.scheduling.sharing import ladder_of
-from orchestrator.scheduling.trial import Trial
+from orchestrator.scheduling.race import Race, Trial
+from orchestrator.scheduling.sharing import sub_model_parameter
 
+#: The default window starts at this many candidates, and grows by one for every so many proposed.
 _FIRST_WINDOW = 4
 _WINDOW_GROWTH = 16
-#: A time budget stops waiting for a first complete candidate once this many have failed.
-FAILURES_WAITED_FOR = 4
 
 
 class Search:
+    """The state of one running search. It knows nothing of workers, and tells its `listeners` what happens.
+
+    With a journal it resumes: stored proposals and folds are replayed in place of asking and fitting.
+    """
+
     def __init__(self, plan: Plan, journal: Journal | None = None) -> None:
-        self.plan, self.journal = plan, journal
-        self.about = replace(plan.about, backend=journal.backend) if journal else plan.about
+        self.plan = plan
+        self.journal = journal
+        self.about = plan.about
+        self.listeners: list[events.SearchListener] = []
         self.trials: list[Trial] = []
         self.warned = WarningCounts()
-        self.ended = self.failures = 0
-        #: The best complete candidate so far.
+        self.n_finished = 0
+        self.n_failed = 0
+        #: The best complete trial so far.
         self.best: Trial | None = None
-        self.best_gain = -inf
         self.stop_reason: str | None = None
         self.raced = bool(plan.about.race_order)
         #: Whether a candidate has to wait for the results of earlier ones.
         self.sequential = self.raced or plan.searcher.adaptive
-        self._study = plan.searcher.start(
-            replace(plan.problem, seed=journal.seed) if journal else plan.problem
-        )
-        self.size = min((n for n in (self._study.size, plan.budget.n_trials) if n is not None), default=None)
+
         self._race = Race(plan.job.splits, plan.searcher.adaptive)
-        self._order = plan.about.race_order or range(plan.about.n_splits)
+        self._fold_order = plan.about.race_order or range(plan.about.n_splits)
         self._sign = sign_of(plan.about.direction)
-        self._exhausted = self._some_cut_short = False
-        self._settled = self._told = 0
+        self._exhausted = False
+        self._some_cut_short = False
+        #: How many trials from the first on have all finished, and of how many the searcher has been told.
+        self._n_in_order = 0
+        self._n_told = 0
+        #: The best of the first `_n_in_order` trials. Unlike `best`, it does not depend on timing.
         self._leader, self._leading_gain = -1, -inf
-        self._started: float | None = None
-        self._earlier = journal.elapsed if journal else 0.0
-        self._stored_params = list(journal.proposals) if journal else []
-        self._stored: dict[int, list[FoldResult]] = {}
+        self._clock_started: float | None = None
+        self._earlier_seconds = 0.0
+        self._stored_params: list[dict[str, Any]] = []
+        self._stored_folds: dict[int, list[FoldResult]] = {}
+
+        problem = plan.problem
         if journal:
-            journal.clock = lambda: self.elapsed
-            for record in journal.records:
-                self._stored.setdefault(record.trial, []).append(record)
+            problem = replace(problem, seed=journal.seed)
+            self._attach(journal)
+        self._study = plan.searcher.start(problem)
+        #: How many candidates there will be at most; None if there is no limit.
+        self.size = min((n for n in (self._study.size, plan.budget.n_trials) if n is not None), default=None)
+
+    def _attach(self, journal: Journal) -> None:
+        self.about = replace(self.about, backend=journal.backend)
+        self._earlier_seconds = journal.elapsed
+        self._stored_params = list(journal.proposals)
+        for result in journal.records:
+            self._stored_folds.setdefault(result.trial, []).append(result)
+        journal.clock = lambda: self.elapsed
+        self.listeners.append(partial(events.write_to_journal, journal))
+
+    def emit(self, event: events.SearchEvent) -> None:
+        for listener in self.listeners:
+            listener(event)
 
     def start_clock(self, since: float | None = None) -> None:
-        self._started = self._started or since or time.monotonic()
+        self._clock_started = self._clock_started or since or time.monotonic()
 
-    def refund(self, seconds: float) -> None:
-        if self._started:
-            self._started += seconds
+    def exclude_time(self, seconds: float) -> None:
+        if self._clock_started:
+            self._clock_started += seconds
 
     def stop_clock(self) -> None:
-        self._earlier, self._started = self.elapsed, None
+        self._earlier_seconds, self._clock_started = self.elapsed, None
 
     @property
     def elapsed(self) -> float:
-        started = self._started
-        return self._earlier + (time.monotonic() - started if started else 0.0)
+        """Seconds spent searching, including those before a resume."""
+        started = self._clock_started  # Read once, since the storage thread calls this too.
+        return self._earlier_seconds + (time.monotonic() - started if started else 0.0)
+
+    @property
+    def seconds_left(self) -> float:
+        budget = self.plan.budget.seconds
+        if budget is None:
+            return inf
+        # A search stops early enough for its refit, and repeating the call is not to use up the rest.
+        spent = self.journal and self.journal.spent_budget
+        return 0.0 if spent and budget <= spent else budget - self.elapsed
 
     @property
     def replaying(self) -> bool:
         return len(self.trials) < len(self._stored_params) and self.can_propose
 
     @property
-    def seconds_left(self) -> float:
-        budget, spent = self.plan.budget.seconds, self.journal and self.journal.spent_budget
-        if budget is None:
-            return inf
-        # A search stops early enough for its refit, and repeating the call is not to use up the rest.
-        return 0.0 if spent and budget <= spent else budget - self.elapsed
-
-    @property
     def can_propose(self) -> bool:
         if self.stop_reason or self._exhausted or len(self.trials) == self.size:
             return False
-        return not self.sequential or self._horizon() <= self._settled
+        return not self.sequential or self._results_needed() <= self._n_in_order
 
     def window(self) -> int:
+        """How many candidates of a sequential search may be under way at once."""
         return self.plan.window or _FIRST_WINDOW + len(self.trials) // _WINDOW_GROWTH
 
-    def _horizon(self) -> int:
-        """How many results the next candidate is to know."""
+    def _results_needed(self) -> int:
+        """The next candidate is proposed knowing the results of exactly this many trials."""
         return len(self.trials) + 1 - self.window()
 
     def propose(self) -> Trial | None:
+        """The next trial, or None if the searcher has no more. A stored one may have finished already."""
         number = len(self.trials)
-        while self.sequential and self._told < self._horizon():
-            self._tell(self.trials[self._told])
-            self._told += 1
+        while self.sequential and self._n_told < self._results_needed():
+            self._tell(self.trials[self._n_told])
+            self._n_told += 1
         if number < len(self._stored_params):
             params = self._stored_params[number]
             self._study.replay(params)
         elif (asked := self._study.ask()) is None:
             self._exhausted = True
-            self._check_end()
+            self._stop_if_all_finished()
             return None
         else:
             params = dict(asked)
-            if self.journal:
-                self.journal.propose(params)
-        self.trials.append(trial := Trial(number, params, self._order, self._race.rule))
-        for record in self._stored.pop(number, ()):
-            self._take(trial, record)
-        if not self._order:
-            self._settle(trial, TrialOutcome(number, "complete", 0), None)
+            self.emit(events.CandidateProposed(number, MappingProxyType(params)))
+        trial = Trial(number, params, self._fold_order, self._race.rule)
+        self.trials.append(trial)
+        for result in self._stored_folds.pop(number, ()):
+            if trial.outcome is None:
+                self._apply(trial, result)
+        if not self._fold_order:
+            self._finish(trial, TrialOutcome(number, "complete", 0), None)
         self._replay_cuts()
         return trial
 
     def _replay_cuts(self) -> None:
         """A candidate that was cut short stays so if later proposals were made without its score."""
         while self.journal and len(self.trials) < len(self._stored_params) and self.sequential:
-            if self.stop_reason or self._horizon() <= self._settled:
+            if self.stop_reason or self._results_needed() <= self._n_in_order:
                 return
-            if not self.journal.was_pruned(self._settled):
+            if not self.journal.was_pruned(self._n_in_order):
                 return
-            self.cut_short(self.trials[self._settled])
+            self.cut_short(self.trials[self._n_in_order])
 
     def _tell(self, trial: Trial) -> None:
-        if self.raced and trial.verdict and trial.verdict.status == "complete":
+        if self.raced and trial.complete:
             self._race.add(trial.gains)
         self._study.tell(trial.number, trial.gain)
-        job = self.plan.job
-        if trial.gain is not None and not job.scoring.pooled and (ladder := ladder_of(job, trial.params)):
-            for rung, gain in trial.free_gains(self.about.metric, self._sign).items():
-                self._study.hint({**trial.params, ladder: rung}, gain)
+        if trial.gain is None or self.plan.job.scoring.pooled:
+            return
+        if name := sub_model_parameter(self.plan.job, trial.params):
+            for size, gain in trial.sub_model_gains(self.about.metric, self._sign).items():
+                self._study.hint({**trial.params, name: size}, gain)
 
-    def record(self, record: FoldResult) -> Trial:
-        trial = self.trials[record.trial]
-        if trial.verdict is None and record.fold not in trial.records:
-            if self.journal:
-                self.journal.record(record)
-            self._take(trial, record)
+    def add_result(self, result: FoldResult) -> Trial:
+        """Take in a fold's result, unless it is a repeat or its trial has finished. Returns that trial."""
+        trial = self.trials[result.trial]
+        if trial.needs(result.fold):
+            if self.listeners:
+                self.emit(events.FoldFinished(MappingProxyType(trial.params), result))
+            self._apply(trial, result)
         return trial
 
-    def _take(self, trial: Trial, record: FoldResult) -> None:
-        if trial.verdict is not None:
-            return
-        trial.records[record.fold] = record
-        self.about = self.about.with_metrics(record.test)
-        if record.lost_worker:
-            self._settle(trial, TrialOutcome(trial.number, record.status, len(self._order)), None)
-        elif status := trial.read(self.about.metric, self._sign, self.raced):
-            self._judge(trial, status)
+    def _apply(self, trial: Trial, result: FoldResult) -> None:
+        trial.folds[result.fold] = result
+        self.about = self.about.with_metrics(result.test)
+        if result.lost_worker:
+            self._finish(trial, TrialOutcome(trial.number, result.status, len(self._fold_order)), None)
+        elif status := trial.read_folds(self.about.metric, self._sign, self.raced):
+            self._score(trial, status)
 
-    def _judge(self, trial: Trial, status: Status) -> None:
-        pooled, gain = None, trial.estimate(trial.gains)
+    def _score(self, trial: Trial, status: Status) -> None:
+        pooled, gain = None, trial.mean_gain(trial.gains)
         if self.plan.job.scoring.pooled:
             pooled = self._pool(trial)
             gain = self._sign * pooled.get(self.about.metric, nan)
             status = "failed" if isnan(gain) else "complete"
-        verdict = TrialOutcome(trial.number, status, len(trial.gains), pooled)
-        self._settle(trial, verdict, None if status == "failed" else gain)
+        outcome = TrialOutcome(trial.number, status, len(trial.gains), pooled)
+        self._finish(trial, outcome, None if status == "failed" else gain)
 
     def _pool(self, trial: Trial) -> dict[str, float]:
-        packed = [trial.records[fold].predictions for fold in range(len(self._order))]
-        trial.records = {fold: record._replace(predictions=None) for fold, record in trial.records.items()}
-        if any(fold is None for fold in packed):
+        """Score all of a trial's out-of-fold predictions together, and free them."""
+        predictions = [trial.folds[fold].predictions for fold in range(len(self._fold_order))]
+        trial.folds = {fold: result._replace(predictions=None) for fold, result in trial.folds.items()}
+        if any(fold is None for fold in predictions):
             return {}
-        scores, errors = pooled_scores(self.plan.job, list(filter(None, packed)))
+        scores, errors = pooled_scores(self.plan.job, list(filter(None, predictions)))
         if errors and self.plan.job.raises:
             raise errors[0]
         self.warned.update((UserWarning, f"Pooled scoring failed: {error}") for error in errors)
         return scores
 
-    def _settle(self, trial: Trial, verdict: TrialOutcome, gain: float | None) -> None:
-        trial.verdict, trial.gain = verdict, gain
-        self.ended += 1
-        self.failures += verdict.status in ("failed", "timeout")
-        if verdict.status == "complete" and gain is not None and (not self.best or gain > self.best_gain):
-            self.best, self.best_gain = trial, gain
-        if self.journal:
-            self.journal.settle(verdict)
-        while (
-            not self.stop_reason and self._settled < len(self.trials) and self.trials[self._settled].verdict
-        ):
-            self._settled += 1
-            self._check_rules(self.trials[self._settled - 1])
-        self._check_end()
+    def _finish(self, trial: Trial, outcome: TrialOutcome, gain: float | None) -> None:
+        trial.outcome, trial.gain = outcome, gain
+        self.n_finished += 1
+        if outcome.status in ("failed", "timeout"):
+            self.n_failed += 1
+        best_gain = self.best.gain if self.best else None
+        if trial.complete and gain is not None and (best_gain is None or gain > best_gain):
+            self.best = trial
+        score = None if gain is None else self._sign * gain
+        self.emit(events.TrialFinished(MappingProxyType(trial.params), outcome, score))
+        while not self.stop_reason and self._n_in_order < len(self.trials):
+            following = self.trials[self._n_in_order]
+            if following.outcome is None:
+                break
+            self._n_in_order += 1
+            self._apply_stopping_rules(following)
+        self._stop_if_all_finished()
 
-    def _check_rules(self, trial: Trial) -> None:
+    def _apply_stopping_rules(self, trial: Trial) -> None:
         budget = self.plan.budget
-        complete = trial.verdict is not None and trial.verdict.status == "complete"
-        if complete and trial.gain is not None and trial.gain > self._leading_gain:
+        if trial.complete and trial.gain is not None and trial.gain > self._leading_gain:
             self._leader, self._leading_gain = trial.number, trial.gain
         if budget.target_score is not None and self._leading_gain >= self._sign * budget.target_score:
             self.stop_reason = "target_score"
         elif budget.patience is not None and trial.number - self._leader >= budget.patience:
             self.stop_reason = "patience"
 
-    def _check_end(self) -> None:
-        if self.stop_reason or self._settled < len(self.trials):
+    def _stop_if_all_finished(self) -> None:
+        if self.stop_reason or self._n_in_order < len(self.trials):
             return
         if self._exhausted or len(self.trials) == self._study.size:
             self.stop_reason = "exhausted"
@@ -216,54 +249,54 @@ class Search:
             self.stop_reason = "time_budget"
 
     def cut_short(self, trial: Trial) -> None:
-        """It counts as pruned. A resume with more time takes it up again."""
-        if trial.verdict is None:
+        """End a trial for lack of time. It counts as pruned, but a resume with more time goes on with it."""
+        if trial.outcome is None:
             self._some_cut_short = True
-            self._settle(trial, TrialOutcome(trial.number, "pruned", len(self._order)), None)
+            self._finish(trial, TrialOutcome(trial.number, "pruned", len(self._fold_order)), None)
 
     def run_out_of_time(self) -> None:
         self.stop_reason = "time_budget"
         for trial in self.trials:
-            if trial.records or (self.journal and self.journal.was_pruned(trial.number)):
+            if trial.folds or (self.journal and self.journal.was_pruned(trial.number)):
                 self.cut_short(trial)
 
-    def ran_on(self, backend: str) -> None:
+    def set_backend(self, backend: str) -> None:
         if self.about.backend != backend:
             self.about = replace(self.about, backend=backend)
 
     def describe(self, numbers: Sequence[int]) -> dict[str, Any]:
-        """How the best of some candidates stands. As in the tables, only a complete one has mean scores."""
-        complete = [n for n in numbers if (end := self.trials[n].verdict) and end.status == "complete"]
-        trial = self.trials[max(complete, key=lambda n: self.trials[n].gain or 0.0, default=numbers[0])]
-        means = dict.fromkeys(self.about.metrics, nan)
-        if complete and trial.verdict:
-            folds = [record.test for record in trial.records.values()]
-            means |= trial.verdict.pooled or {m: fmean(fold.get(m, nan) for fold in folds) for m in means}
+        """The best of some trials, as a row for Tune's loggers."""
+        trials = [self.trials[number] for number in numbers]
+        complete = [trial for trial in trials if trial.complete]
+        best = max(complete, key=lambda trial: trial.gain or 0.0, default=trials[0])
+        means = best.mean_scores(self.about.metrics)
         return {
             "search": self.plan.name,
-            "candidate": trial.number,
-            "status": trial.verdict.status if trial.verdict else "unfinished",
-            "n_folds": len(trial.records),
+            "candidate": best.number,
+            "status": best.outcome.status if best.outcome else "unfinished",
+            "n_folds": len(best.folds),
             **{f"mean_test_{metric}": mean for metric, mean in means.items()},
             "mean_test_score": means[self.about.metric],
         }
 
     def result(self) -> Result:
-        return Result(
-            self._summary(),
-            [trial.params for trial in self.trials],
-            [trial.verdict for trial in self.trials if trial.verdict],
-            [record for trial in self.trials for record in trial.records.values()],
-        )
-
-    def _summary(self) -> SearchMetadata:
         warnings = dict(self.journal.warnings) if self.journal else {}
         for (category, text), count in self.warned.items():
             key = f"{category.__name__}: {text}"
             warnings[key] = warnings.get(key, 0) + count
         # Which trials ran ahead of the one that met a stopping rule differs from machine to machine.
-        kept = self._settled if self.stop_reason in ("patience", "target_score") else len(self.trials)
-        reason = self.stop_reason or "unfinished"
-        spent = self.plan.budget.seconds if reason == "time_budget" else None
-        about = replace(self.about, stop_reason=reason, elapsed=self.elapsed, time_budget=spent)
-        return replace(about, warnings=warnings, n_kept=kept)
+        stopped_by_rule = self.stop_reason in ("patience", "target_score")
+        about = replace(
+            self.about,
+            stop_reason=self.stop_reason or "unfinished",
+            n_kept=self._n_in_order if stopped_by_rule else len(self.trials),
+            elapsed=self.elapsed,
+            time_budget=self.plan.budget.seconds if self.stop_reason == "time_budget" else None,
+            warnings=warnings,
+        )
+        return Result(
+            about,
+            [trial.params for trial in self.trials],
+            [trial.outcome for trial in self.trials if trial.outcome],
+            [result for trial in self.trials for result in trial.folds.values()],
+        )

@@ -1,14 +1,13 @@
-"""What follows a search's last candidate: the choice, the final fit, and storing both."""
+"""What follows a search's last candidate: choosing the winner, refitting it, and storing the model."""
 
-import threading
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
+from orchestrator.evaluation.job import REFIT, Candidate, Task
 from orchestrator.evaluation.worker import FittedModel
 from orchestrator.results import pickles
 from orchestrator.results.result import Result
+from orchestrator.scheduling.events import SearchFinished
 from orchestrator.scheduling.losses import WorkerLostError
 from orchestrator.scheduling.plan import SearchOutcome
 from orchestrator.scheduling.search import Search
@@ -16,48 +15,52 @@ from orchestrator.scheduling.search import Search
 _REFIT_TRIES = 3
 
 
-class Ending:
+class FinalStage:
+    """Takes a search that has stopped to its `SearchOutcome`."""
+
     def __init__(self, search: Search) -> None:
+        #: Whether the refit waits for a worker, and whether there is nothing left to do.
+        self.wants_refit = False
+        self.done = False
         self._search = search
         self._result: Result | None = None
         self._fitted: FittedModel | None = None
         self._error: BaseException | None = None
         self._ended_all = False
         self._tries = 0
-        self._caller = threading.current_thread()
-        self.awaits_caller = self.wants_refit = self.over = False
 
-    def conclude(self) -> None:
-        """Choose the winner, once. That may run the user's function, so it waits for the caller's thread."""
-        if self._result is not None:
-            return
+    @property
+    def begun(self) -> bool:
+        return self._result is not None
+
+    def choose_winner(self) -> None:
+        """Begin the stage. This may call the user's `refit` function."""
         search, plan = self._search, self._search.plan
-        self.awaits_caller = plan.choose is not None and threading.current_thread() is not self._caller
-        if self.awaits_caller:
-            return
         search.stop_clock()
         self._result = result = search.result()
-        if plan.choose is not None and result.best_index is not None and _some_fit_succeeded(result):
+        if plan.choose is not None and _has_winner(result):
             result.about = replace(result.about, chosen=result.trial_at(plan.choose(result)))
-        if search.journal:
-            search.journal.describe(result.about)
-        if plan.refit and result.best_index is not None and _some_fit_succeeded(result):
-            stored = search.journal.model(result.best_trial) if search.journal else None
-            self._fitted = FittedModel(pickles.loads(stored[0]), stored[1]) if stored else None
-            self.wants_refit = stored is None
-        self.over = not self.wants_refit
+        search.emit(SearchFinished(result.about))
+        if plan.refit and _has_winner(result):
+            if search.journal and (stored := search.journal.model(result.best_trial)):
+                pickled, seconds = stored
+                self._fitted = FittedModel(pickles.loads(pickled), seconds)
+            else:
+                self.wants_refit = True
+        self.done = not self.wants_refit
 
-    def begin_refit(self) -> Mapping[str, Any]:
+    def begin_refit(self) -> Task:
         assert self._result is not None
         self.wants_refit = False
         self._tries += 1
-        return self._result.best_params
+        return Task(REFIT, (Candidate(-1, self._result.best_params, ()),))
 
     def end_refit(self, fitted: FittedModel | None, error: BaseException | None) -> None:
         """With neither a model nor an error, the fit was handed back and is still to be made."""
         assert self._result is not None
+        self._fitted, self._error = fitted, error
         self.wants_refit = fitted is None and error is None
-        self._fitted, self._error, self.over = fitted, error, not self.wants_refit
+        self.done = not self.wants_refit
         if fitted and (journal := self._search.journal):
             try:
                 pickled = pickles.dumps(fitted.model)
@@ -67,23 +70,24 @@ class Ending:
             else:
                 journal.save_model(self._result.best_trial, pickled, fitted.seconds)
 
-    def lose_refit(self, reason: str) -> None:
+    def refit_lost(self, reason: str) -> None:
         self.wants_refit = self._tries < _REFIT_TRIES
         if not self.wants_refit:
             self.end_refit(None, WorkerLostError(f"The worker died in the final fit, each time: {reason}"))
 
     def abort(self, reason: str, error: BaseException, ends_all: bool = False) -> None:
         """End now, with whatever has been finished."""
-        search, self._ended_all = self._search, ends_all
-        self._error, self.wants_refit, self.over = error, False, True
+        self._error, self._ended_all = error, ends_all
+        self.wants_refit = False
+        self.done = True
         if self._result is None:
+            search = self._search
             search.stop_reason = reason
             search.stop_clock()
             self._result = search.result()
             # The error on its way to the caller may well be that the disk is full.
             with suppress(OSError):
-                if search.journal:
-                    search.journal.describe(self._result.about)
+                search.emit(SearchFinished(self._result.about))
 
     def outcome(self) -> SearchOutcome:
         assert self._result is not None
@@ -91,5 +95,8 @@ class Ending:
         return SearchOutcome(self._result, self._search.warned, model, seconds, self._error, self._ended_all)
 
 
-def _some_fit_succeeded(result: Result) -> bool:
+def _has_winner(result: Result) -> bool:
+    """A numeric `error_score` gives a best score even where no fit succeeded."""
+    if result.best_index is None:
+        return False
     return not result.about.n_splits or "complete" in result.folds["status"].unique().to_pylist()
