@@ -1,9 +1,11 @@
 """Where `backend="auto"` runs a job. Scenarios that depend on what is warm have a process of their own."""
 
+import json
 import os
 import sys
 import threading
 import warnings
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -16,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info
 
 from orchestrator import Float, GridSearchCV, SearchCV
-from tests.estimators import X_TINY, Y_TINY, Bowl
-from tests.faults.support import outcome, pids, play
+from tests.estimators import X_TINY, Y_TINY, Bowl, notes
+from tests.faults.support import outcome, pids, play, wait_until
 
 pytestmark = pytest.mark.skipif(cpu_count() < 2, reason="one core gains nothing from workers")
 
@@ -31,40 +33,77 @@ class SlowUntilMoved(Bowl):
         return super().fit(X, y)
 
 
-def short_then_longer():
-    settings = list(warnings.filters), warnings.showwarning, threadpool_info()
-    assert pids(SearchCV(Bowl(), {"a": range(9)}).fit(X_TINY, Y_TINY)) == {os.getpid()}
-    assert not psutil.Process().children()
-
-    space = {"a": Float(0, 1), "b": Float(0, 1)}
-    search = SearchCV(Bowl(pause=0.25), space, searcher="tpe", n_trials=30, random_state=0)
-    first = pids(search.fit(X_TINY, Y_TINY))
-    assert first > {os.getpid()}
-    assert search.result_.about.backend == "local"
-    plain = SearchCV(Bowl(), space, searcher="tpe", n_trials=30, random_state=0, backend="inline")
-    assert outcome(search.result_) == outcome(plain.fit(X_TINY, Y_TINY).result_)
-
-    warm = pids(SearchCV(Bowl(pause=0.2), {"a": range(4)}).fit(X_TINY, Y_TINY))
-    assert warm & first - {os.getpid()}
-    assert "ray" not in sys.modules
-    assert settings[1] is warnings.showwarning
-    assert [pool["num_threads"] for pool in settings[2]] == [
-        pool["num_threads"] for pool in threadpool_info()
-    ]
+def is_shared(log):
+    """Whether more than one process has made a fit."""
+    return len({line.split()[-1] for line in notes(log)}) > 1
 
 
-def test_a_short_job_stays_in_the_caller_and_a_longer_one_gains_workers_that_stay_warm():
-    play(short_then_longer)
+class SlowUntilShared(Bowl):
+    """Fits are slow for just as long as it takes a worker to join."""
+
+    def fit(self, X, y):
+        self.pause = 0 if is_shared(self.log) else 0.5
+        return super().fit(X, y)
+
+
+def process_settings():
+    return warnings.showwarning, [pool["num_threads"] for pool in threadpool_info()]
+
+
+def short_then_longer(folder):
+    settings, facts = process_settings(), {"caller": os.getpid()}
+    facts["short"] = list(pids(SearchCV(Bowl(), {"a": range(3)}).fit(X_TINY, Y_TINY)))
+    facts["children after short"] = len(psutil.Process().children())
+
+    space, tpe = {"a": Float(0, 1), "b": Float(0, 1)}, {"searcher": "tpe", "n_trials": 30, "random_state": 0}
+    longer = SearchCV(SlowUntilShared(log=f"{folder}/longer"), space, **tpe).fit(X_TINY, Y_TINY)
+    inline = SearchCV(Bowl(), space, backend="inline", **tpe).fit(X_TINY, Y_TINY)
+    facts["longer"] = list(pids(longer))
+    facts["backend"] = longer.result_.about.backend
+    facts["outcomes"] = outcome(longer.result_), outcome(inline.result_)
+
+    following = SearchCV(SlowUntilShared(log=f"{folder}/next"), {"a": range(4)}).fit(X_TINY, Y_TINY)
+    facts["next"] = list(pids(following))
+    facts["ray imported"] = "ray" in sys.modules
+    facts["settings kept"] = process_settings() == settings
+    Path(folder, "facts.json").write_text(json.dumps(facts))
+
+
+@pytest.fixture(scope="module")
+def facts(tmp_path_factory):
+    """What a new process saw of a short search, a longer one, and one more."""
+    folder = tmp_path_factory.mktemp("auto")
+    play(short_then_longer, folder)
+    return json.loads((folder / "facts.json").read_text())
+
+
+def test_a_short_job_stays_in_the_caller(facts):
+    assert (facts["short"], facts["children after short"]) == ([facts["caller"]], 0)
+
+
+def test_a_longer_job_gains_local_workers(facts):
+    assert set(facts["longer"]) > {facts["caller"]}
+    assert (facts["backend"], facts["ray imported"]) == ("local", False)
+
+
+def test_gaining_workers_changes_no_result(facts):
+    with_workers, inline = facts["outcomes"]
+    assert with_workers == inline
+
+
+def test_workers_stay_warm_for_the_next_call(facts):
+    assert set(facts["next"]) & set(facts["longer"]) - {facts["caller"]}
+
+
+def test_the_callers_process_keeps_its_settings(facts):
+    assert facts["settings kept"]
 
 
 def test_workers_join_while_the_callers_first_fit_is_still_running(tmp_path):
     class Waiting(Bowl):
         def fit(self, X, y):
-            from tests.estimators import notes
-            from tests.faults.support import wait_until
-
             super().fit(X, y)
-            wait_until(lambda: len({line.split()[-1] for line in notes(self.log)}) > 1, 60)
+            wait_until(lambda: is_shared(self.log), 60)
             return self
 
     search = SearchCV(Waiting(log=tmp_path / "log"), {"a": [1]}, error_score="raise", refit=False)
@@ -72,7 +111,7 @@ def test_workers_join_while_the_callers_first_fit_is_still_running(tmp_path):
 
 
 @pytest.mark.ray
-def test_a_long_job_moves_up_to_tune_and_no_fold_is_run_twice():
+def test_a_long_job_moves_up_to_tune_without_running_a_fold_twice():
     search = SearchCV(SlowUntilMoved(tag=1.0, b=os.getpid()), {"a": range(40 * cpu_count())})
     folds = search.fit(X_TINY, Y_TINY).result_.folds.to_pandas()
     assert search.result_.about.backend == "ray"
@@ -96,7 +135,7 @@ def ray_cannot_start(folder):
 
 
 @pytest.mark.ray
-def test_when_ray_cannot_start_the_job_goes_on_and_says_so(tmp_path):
+def test_when_ray_cannot_start_the_job_goes_on_with_a_warning(tmp_path):
     play(ray_cannot_start, tmp_path)
 
 
@@ -108,7 +147,7 @@ def test_all_cores_means_a_worker_even_where_memory_has_room_for_just_one(monkey
 
 
 @pytest.mark.parametrize("settings", [{"n_jobs": 2}, {"time_budget": 600}])
-def test_what_cannot_be_pickled_runs_in_the_caller_and_says_so(settings):
+def test_what_cannot_be_pickled_runs_in_the_caller_with_a_warning(settings):
     lock = threading.Lock()
 
     def scorer(model, X, y):
