@@ -1,4 +1,4 @@
-"""Held-out predictions with their scores, and the pictures of them."""
+"""Held-out predictions with their scores, and their plots."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ _WEIGHTED = "These scores are weighted. The pictures, and the figures in them, c
 
 @dataclass(frozen=True)
 class Assessment:
+    """How well models predicted rows that they were not fitted on. `held_out.assess` makes one."""
+
     #: A row per held-out row: `row`, `index` (pandas), `fold`, `observed`, `predicted`, and for a
     #: classifier `probability_<class>` or else `decision_<class>`.
     predictions: pa.Table
@@ -44,24 +46,26 @@ class Assessment:
 
     @property
     def score(self) -> float:
-        """Their mean; or, where a fold has no score or a single row, the pooled one.
+        """The mean of `scores`; or the pooled score, where a fold has no score or a single row.
 
         On one row RMSE is the absolute error and F1 is 0 or 1, so their means would be other metrics.
         """
-        mean, single = float(self.scores.mean()), self.folds["n_test"].to_numpy().min() == 1
-        return self.metrics.get(self.metric, mean) if single or np.isnan(mean) else mean
+        mean = float(self.scores.mean())
+        has_single_row = self.folds["n_test"].to_numpy().min() == 1
+        return self.metrics.get(self.metric, mean) if has_single_row or np.isnan(mean) else mean
 
     @property
     def plot(self) -> "AssessmentPlots":
         return AssessmentPlots(self)
 
     def blocks(self) -> list[Any]:
-        """The metrics and every picture, for a report."""
+        """The metrics and every plot, for a report."""
         from orchestrator.plots.report import Facts
         from orchestrator.plots.text import number
 
         facts = Facts({name: number(score, 4) for name, score in self.metrics.items()})
-        return [facts, *[_WEIGHTED] * self.weighted, *self.plot.all()]
+        notes = [_WEIGHTED] if self.weighted else []
+        return [facts, *notes, *self.plot.all()]
 
     def save(self, store: Store, name: str) -> None:
         store.save_table(f"{name} predictions", self.predictions)
@@ -73,10 +77,15 @@ class Assessment:
     @classmethod
     def read(cls, stored: StoreReader, name: str) -> Self:
         (row,) = stored.table(f"{name} metrics").to_pylist()
-        metrics = dict(zip(row["names"], row["metrics"], strict=True))
-        predictions, folds = stored.table(f"{name} predictions"), stored.table(f"{name} folds")
-        judged = row["metric"], row["classes"], row.get("positive"), row.get("weighted", False)
-        return cls(predictions, metrics, folds, *judged)
+        return cls(
+            predictions=stored.table(f"{name} predictions"),
+            metrics=dict(zip(row["names"], row["metrics"], strict=True)),
+            folds=stored.table(f"{name} folds"),
+            metric=row["metric"],
+            classes=row["classes"],
+            positive=row.get("positive"),
+            weighted=row.get("weighted", False),
+        )
 
     def __repr__(self) -> str:
         pooled = ", ".join(f"{name} {value:.4g}" for name, value in self.metrics.items())
@@ -106,23 +115,27 @@ class AssessmentPlots:
         return plots.observed_vs_predicted(observed, predicted, labels=labels)
 
     def roc(self, positive: Any = None) -> "Figure":
+        """ROC curves. Of two classes, `positive` chooses the one that is drawn."""
         from orchestrator.plots import roc_curves
 
         return self._curves(roc_curves, positive)
 
     def precision_recall(self, positive: Any = None) -> "Figure":
+        """Precision-recall curves. Of two classes, `positive` chooses the one that is drawn."""
         from orchestrator.plots import precision_recall_curves
 
         return self._curves(precision_recall_curves, positive)
 
     def _curves(self, draw: Callable[..., "Figure"], positive: Any) -> "Figure":
         positive = self._positive if positive is None else positive
-        return draw(self._column("observed"), self._certainty(), self._classes, positive=positive)
+        return draw(self._column("observed"), self._class_scores(), self._classes, positive=positive)
 
     def all(self) -> list["Figure"]:
-        """Every picture that applies to this model."""
+        """Every plot that applies to this model."""
         figures = [self.predictions()] if self._has_pairs else []
-        return figures + ([self.roc(), self.precision_recall()] if self._certainty_columns else [])
+        if self._class_score_columns:
+            figures += [self.roc(), self.precision_recall()]
+        return figures
 
     @property
     def _has_pairs(self) -> bool:
@@ -130,11 +143,12 @@ class AssessmentPlots:
         return len(kinds) == 2 and not any(map(pa.types.is_list, kinds))
 
     @property
-    def _certainty_columns(self) -> list[str]:
+    def _class_score_columns(self) -> list[str]:
         return [name for name in self._table.column_names if name.startswith(("probability_", "decision_"))]
 
-    def _certainty(self) -> np.ndarray:
-        if not (names := self._certainty_columns):
+    def _class_scores(self) -> np.ndarray:
+        names = self._class_score_columns
+        if not names:
             raise ValueError("This picture needs a classifier with predict_proba or decision_function.")
         return self._column(names[0]) if len(names) == 1 else np.column_stack(list(map(self._column, names)))
 

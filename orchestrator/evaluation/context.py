@@ -1,4 +1,4 @@
-"""The caller's settings around each fit, the same in any process, and undone afterwards."""
+"""Applies the caller's process-wide settings around fits, in any process, and undoes them afterwards."""
 
 import sys
 import threading
@@ -16,27 +16,37 @@ from threadpoolctl import ThreadpoolController
 
 #: How often each warning was given, by category and text.
 WarningCounts = Counter[tuple[type[Warning], str]]
-#: Threads whose names start so are the product's own, and their warnings are no fit's.
+#: The names of this package's own threads start with this. Their warnings are not counted as a fit's.
 THREAD_PREFIX = "orchestrator"
 
-#: Warning filters, thread limits and numpy's generator belong to the process, so threads take turns.
+#: Warning filters, thread limits and numpy's generator belong to the process, so a thread that changes
+#: them holds this lock.
 TURN = threading.RLock()
 
 
 @dataclass(frozen=True)
 class FitContext:
+    """The caller's scikit-learn configuration, warning filters and numpy error handling."""
+
     config: Mapping[str, Any]
     filters: Sequence[Any]
     float_errors: Mapping[str, Any]
 
     @classmethod
     def here(cls) -> "FitContext":
+        """The settings that are in force in this thread."""
         # A filter that shows a warning once has to let every one through, so that they can be counted.
-        filters = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in warnings.filters]
-        return cls(sklearn.get_config(), [*filters, ("always", None, Warning, None, 0)], np.geterr())
+        filters: list[Any] = [
+            (action if action in ("ignore", "error") else "always", *rest)
+            for action, *rest in warnings.filters
+        ]
+        filters.append(("always", None, Warning, None, 0))
+        return cls(sklearn.get_config(), filters, np.geterr())
 
     @contextmanager
     def applied(self, threads: int | None, seed: int | None, warned: WarningCounts) -> Iterator[None]:
+        """Use these settings, a thread limit and a seed for a while, and count warnings in `warned`."""
+
         def collect(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
             if not threading.current_thread().name.startswith(THREAD_PREFIX):
                 warned[category, str(message)] += 1
@@ -74,12 +84,13 @@ def seeded_numpy(seed: int | None) -> Iterator[None]:
 
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
-    """Pools of that size are left alone: OpenBLAS may answer any setting with spinning threads."""
+    """Limit the threads of native libraries for a while."""
     if threads is None:
         yield
         return
     with TURN:
         pools = _thread_pools(len(sys.modules))
+        # Pools of that size are left alone: OpenBLAS may answer any setting with spinning threads.
         others = [pool.filepath for pool in pools.lib_controllers if pool.num_threads != threads]
         with pools.select(filepath=others).limit(limits=threads):
             yield

@@ -1,7 +1,6 @@
-"""Early stopping for boosters, watched on rows cut from the training fold and never on the scored one."""
+"""Early stopping for boosters, on validation rows from the training fold and never from the test fold."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 from sklearn.utils.validation import has_fit_parameter
 
+from orchestrator.protocols import ArrayLike, Estimator, Params
 from orchestrator.results.records import Rows
 
 
@@ -27,35 +27,37 @@ class EarlyStopping:
 
 @dataclass(frozen=True, eq=False)
 class EarlyStoppingSplit:
-    """How to cut the watched rows so that they differ from the fitted ones as test rows do."""
+    """Holds validation rows out of a training fold, so that they differ from the rest as test rows do."""
 
     settings: EarlyStopping
     seed: int
-    groups: Any = None
+    groups: ArrayLike | None = None
     in_time_order: bool = False
     stratified: bool = False
 
-    def cut(self, train: Rows, y: Any) -> tuple[Rows, Rows]:
-        """The rows to fit and the rows to watch."""
+    def split(self, train: Rows, y: ArrayLike | None) -> tuple[Rows, Rows]:
+        """The rows to fit, and the validation rows."""
         fraction = self.settings.fraction
         if self.in_time_order:
             count = ceil(fraction * len(train))
             return train[:-count], train[-count:]
         if self.groups is not None:
             splitter = GroupShuffleSplit(1, test_size=fraction, random_state=self.seed)
-            fit, watched = next(splitter.split(train, groups=np.asarray(self.groups)[train]))
-            return train[fit], train[watched]
+            fit, validation = next(splitter.split(train, groups=np.asarray(self.groups)[train]))
+            return train[fit], train[validation]
         strata = np.asarray(y)[train].ravel() if self.stratified else np.zeros(len(train))
-        generator, held = np.random.default_rng(self.seed), np.zeros(len(train), dtype=bool)
+        generator = np.random.default_rng(self.seed)
+        held = np.zeros(len(train), dtype=bool)
         for stratum in np.unique(strata):
             members = generator.permutation(np.flatnonzero(strata == stratum))
-            held[members[: min(ceil(fraction * len(members)), len(members) - 1)]] = True
+            count = min(ceil(fraction * len(members)), len(members) - 1)  # Each class keeps a row to fit.
+            held[members[:count]] = True
         return train[~held], train[held]
 
-    def prepare(self, model: Any, X: Any, y: Any, params: Mapping[str, Any]) -> dict[str, Any]:
-        """Switch early stopping on in an unfitted booster, and give the fit parameters that it needs."""
+    def enable(self, model: Estimator, X: ArrayLike, y: ArrayLike | None, params: Params) -> dict[str, Any]:
+        """Set an unfitted booster to stop on these validation rows. Returns the fit parameters to add."""
         rounds, weights = self.settings.rounds, params.get("sample_weight")
-        listed = None if weights is None else [weights]
+        weight_list = None if weights is None else [weights]
         match booster_family(model):
             case "sklearn":
                 if not has_fit_parameter(model, "X_val"):
@@ -72,14 +74,14 @@ class EarlyStoppingSplit:
                 callbacks = [*(params.get("callbacks") or ()), stop]
                 # Its successor, `eval_y`, skips the encoding that the training labels get.
                 warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
-                return {"eval_set": [(X, y)], "eval_sample_weight": listed, "callbacks": callbacks}
+                return {"eval_set": [(X, y)], "eval_sample_weight": weight_list, "callbacks": callbacks}
             case "xgboost":
                 model.set_params(early_stopping_rounds=rounds)
-                return {"eval_set": [(X, y)], "sample_weight_eval_set": listed, "verbose": False}
+                return {"eval_set": [(X, y)], "sample_weight_eval_set": weight_list, "verbose": False}
         return {}
 
 
-def booster_family(model: Any) -> str | None:
+def booster_family(model: object) -> str | None:
     """Which library's way of early stopping a model has, if any."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 

@@ -1,362 +1,345 @@
-"""Fits a task's candidates on its fold, step by step, doing what they share once."""
+"""Fits the candidates of one task on its fold, doing the work that they share once.
 
-import os
+The candidates form a tree. Its root is the fold's rows, and it branches at each pipeline step in whose
+parameters they differ. `_TaskRun` walks that tree depth first:
+
+- A transformer's output comes from the cache, or else from a shortcut, or else from a plain fit.
+- The last step's predictions come from a shortcut, or else from a plain fit. Then the candidate is scored.
+
+An estimator that is not split into steps has only a last step. The walk is a generator that yields a
+`FitStart` before each fit, so that the worker can pause there to report.
+"""
+
 import socket
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
-
-from sklearn.utils import get_tags
+from typing import Any
 
 from orchestrator.evaluation import folds
 from orchestrator.evaluation.cache import Cache, safe_copy
-from orchestrator.evaluation.examiner import Examiner, Marks, explain
-from orchestrator.evaluation.fitting import (
-    fit_final,
-    fit_transformer,
-    generator_state,
-    has_own_randomness,
-    reseed,
-)
-from orchestrator.evaluation.folds import View
-from orchestrator.evaluation.job import Candidate, Event, FitStart, Job, StepCached, Task
+from orchestrator.evaluation.folds import FoldFeatures, FoldRows
+from orchestrator.evaluation.job import Event, FitStart, Job, StepCached, Task
+from orchestrator.evaluation.recorder import FoldRecorder
+from orchestrator.evaluation.scoring import Predictor
 from orchestrator.evaluation.shortcuts.base import FoldInputs, Predicted, Shortcut, Transformed
 from orchestrator.evaluation.steps import (
-    Step,
+    WHOLE,
+    CandidateStep,
+    StepBuilder,
     assemble,
-    build,
-    can_be_copied,
     is_passthrough,
-    limit_jobs,
     steps_of,
     usable_shortcut,
 )
-from orchestrator.results.records import FoldResult
+from orchestrator.protocols import Estimator
+from orchestrator.results.records import FoldPredictions
 
-_PROTOTYPE_BYTES = 8 * 2**20
-
-
-class _Member(NamedTuple):
-    candidate: Candidate
-    steps: list[Step]
-
-
-class _Prototype(NamedTuple):
-    """A configured, unfitted step, which is built once for all folds and never fitted itself."""
-
-    model: Any
-    can_be_copied: bool
-
-
-class _TransformError(Exception):
-    """A fitted step refuses the scored rows, which the whole pipeline reports as a scoring failure."""
-
-
-def _shares_of_work(shortcut: Shortcut, members: Sequence[_Member], depth: int) -> list[float]:
-    """How much of the shared work each member would have needed on its own."""
-    sizes = [member.steps[depth].params.get(shortcut.sub_model_parameter or "") for member in members]
-    largest = max((float(size) for size in sizes if isinstance(size, Real)), default=0.0)
-    scales = largest > 0 and not shortcut.lazy
-    return [float(size) / largest if scales and isinstance(size, Real) else 1.0 for size in sizes]
+#: Candidates that agree up to and including a transformer, by the cache key of its output.
+_Groups = dict[Hashable, list[CandidateStep]]
 
 
 class Evaluator:
-    """One worker's means of running tasks, with its cache."""
+    """Runs tasks on one worker, and holds what is kept from one task to the next."""
 
     def __init__(self, cpus: int = 1, cache: Cache | None = None) -> None:
-        self.cpus = cpus
         self.cache = cache or Cache()
-        self.prototypes = Cache(_PROTOTYPE_BYTES)
-        self.node, self.pid = socket.gethostname(), os.getpid()
+        self.builder = StepBuilder(cpus)
+        self.node = socket.gethostname()
 
     def run(self, job: Job, task: Task) -> Iterator[Event]:
-        """Yields one record for each member."""
-        return _Walk(self, job, task).run()
+        """Yield what happens, which includes one `FoldResult` for each candidate."""
+        return _TaskRun(self, job, task).run()
 
 
-class _Walk:
-    """The tree of one task's steps, depth first."""
+class _TransformError(Exception):
+    """A fitted transformer refused the rows that are to be scored."""
+
+
+class _TaskRun:
+    """One walk through the tree of a task's steps."""
 
     def __init__(self, evaluator: Evaluator, job: Job, task: Task) -> None:
-        self._evaluator, self._cache, self._job, self._task = evaluator, evaluator.cache, job, task
-        self._split = job.splits[task.fold]
-        self._since = time.time()
-        #: Steps fitted since the last record; a record is credited with the rest of its steps as saved.
-        self._fits = 0
+        started = time.time()
+        self._job, self._task, self._split = job, task, job.splits[task.fold]
+        self._cache, self._builder = evaluator.cache, evaluator.builder
+        self._targets = self._cache.memo(
+            (job, id(self._split)), lambda: folds.slice_targets(job, self._rows())
+        )
+        self._recorder = FoldRecorder(job, task.fold, self._targets.scorers, evaluator.node, started)
+        self._candidates = [CandidateStep(each, steps_of(job, each.params)) for each in task.candidates]
+        self._untransformed = self._slice_features(self._candidates[0])
         #: The longest that a shortcut took to build something for the cache.
-        self._dearest = 0.0
+        self._slowest_memo = 0.0
 
     def run(self) -> Iterator[Event]:
-        job, split = self._job, self._split
-        self._labels = self._cache.memo((job, id(split)), lambda: folds.slice_labels(job, self._rows()))
-        members = [_Member(candidate, steps_of(job, candidate.params)) for candidate in self._task.candidates]
-        yield from self._descend(members, self._root(members[0]), 0)
-        if self._dearest:
-            yield StepCached(self._dearest)
+        yield from self._run_step(self._candidates, self._untransformed)
+        if self._slowest_memo:
+            yield StepCached(self._slowest_memo)
 
-    def _rows(self) -> folds.FoldRows:
-        return folds.rows_of(self._job, self._split.train, self._split.test)
+    def _rows(self) -> FoldRows:
+        return folds.fold_rows(self._job, self._split.train, self._split.test)
 
-    def _root(self, member: _Member) -> View:
-        job, first = self._job, member.steps[0]
-        pairwise = self._evaluator.prototypes.memo(
-            ("pairwise", member.candidate.keys[0], first.name),
-            lambda: (
-                hasattr(first.template, "__sklearn_tags__")
-                and get_tags(self._prototype(member, 0).model).input_tags.pairwise
-            ),
+    def _slice_features(self, candidate: CandidateStep) -> FoldFeatures:
+        """The fold's rows as a candidate's first step receives them."""
+        job = self._job
+        pairwise = self._builder.is_pairwise(candidate, job.seed)
+        # The job is not in the key, so that searches on the same data share folds and fitted steps.
+        key = job.data, id(self._split), pairwise, job.train_scores, job.early_stopping, job.scoring.inspects
+        features = self._cache.memo(
+            key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key)
         )
-        key = (
-            job.data,
-            id(self._split),
-            pairwise,
-            job.train_scores,
-            job.early_stopping,
-            job.scoring.inspects,
-        )
-        view = self._cache.memo(key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key))
         # A fold too large for the cache is sliced for each task, and a second copy would double the memory.
-        alone = len(self._task.candidates) == 1 and not job.train_scores and self._cache.get(key) is None
-        self._raw: View = view._replace(expendable=alone)
-        return self._raw
+        shared = len(self._task.candidates) > 1 or job.train_scores or self._cache.get(key) is not None
+        return features._replace(shared=shared)
 
-    def _build(self, member: _Member, depth: int) -> Any:
-        model = build(member.steps[depth], self._job.seed)
-        limit_jobs(model, self._evaluator.cpus)
-        return model
-
-    def _prototype(self, member: _Member, depth: int) -> _Prototype:
-        def make() -> _Prototype:
-            model = self._build(member, depth)
-            return _Prototype(model, can_be_copied(model))
-
-        return self._evaluator.prototypes.memo((member.candidate.keys[depth], member.steps[depth].name), make)
-
-    def _unfitted(self, member: _Member, depth: int) -> Any:
-        prototype = self._prototype(member, depth)
-        return deepcopy(prototype.model) if prototype.can_be_copied else self._build(member, depth)
-
-    def _descend(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
-        step = members[0].steps[depth]
+    def _run_step(self, candidates: list[CandidateStep], features: FoldFeatures) -> Iterator[Event]:
+        """Run the present step, and all later ones, of candidates that have agreed so far."""
+        step = candidates[0].step
         if is_passthrough(step.template):
-            onward = view._replace(fitted=(*view.fitted, (step.name, step.template)))
-            yield from self._descend(members, onward, depth + 1)
-        elif depth < len(members[0].steps) - 1:
-            yield from self._transform(members, view, depth)
-        else:
-            yield from self._finish(members, view, depth)
+            fitted_steps = (*features.fitted_steps, (step.name, step.template))
+            return self._run_next_step(candidates, features._replace(fitted_steps=fitted_steps))
+        if candidates[0].at_last_step:
+            return self._run_last_step(candidates, features)
+        return self._run_transformer(candidates, features)
 
-    def _transform(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
-        groups: dict[Hashable, list[_Member]] = {}
-        for member in members:
-            groups.setdefault((view.key, member.candidate.keys[depth]), []).append(member)
-        for key in list(groups):
-            if (known := self._cache.get(key)) is not None:
-                yield from self._descend(groups.pop(key), known, depth + 1)
-        yield from self._transform_together(groups, view, depth)
-        for key, group in groups.items():
-            yield from self._transform_plainly(group, view, depth, key)
+    def _run_next_step(self, candidates: list[CandidateStep], features: FoldFeatures) -> Iterator[Event]:
+        return self._run_step([candidate.next_step() for candidate in candidates], features)
 
-    def _transform_together(
-        self, groups: dict[Hashable, list[_Member]], view: View, depth: int
-    ) -> Iterator[Event]:
-        """Serves what it can of `groups` through a shortcut, and removes those."""
-        keys, leaders = list(groups), [group[0] for group in groups.values()]
-        shortcut = self._shortcut(leaders[0], depth) if groups else None
+    # Steps before the last
+
+    def _run_transformer(self, candidates: list[CandidateStep], features: FoldFeatures) -> Iterator[Event]:
+        pending: _Groups = {}
+        for candidate in candidates:
+            pending.setdefault((features.key, candidate.key), []).append(candidate)
+        for key in list(pending):
+            if (cached := self._cache.get(key)) is not None:
+                yield from self._run_next_step(pending.pop(key), cached)
+        if pending:
+            yield from self._transform_by_shortcut(pending, features)
+        for key, group in pending.items():
+            yield from self._transform_plainly(key, group, features)
+
+    def _transform_by_shortcut(self, pending: _Groups, features: FoldFeatures) -> Iterator[Event]:
+        """Run the groups for which a shortcut has an output, and remove them from `pending`."""
+        keys, firsts = list(pending), [group[0] for group in pending.values()]
+        shortcut = self._shortcut(firsts[0])
         if shortcut is None or not shortcut.transforms:
             return
-        outputs = self._share(shortcut, leaders, view, depth, frozenset())
-        while groups:
-            yield self._begin([member for group in groups.values() for member in group], view, cached=True)
+        outputs = self._shortcut_outputs(shortcut, firsts, features, methods=frozenset())
+        while pending:
+            waiting = [candidate for group in pending.values() for candidate in group]
+            yield self._fit_start(waiting, features, cached=True)
             start = time.perf_counter()
             index, output = next(outputs, (0, None))
             if not isinstance(output, Transformed):
                 return
             seconds = time.perf_counter() - start
-            self._fits += len(groups) == len(keys)
-            onward = View(keys[index], output.train, tuple(output.scored), seconds=view.seconds + seconds)
-            self._cache.put(onward.key, onward)
+            if len(pending) == len(keys):  # Only the first output took a fit.
+                self._recorder.count_fit()
+            key, total = keys[index], features.seconds + seconds
+            transformed = FoldFeatures(output.train, tuple(output.scored), key=key, seconds=total)
+            self._cache.put(key, transformed)
             yield StepCached(seconds)
-            yield from self._descend(groups.pop(onward.key), onward, depth + 1)
+            yield from self._run_next_step(pending.pop(key), transformed)
 
     def _transform_plainly(
-        self, group: list[_Member], view: View, depth: int, key: Hashable
+        self, key: Hashable, group: list[CandidateStep], features: FoldFeatures
     ) -> Iterator[Event]:
+        """Fit the transformer once for the group, or once for each candidate if it may not be reused."""
         while group:
-            yield self._begin(group, view, cached=True)
+            yield self._fit_start(group, features, cached=True)
             try:
-                onward, reusable = self._fit_step(group[0], view, depth, key)
+                transformed, reusable = self._fit_transformer(key, group[0], features)
             except _TransformError:
-                for member in group:
-                    candidate = member.candidate._replace(keys=member.candidate.keys[-1:])
-                    whole = _Member(candidate, [Step("", self._job.estimator, candidate.params)])
-                    yield from self._finish_plainly(whole, self._root(member), 0)
+                # The whole pipeline reports this as a scoring failure, as scikit-learn does.
+                for candidate in group:
+                    whole = candidate.unsplit(self._job.estimator)
+                    yield from self._finish_plainly(whole, self._slice_features(candidate.first_step()))
                 return
             except Exception as error:
-                yield from (self._failure(member, error) for member in group)
+                for candidate in group:
+                    yield self._recorder.failed(candidate, error)
                 return
-            served, group = (group, []) if reusable else (group[:1], group[1:])
-            yield StepCached(onward.seconds - view.seconds)
-            yield from self._descend(served, onward, depth + 1)
+            count = len(group) if reusable else 1
+            yield StepCached(transformed.seconds - features.seconds)
+            yield from self._run_next_step(group[:count], transformed)
+            group = group[count:]
 
-    def _fit_step(self, member: _Member, view: View, depth: int, key: Hashable) -> tuple[View, bool]:
-        name, model = member.steps[depth].name, self._unfitted(member, depth)
-        before = generator_state() if self._job.sklearn_compatible else None
-        onward = fit_transformer(self._job, name, model, view, self._labels)
-        self._fits += 1
-        reusable = before is None or not (before != generator_state() or has_own_randomness(model))
+    def _fit_transformer(
+        self, key: Hashable, candidate: CandidateStep, features: FoldFeatures
+    ) -> tuple[FoldFeatures, bool]:
+        """The transformer's output, and whether other candidates may use it too."""
+        job = self._job
+        model = self._builder.new_model(candidate, job.seed)
+        state = folds.generator_state() if job.sklearn_compatible else None
+        transformed = folds.fit_transformer(job, candidate.step.name, model, features, self._targets)
+        self._recorder.count_fit()
+        # Under scikit-learn's rules, each candidate draws an unseeded step's random numbers anew.
+        reusable = not (job.sklearn_compatible and folds.drew_random_numbers(model, state))
+        # A scorer that inspects the model is given the untransformed rows.
+        to_transform = () if job.scoring.inspects else features.scored
         try:
-            queries = () if self._job.scoring.inspects else view.queries
-            onward = onward._replace(
-                key=key if reusable else object(),
-                queries=tuple(model.transform(safe_copy(query)) for query in queries),
-            )
+            scored = tuple(model.transform(safe_copy(X)) for X in to_transform)
         except Exception as error:
             raise _TransformError from error
+        transformed = transformed._replace(scored=scored, key=key if reusable else object())
         if reusable:
-            self._cache.put(key, onward)
-        return onward, reusable
+            self._cache.put(key, transformed)
+        return transformed, reusable
 
-    def _finish(self, members: list[_Member], view: View, depth: int) -> Iterator[Event]:
-        left = dict(enumerate(members))
-        shortcut = self._shortcut(members[0], depth)
+    # The last step
+
+    def _run_last_step(self, candidates: list[CandidateStep], features: FoldFeatures) -> Iterator[Event]:
+        pending = dict(enumerate(candidates))
+        shortcut = self._shortcut(candidates[0])
         if shortcut is not None and not shortcut.transforms:
-            yield from self._finish_together(shortcut, left, view, depth)
-        for member in left.values():
-            yield from self._finish_plainly(member, view, depth)
+            yield from self._finish_by_shortcut(shortcut, pending, features)
+        for candidate in pending.values():
+            yield from self._finish_plainly(candidate, features)
 
-    def _finish_together(
-        self, shortcut: Shortcut, left: dict[int, _Member], view: View, depth: int
+    def _finish_by_shortcut(
+        self, shortcut: Shortcut, pending: dict[int, CandidateStep], features: FoldFeatures
     ) -> Iterator[Event]:
-        """Serves what it can of `left` through a shortcut, and removes those."""
-        members = list(left.values())
-        model = self._prototype(members[0], depth).model
-        if (methods := self._job.scoring.methods_for(model)) is None:
+        """Score the candidates for which the shortcut has an output, and remove them from `pending`."""
+        candidates = list(pending.values())
+        model = self._builder.prototype(candidates[0], self._job.seed)
+        methods = self._job.scoring.methods_for(model)
+        if methods is None:
             return
-        outputs = self._share(shortcut, members, view, depth, methods)
-        shares, shared_seconds = _shares_of_work(shortcut, members, depth), None
-        while left:
-            yield self._begin(list(left.values()), view)
-            start, free = time.perf_counter(), {}
-            if rungs := members[0].candidate.sub_model_sizes:
-                free = dict(outputs)
-                outputs = iter([(0, free.pop(0))] if 0 in free else [])
-            index, output = next(outputs, (0, None))
+        outputs = _with_sub_models(
+            self._shortcut_outputs(shortcut, candidates, features, methods), candidates
+        )
+        work_shares = _work_shares(shortcut, candidates)
+        shared_seconds = None
+        while pending:
+            yield self._fit_start(pending.values(), features)
+            start = time.perf_counter()
+            index, output, sub_models = next(outputs, (0, None, {}))
             if not isinstance(output, Predicted):
                 return
-            fitted = time.perf_counter()
-            self._fits += shortcut.divisible or len(left) == len(members)
-            marks = self._marks(model, view, output)
-            if free:
-                scores = {rungs[i - 1]: self._marks(model, view, each).test for i, each in free.items()}
-                marks = marks._replace(sub_model_scores=scores)
-            # The first output pays for the shared work, and each later one only for its own predictions.
-            own_seconds = 0.0 if shared_seconds is None or shortcut.divisible else fitted - start
+            own_seconds = time.perf_counter() - start
+            # The first output pays for the shared fit, and each later one only for its own predictions.
             if shared_seconds is None or shortcut.divisible:
-                shared_seconds = fitted - start
-            share = shared_seconds * shares[index]
-            fit_time, predict_time = (0.0, share) if shortcut.lazy else (share, 0.0)
-            scoring_began = fitted - own_seconds - predict_time
-            yield self._record(left.pop(index), marks, view.seconds + fit_time, scoring_began)
+                self._recorder.count_fit()
+                shared_seconds, own_seconds = own_seconds, 0.0
+            share = shared_seconds * work_shares[index]
+            yield self._recorder.complete(
+                pending.pop(index),
+                _predictors(model, output, features),
+                fit_time=features.seconds + (0.0 if shortcut.lazy else share),
+                predict_time=own_seconds + (share if shortcut.lazy else 0.0),
+                sub_models={size: _predictors(model, each, features) for size, each in sub_models.items()},
+            )
 
-    def _finish_plainly(self, member: _Member, view: View, depth: int) -> Iterator[Event]:
-        yield self._begin([member], view)
-        name, start = member.steps[depth].name, time.perf_counter()
+    def _finish_plainly(self, candidate: CandidateStep, features: FoldFeatures) -> Iterator[Event]:
+        job, name = self._job, candidate.step.name
+        yield self._fit_start([candidate], features)
+        start = time.perf_counter()
         try:
-            model = self._unfitted(member, depth)
-            self._fits += 1
-            fit_final(self._job, name, model, view, self._labels)
+            model = self._builder.new_model(candidate, job.seed)
+            self._recorder.count_fit()
+            folds.fit_final(job, name, model, features, self._targets)
         except Exception as error:
-            yield self._failure(member, error)
+            yield self._recorder.failed(candidate, error)
             return
-        fitted, seconds = time.perf_counter(), view.seconds
-        if name and self._job.scoring.inspects:
-            model, view = assemble(self._job.estimator, [*view.fitted, (name, model)]), self._raw
-        yield self._record(member, self._marks(model, view), seconds + fitted - start, fitted)
+        fit_time = features.seconds + time.perf_counter() - start
+        if job.scoring.inspects and name != WHOLE:
+            model = assemble(job.estimator, [*features.fitted_steps, (name, model)])
+            features = self._untransformed
+        yield self._recorder.complete(candidate, [Predictor(model, X) for X in features.scored], fit_time)
 
-    def _shortcut(self, member: _Member, depth: int) -> Shortcut | None:
-        step, shares = member.steps[depth], self._task.shares
-        shortcut = usable_shortcut(self._job, step)
-        if shortcut is None or shares is False:
+    # Used for both kinds of step
+
+    def _shortcut(self, candidate: CandidateStep) -> Shortcut | None:
+        """The shortcut for the candidate's present step, if this task can gain from it."""
+        shortcut = usable_shortcut(self._job, candidate.step)
+        if shortcut is None or self._task.shares is False:
             return None
-        varies = shares and not step.params.keys().isdisjoint(shortcut.axes)
-        return (
-            shortcut
-            if varies or shortcut.alone or (member.candidate.sub_model_sizes and shortcut.sub_model_parameter)
-            else None
-        )
+        varies = self._task.shares and not candidate.step.params.keys().isdisjoint(shortcut.axes)
+        has_sub_models = candidate.sub_model_sizes and shortcut.sub_model_parameter
+        return shortcut if varies or has_sub_models or shortcut.alone else None
 
-    def _share(
-        self, shortcut: Shortcut, members: Sequence[_Member], view: View, depth: int, methods: frozenset[str]
+    def _shortcut_outputs(
+        self,
+        shortcut: Shortcut,
+        candidates: Sequence[CandidateStep],
+        features: FoldFeatures,
+        methods: frozenset[str],
     ) -> Iterator[tuple[int, Any]]:
-        """A shortcut's outputs, which simply end where it fails."""
+        """By index, the outputs of the candidates and then of any sub-models. An error just ends them."""
+        job = self._job
         inputs = FoldInputs(
-            X=view.X,
-            y=self._labels.y,
-            fit_params=self._labels.fit_params[members[0].steps[depth].name],
-            X_scored=view.queries,
+            X=features.train,
+            y=self._targets.y,
+            fit_params=self._targets.fit_params[candidates[0].step.name],
+            X_scored=features.scored,
             methods=methods,
-            memo=lambda key, make: self._memo((view.key, self._job, type(shortcut), key), make),
+            memo=lambda key, build: self._timed_memo((features.key, job, type(shortcut), key), build),
             max_bytes=self._cache.max_bytes,
-            sklearn_compatible=self._job.sklearn_compatible,
+            sklearn_compatible=job.sklearn_compatible,
         )
         try:
-            model = self._unfitted(members[0], depth)
-            settings = members[0].steps[depth].template.get_params(deep=False)
-            variants = [
-                {axis: member.steps[depth].params.get(axis, settings.get(axis)) for axis in shortcut.axes}
-                for member in members
-            ]
-            if shortcut.sub_model_parameter:
-                variants += [
-                    variants[0] | {shortcut.sub_model_parameter: rung}
-                    for rung in members[0].candidate.sub_model_sizes
-                ]
-            reseed(self._job)
+            model = self._builder.new_model(candidates[0], job.seed)
+            variants = _variants(shortcut, candidates)
+            folds.reseed(job)
             yield from shortcut.share(model, variants, inputs)
         except Exception:
             return
 
-    def _memo(self, key: Hashable, make: Callable[[], Any]) -> Any:
+    def _timed_memo(self, key: Hashable, build: Callable[[], Any]) -> Any:
         start = time.perf_counter()
-        value = self._cache.memo(key, make)
-        self._dearest = max(self._dearest, time.perf_counter() - start)
+        value = self._cache.memo(key, build)
+        self._slowest_memo = max(self._slowest_memo, time.perf_counter() - start)
         return value
 
-    def _marks(self, model: Any, view: View, answers: Predicted | None = None) -> Marks:
-        return Examiner(self._job, self._labels, model, view.queries, answers).marks()
-
-    def _begin(self, members: Sequence[_Member], view: View, cached: bool = False) -> FitStart:
-        trials = tuple([member.candidate.trial for member in members])
-        return FitStart(self._task.fold, trials, view.seconds, cached and not self._job.sklearn_compatible)
-
-    def _failure(self, member: _Member, error: Exception) -> FoldResult:
-        if self._job.raises:
-            raise error
-        marks = Marks({}, {}, explain(error), None)
-        record = self._record(member, marks, time.time() - self._since, time.perf_counter())
-        return record._replace(status="failed", saved=0)
-
-    def _record(self, member: _Member, marks: Marks, fit_time: float, fitted: float) -> FoldResult:
-        steps = sum(not is_passthrough(step.template) for step in member.steps)
-        started, saved = self._since, max(steps - self._fits, 0)
-        self._since, self._fits = time.time(), 0
-        return FoldResult(
-            trial=member.candidate.trial,
-            fold=self._task.fold,
-            status="complete",
-            test=marks.test,
-            train=marks.train,
-            fit_time=fit_time,
-            score_time=time.perf_counter() - fitted,
-            error=marks.error,
-            node=self._evaluator.node,
-            pid=self._evaluator.pid,
-            started=started,
-            finished=self._since,
-            saved=saved,
-            predictions=marks.predictions,
-            sub_model_scores=marks.sub_model_scores,
+    def _fit_start(
+        self, candidates: Iterable[CandidateStep], features: FoldFeatures, cached: bool = False
+    ) -> FitStart:
+        trials = tuple([each.candidate.trial for each in candidates])
+        return FitStart(
+            self._task.fold, trials, features.seconds, cached and not self._job.sklearn_compatible
         )
+
+
+def _variants(shortcut: Shortcut, candidates: Sequence[CandidateStep]) -> list[dict[str, Any]]:
+    """Each candidate's values for the shortcut's parameters, and then those of the first one's sub-models."""
+    defaults = candidates[0].step.template.get_params(deep=False)
+    variants = [
+        {name: candidate.step.params.get(name, defaults.get(name)) for name in shortcut.axes}
+        for candidate in candidates
+    ]
+    if parameter := shortcut.sub_model_parameter:
+        variants += [variants[0] | {parameter: size} for size in candidates[0].sub_model_sizes]
+    return variants
+
+
+def _with_sub_models(
+    outputs: Iterator[tuple[int, Any]], candidates: Sequence[CandidateStep]
+) -> Iterator[tuple[int, Any, dict[int, Predicted]]]:
+    """Each candidate's index and output, with the outputs of its sub-models by size."""
+    sizes = dict(enumerate(candidates[0].sub_model_sizes, start=len(candidates)))
+    sub_models = {}
+    if sizes:  # They go into the first candidate's result, so all the outputs are needed at once.
+        found = dict(outputs)
+        sub_models = {sizes[i]: found.pop(i) for i in list(found) if i in sizes}
+        outputs = iter(found.items())
+    for index, output in outputs:
+        yield index, output, sub_models if index == 0 else {}
+
+
+def _work_shares(shortcut: Shortcut, candidates: Sequence[CandidateStep]) -> list[float]:
+    """How much of the shared fit each candidate would have needed on its own, judged by its size."""
+    sizes = [candidate.step.params.get(shortcut.sub_model_parameter or "") for candidate in candidates]
+    largest = max((float(size) for size in sizes if isinstance(size, Real)), default=0.0)
+    scales = largest > 0 and not shortcut.lazy
+    return [float(size) / largest if scales and isinstance(size, Real) else 1.0 for size in sizes]
+
+
+def _predictors(model: Estimator, output: Predicted, features: FoldFeatures) -> list[Predictor]:
+    """A shortcut's output, as one predictor for each set of scored rows."""
+    predictors = []
+    for i in range(len(features.scored)):
+        responses = {method: each[i] for method, each in output.responses.items()}
+        predictors.append(Predictor(model, given=FoldPredictions(responses, output.classes)))
+    return predictors

@@ -1,88 +1,175 @@
-"""A fold's rows, sliced once, and private copies of them for each fit."""
+"""A fold's rows, sliced once, and the calls of `fit` on them, including the final refit."""
 
+import time
 from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from orchestrator.evaluation.cache import safe_copy
 from orchestrator.evaluation.job import Job
-from orchestrator.evaluation.sklearn_private import take_row_params, take_rows
+from orchestrator.evaluation.scoring import FoldScorer
+from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
+from orchestrator.evaluation.steps import WHOLE, Step, build, is_passthrough, limit_jobs
+from orchestrator.protocols import ArrayLike, Estimator, Params
 from orchestrator.results.records import Rows
 
 
 class FoldRows(NamedTuple):
-    fit: Rows
+    """The positions of a fold's rows, by what they are used for."""
+
+    train: Rows
     #: The test rows, then the training rows if those are scored too.
     scored: tuple[Rows, ...]
-    #: The part of the training rows that early stopping watches.
-    watched: Rows | None
+    #: The rows that early stopping holds out of `train`.
+    validation: Rows | None = None
 
 
-class View(NamedTuple):
-    """A fold's features, after some of a pipeline's steps."""
+class FoldFeatures(NamedTuple):
+    """A fold's `X`, as one step of a pipeline receives it. The first three fields match `FoldRows`."""
 
-    key: Hashable
-    X: Any
-    queries: tuple[Any, ...]
-    watched: Any = None
-    fitted: tuple[tuple[str, Any], ...] = ()
-    #: What it took to fit the steps so far.
+    train: ArrayLike
+    scored: tuple[ArrayLike, ...] = ()
+    validation: ArrayLike | None = None
+    #: Identifies the fold and the steps so far in the cache.
+    key: Hashable = None
+    #: The steps so far, by name, and what it took to fit them.
+    fitted_steps: tuple[tuple[str, Any], ...] = ()
     seconds: float = 0.0
-    #: Whether no other fit will see `X`, so that this one needs no copy.
-    expendable: bool = False
+    #: Whether other fits may see `train`, so that each needs a copy.
+    shared: bool = True
 
-    def training_rows(self) -> Any:
-        return self.X if self.expendable else safe_copy(self.X)
-
-
-class Labels(NamedTuple):
-    """Everything else that belongs to a fold's rows."""
-
-    y: Any
-    #: By step name; under "" for the estimator as a whole.
-    fit_params: Mapping[str, Mapping[str, Any]]
-    #: For each query: its targets, and each metric's parameters.
-    targets: tuple[Any, ...]
-    score_params: tuple[Mapping[str, Mapping[str, Any]], ...]
-    watched_y: Any
-    watched_params: Mapping[str, Mapping[str, Any]]
-    #: Scores of predictions that have been seen on this fold.
-    seen: dict[Hashable, float]
+    def writable_train(self) -> Any:
+        return safe_copy(self.train) if self.shared else self.train
 
 
-def rows_of(job: Job, train: Rows, test: Rows | None) -> FoldRows:
-    fit, watched = job.early_stopping.cut(train, job.data.y) if job.early_stopping else (train, None)
-    scored = () if test is None else (test, fit) if job.train_scores else (test,)
-    return FoldRows(fit, scored, watched)
+class FoldTargets(NamedTuple):
+    """A fold's `y` and metadata, which are the same for every step and candidate."""
+
+    y: ArrayLike | None
+    #: By step name, and under `WHOLE` for an estimator that is fitted whole.
+    fit_params: Mapping[str, Params]
+    #: One for each of `FoldRows.scored`.
+    scorers: tuple[FoldScorer, ...] = ()
+    validation_y: ArrayLike | None = None
+    validation_params: Mapping[str, Params] = {}
 
 
-def slice_features(X: Any, rows: FoldRows, pairwise: bool, key: Hashable) -> View:
+def fold_rows(job: Job, train: Rows, test: Rows | None) -> FoldRows:
+    validation = None
+    if job.early_stopping:
+        train, validation = job.early_stopping.split(train, job.data.y)
+    if test is None:
+        return FoldRows(train, (), validation)
+    return FoldRows(train, (test, train) if job.train_scores else (test,), validation)
+
+
+def slice_features(X: ArrayLike, rows: FoldRows, pairwise: bool, key: Hashable = None) -> FoldFeatures:
+    """A `pairwise` matrix, such as a precomputed kernel, keeps only the columns of the training rows."""
+
     def take(some: Rows) -> Any:
-        return X[np.ix_(some, rows.fit)] if pairwise else take_rows(X, some)
+        return X[np.ix_(some, rows.train)] if pairwise else take_rows(X, some)
 
-    train = take(rows.fit)
-    queries = tuple(train if some is rows.fit else take(some) for some in rows.scored)
-    return View(key, train, queries, None if rows.watched is None else take(rows.watched))
+    train = take(rows.train)
+    scored = tuple(train if some is rows.train else take(some) for some in rows.scored)
+    validation = None if rows.validation is None else take(rows.validation)
+    return FoldFeatures(train, scored, validation, key)
 
 
-def slice_labels(job: Job, rows: FoldRows) -> Labels:
+def slice_targets(job: Job, rows: FoldRows) -> FoldTargets:
     X, y = job.data.X, job.data.y
+    all_params = {WHOLE: job.fit_params, **(job.step_params or {})}
 
-    def targets(some: Rows | None) -> Any:
-        return None if y is None or some is None else take_rows(y, some)
+    def take(some: Rows) -> tuple[Any, dict[str, Params]]:
+        params: dict[str, Params] = {
+            name: take_row_params(X, each, some) for name, each in all_params.items()
+        }
+        return None if y is None else take_rows(y, some), params
 
-    def params(by_name: Mapping[str, Mapping[str, Any]], some: Rows | None) -> dict[str, dict[str, Any]]:
-        return {} if some is None else {name: take_row_params(X, p, some) for name, p in by_name.items()}
+    train_y, train_params = take(rows.train)
+    validation_y, validation_params = (None, {}) if rows.validation is None else take(rows.validation)
+    scorers = tuple(FoldScorer.for_rows(job.scoring.metrics, X, y, some) for some in rows.scored)
+    return FoldTargets(train_y, train_params, scorers, validation_y, validation_params)
 
-    fit_params = {"": job.fit_params, **(job.step_params or {})}
-    score_params = {metric.name: metric.params for metric in job.scoring.metrics}
-    return Labels(
-        y=targets(rows.fit),
-        fit_params=params(fit_params, rows.fit),
-        targets=tuple(map(targets, rows.scored)),
-        score_params=tuple(params(score_params, some) for some in rows.scored),
-        watched_y=targets(rows.watched),
-        watched_params=params(fit_params, rows.watched),
-        seen={},
+
+def fit_transformer(
+    job: Job, name: str, model: Any, features: FoldFeatures, targets: FoldTargets
+) -> FoldFeatures:
+    """Fit a step before the last. Returns the training and validation rows as the next step receives them."""
+    start = time.perf_counter()
+    reseed(job)
+    X, y, params = features.writable_train(), safe_copy(targets.y), safe_copy(targets.fit_params[name])
+    if hasattr(model, "fit_transform"):
+        X = model.fit_transform(X, y, **params)
+    else:
+        X = model.fit(X, y, **params).transform(X)
+    validation = None if features.validation is None else model.transform(safe_copy(features.validation))
+    return FoldFeatures(
+        X,
+        validation=validation,
+        fitted_steps=(*features.fitted_steps, (name, model)),
+        seconds=features.seconds + time.perf_counter() - start,
     )
+
+
+def fit_final(job: Job, name: str, model: Estimator, features: FoldFeatures, targets: FoldTargets) -> None:
+    """Fit a pipeline's last step, or a whole estimator."""
+    params = safe_copy(targets.fit_params[name])
+    if job.early_stopping:
+        validation = safe_copy(features.validation), targets.validation_y, targets.validation_params[name]
+        params |= job.early_stopping.enable(model, *validation)
+    reseed(job)
+    if targets.y is None and name == WHOLE:
+        model.fit(features.writable_train(), **params)
+    else:
+        model.fit(features.writable_train(), safe_copy(targets.y), **params)
+
+
+def reseed(job: Job) -> None:
+    """Start a fit of a seeded job from the same state of numpy's global generator, wherever it runs."""
+    if job.seed is not None:
+        np.random.seed(job.seed)
+
+
+def generator_state() -> tuple[int, int]:
+    """Changes with every draw from numpy's global generator."""
+    state = np.random.get_state(legacy=False)["state"]
+    return int(state["key"][0]), state["pos"]
+
+
+def drew_random_numbers(model: Estimator, state_before: object) -> bool:
+    """Whether a fit may have been random, given the `generator_state` before it."""
+    if generator_state() != state_before:
+        return True
+    # Other libraries' unseeded steps may draw from the system, which no generator's state would show.
+    return getattr(model, "random_state", 0) is None and not type(model).__module__.startswith("sklearn.")
+
+
+def refit(job: Job, params: Params, cpus: int | None) -> Any:
+    """The chosen candidate, fitted on the job's final rows, with the user's own `n_jobs` back in place."""
+    model = build(Step(WHOLE, job.estimator, params), job.seed)
+    limited = limit_jobs(model, cpus) if cpus else []
+    features, targets = _refit_data(job, model)
+    if job.early_stopping and job.step_params is not None:
+        # Step by step, since the validation rows have to pass through the transformers too.
+        *transformers, (last_name, last) = model.steps
+        for name, step in transformers:
+            if not is_passthrough(step):
+                features = fit_transformer(job, name, step, features, targets)
+        fit_final(job, last_name, last, features, targets)
+    else:
+        fit_final(job, WHOLE, model, features, targets)
+    for part, original in limited:
+        part.set_params(**original)
+    return model
+
+
+def _refit_data(job: Job, model: Estimator) -> tuple[FoldFeatures, FoldTargets]:
+    X = job.data.X
+    if job.refit_rows is None and not job.early_stopping:
+        return FoldFeatures(X), FoldTargets(job.data.y, {WHOLE: dict(job.fit_params)})
+    train = np.arange(count_rows(X)) if job.refit_rows is None else job.refit_rows
+    rows = fold_rows(job, train, test=None)
+    features = slice_features(X, rows, get_tags(model).input_tags.pairwise)
+    return features._replace(shared=False), slice_targets(job, rows)

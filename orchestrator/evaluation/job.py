@@ -1,4 +1,4 @@
-"""What a worker is given: a job once, and then tasks of it. And what happens as it runs them."""
+"""What a worker receives (a job once, then batches of its tasks), and the events of running a task."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.evaluation.early_stopping import EarlyStoppingSplit
 from orchestrator.evaluation.scoring import Scoring
+from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import FoldResult, Rows, Split
 
@@ -16,7 +17,7 @@ REFIT = -1
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Jobs that hold the same one have it shipped once."""
+    """`X` and `y`. Jobs that hold the same instance have it sent to a worker only once."""
 
     X: Any
     y: Any
@@ -35,10 +36,10 @@ class Job:
     data: Dataset
     splits: Sequence[Split]
     scoring: Scoring
-    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    fit_params: Params = field(default_factory=dict)
     #: The fit parameters of each step, or None when the estimator has to be fitted whole.
-    step_params: Mapping[str, Mapping[str, Any]] | None = None
-    #: Whether metadata routing shared out `step_params`, which then hold only for the original steps.
+    step_params: Mapping[str, Params] | None = None
+    #: Whether metadata routing produced `step_params`, which then hold only for the original steps.
     routed: bool = False
     #: The rows of the final fit; None for all.
     refit_rows: Rows | None = None
@@ -53,33 +54,36 @@ class Job:
 
 
 class Candidate(NamedTuple):
+    """One set of hyperparameters to evaluate."""
+
     trial: int
-    params: Mapping[str, Any]
+    params: Params
     #: For each step, a number shared by exactly those candidates that agree up to and including that step.
     keys: tuple[int, ...]
-    #: Smaller values of the last step's ladder, to be scored if they come free.
+    #: Smaller values of the last step's sub-model parameter, to be scored if they come free.
     sub_model_sizes: tuple[int, ...] = ()
 
 
 class Task(NamedTuple):
-    """Candidates that differ only along shortcuts' axes, on one fold."""
+    """Candidates to evaluate together on one fold. They differ only in parameters that shortcuts cover."""
 
     fold: int
     candidates: tuple[Candidate, ...]
-    #: True where the members were planned as sharers, even if one alone is left; False forbids sharing.
+    #: True if the candidates were grouped for a shortcut, even if only one is left. False forbids shortcuts.
+    #: None allows those that help a single candidate.
     shares: bool | None = None
 
 
 class Batch(NamedTuple):
-    """One worker's next stretch of work."""
+    """The tasks that one worker takes at once, all of one job."""
 
     job: int
     tasks: tuple[Task, ...]
-    #: No further task is begun after this long; the rest go back to the planner.
+    #: No further task is begun after this long; the rest go back to the scheduler.
     seconds: float
     #: Finished folds are reported before the first fit that begins after this long.
     report_every: float
-    #: Whether to report before every fit, so that a crash or a timeout can be pinned on one.
+    #: Whether to report before every fit, so that a crash or a timeout can be traced to one.
     careful: bool
     #: The job's seed, or for an unseeded job a draw from the caller's global generator.
     seed: int
@@ -96,14 +100,14 @@ class FitStart(NamedTuple):
 
     fold: int
     trials: tuple[int, ...]
-    #: What these candidates' earlier steps took, which counts against their time limit.
+    #: The seconds that these candidates' earlier steps took, which counts against their time limit.
     spent: float = 0.0
-    #: Whether what it makes is kept for later candidates too.
-    lasting: bool = False
+    #: Whether its output is cached for later candidates too.
+    cached: bool = False
 
 
 class StepCached(NamedTuple):
-    """Something was built for the cache: the planner keeps its users together if that was dear."""
+    """Something was built for the cache. If that was slow, the scheduler keeps its users on one worker."""
 
     seconds: float
 

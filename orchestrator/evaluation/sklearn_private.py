@@ -14,28 +14,32 @@ from sklearn.dummy import DummyRegressor
 from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils import _safe_indexing, indexable
 
+from orchestrator.protocols import ArrayLike, Params
+
 # The classes of scorers have no public names, so they are taken from examples.
 _METRIC_SCORER = type(get_scorer("r2"))
 _METHOD_SCORER = type(check_scoring(DummyRegressor()))
 _SEVERAL_SCORERS = type(check_scoring(DummyRegressor(), ["r2"]))
 
 
-def take_rows(X: Any, rows: Any) -> Any:
+def take_rows(X: ArrayLike, rows: Any) -> Any:
     """The rows at these positions, in the same kind of container; all of them for None."""
     if rows is not None and isinstance(X, pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray):
         return X.take(rows)  # scikit-learn 1.6 cannot.
     return _safe_indexing(X, rows)  # Despite its name, this is in scikit-learn's API reference.
 
 
-def count_rows(X: Any) -> int:
-    if (count := _length(X)) is None:
+def count_rows(X: object) -> int:
+    count = _length(X)
+    if count is None:
         raise TypeError(f"Expected a sequence, an array or a table; got {type(X).__name__}.")
     return count
 
 
 def _length(value: Any) -> int | None:
     """The number of rows, or None for a single value."""
-    if isinstance(shape := getattr(value, "shape", None), tuple):
+    shape = getattr(value, "shape", None)
+    if isinstance(shape, tuple):
         if not shape:
             return None
         if isinstance(shape[0], Integral):
@@ -45,7 +49,7 @@ def _length(value: Any) -> int | None:
     return _length(np.asarray(value)) if hasattr(value, "__array__") else None
 
 
-def take_row_params(X: Any, params: Any, rows: Any) -> dict[str, Any]:
+def take_row_params(X: ArrayLike, params: Params, rows: Any) -> dict[str, Any]:
     """Fit or score parameters for some rows: those as long as `X` are sliced, the others pass through."""
     return {
         name: take_rows(indexable(value)[0], rows) if _length(value) == count_rows(X) else value
@@ -59,7 +63,8 @@ def named_scorers(scorer: Any) -> dict[str, Any] | None:
     return dict(scorer._scorers) if readable else None
 
 
-def calls_score_method(scorer: Any) -> bool:
+def calls_score_method(scorer: object) -> bool:
+    """Whether this is the scorer for `scoring=None`, which calls the estimator's `score`."""
     return type(scorer) is _METHOD_SCORER
 
 
@@ -78,6 +83,7 @@ def response_methods(scorer: Any) -> tuple[str, ...]:
 
 
 def metric_function(scorer: Any) -> Any:
+    """The function inside a `make_scorer` scorer; None for any other callable."""
     return scorer._score_func if _is_readable(scorer) else None
 
 

@@ -1,4 +1,4 @@
-"""Works through a batch in short stretches, reporting after each. Every executor drives one of these."""
+"""Runs a batch of tasks, pausing to report from time to time. Every executor drives a `Worker`."""
 
 import time
 from collections.abc import Iterator
@@ -10,43 +10,49 @@ import numpy as np
 
 from orchestrator.evaluation.context import FitContext, WarningCounts
 from orchestrator.evaluation.evaluator import Evaluator
-from orchestrator.evaluation.fitting import refit
+from orchestrator.evaluation.folds import refit
 from orchestrator.evaluation.job import Batch, Event, FitStart, Job, StepCached
 from orchestrator.results.records import FoldResult
 
 
 class FittedModel(NamedTuple):
+    """The outcome of a refit."""
+
     model: Any
     seconds: float
 
 
 @dataclass
 class WorkerUpdate:
-    """What happened since the last report."""
+    """What happened on a worker since its last update."""
 
     records: list[FoldResult] = field(default_factory=list)
     warned: WarningCounts = field(default_factory=WarningCounts)
-    #: What each fit of a step before the last took.
+    #: The seconds of each `StepCached` event.
     prepared: list[float] = field(default_factory=list)
-    #: The fit that comes next, when the batch is a careful one.
+    #: The fit that comes next, if the batch reports before every fit.
     next_fit: FitStart | None = None
     fitted: FittedModel | None = None
     #: An error that ends the whole search.
     error: BaseException | None = None
-    #: Whether the worker has let go of the batch.
+    #: Whether this is the last update of the batch.
     done: bool = False
 
 
 class Worker:
+    """Runs one batch at a time. After `accept`, call `advance` under `settings` until an update is `done`."""
+
     def __init__(self, fit_context: FitContext, cpus: int) -> None:
-        self._fit_context, self._evaluator = fit_context, Evaluator(cpus)
-        self._report, self._warned = WorkerUpdate(), WarningCounts()
-        #: Set at Ctrl-C, after which nothing that a fit returns is believed.
+        self._fit_context, self._cpus = fit_context, cpus
+        self._evaluator = Evaluator(cpus)
+        self._update = WorkerUpdate()
+        self._warned = WarningCounts()
+        #: Set at Ctrl-C. No later result counts, since an estimator may catch it and return half fitted.
         self.interrupted = False
 
     def accept(self, job: Job, batch: Batch) -> None:
         self._batch = batch
-        self._threads = None if batch.all_threads else self._evaluator.cpus
+        self._threads = None if batch.all_threads else self._cpus
         self._events = self._run(job, batch)
 
     def settings(self) -> AbstractContextManager[None]:
@@ -56,34 +62,36 @@ class Worker:
     def advance(self) -> WorkerUpdate:
         """Work until it is time to report, or until the batch ends."""
         try:
-            self._report.done = self._work(time.perf_counter() + self._batch.report_every)
+            self._update.done = self._work(time.perf_counter() + self._batch.report_every)
         except Exception as error:
-            self._report.error, self._report.done = error, True
+            self._update.error = error
+            self._update.done = True
         return self.hand_in()
 
     def hand_in(self) -> WorkerUpdate:
-        """What is finished and not yet reported, which matters after an interrupt."""
-        report, self._report = self._report, WorkerUpdate()
+        """Take what is finished and not yet reported. After an interrupt, the executor calls this itself."""
+        update, self._update = self._update, WorkerUpdate()
         if self._warned:
-            report.warned.update(self._warned)
+            update.warned.update(self._warned)
             self._warned.clear()
-        return report
+        return update
 
     def _work(self, until: float) -> bool:
-        report = self._report
+        """Collect events until it is time to report. Returns whether the batch has ended."""
+        update = self._update
         for event in self._events:
             if self.interrupted:
                 raise KeyboardInterrupt
             if isinstance(event, FoldResult):
-                report.records.append(event)
+                update.records.append(event)
             elif isinstance(event, StepCached):
-                report.prepared.append(event.seconds)
+                update.prepared.append(event.seconds)
             elif isinstance(event, FittedModel):
-                report.fitted = event
+                update.fitted = event
             elif self._batch.careful:
-                report.next_fit = event
+                update.next_fit = event
                 return False
-            elif report.records and time.perf_counter() >= until:
+            elif update.records and time.perf_counter() >= until:
                 return False
         return True
 
@@ -97,7 +105,9 @@ class Worker:
             for event in self._evaluator.run(job, task):
                 yield event
                 if job.seed is None and isinstance(event, FitStart):
-                    # What a fit draws is not to depend on who runs it, or on who needs it first.
-                    np.random.seed([batch.seed, event.fold, *(() if event.lasting else event.trials[:1])])
+                    # A fit's random numbers must not depend on the worker that runs it. Those of a cached
+                    # step must not depend on which candidate needs it first, either.
+                    trials = () if event.cached else event.trials[:1]
+                    np.random.seed([batch.seed, event.fold, *trials])
             if time.perf_counter() - start >= batch.seconds:
                 return

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 
 #: Each module that may use a private name, and the tests that fail when the library changes one.
-KEEPERS = {
+ALLOWED = {
     "orchestrator/evaluation/shortcuts/private.py": "evaluation/shortcuts",
     "orchestrator/evaluation/sklearn_private.py": "integration/test_private_names.py",
     "orchestrator/executors/tune/local_ray.py": "executors/test_local_ray.py",
@@ -20,6 +20,7 @@ DOCUMENTED = {"_asdict", "_current_frames", "_exit", "_field_defaults", "_fields
 
 
 def defined(node):
+    """The names that a node binds."""
     match node:
         case ast.FunctionDef(name=name) | ast.ClassDef(name=name) | ast.Name(id=name, ctx=ast.Store()):
             return [name]
@@ -43,6 +44,7 @@ def reached(node):
 
 
 def inherited(node):
+    """The names that a node takes from `super()`."""
     match node:
         case ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr=name):
             return [name]
@@ -56,6 +58,7 @@ def foreign_private_names(sources):
     found = {}
     for file, each in nodes.items():
         parts = {part for node in each for name in reached(node) for part in name.split(".")}
+        # A name that we define only once, and yet inherit, comes from a library's base class.
         overridden = {name for node in each for name in inherited(node) if ours[name] < 2}
         if names := sorted(filter(is_private, (parts - ours.keys() - DOCUMENTED) | overridden)):
             found[file] = names
@@ -69,9 +72,9 @@ def is_private(name):
 def test_only_the_listed_modules_use_private_names():
     paths = [path for package in ("orchestrator", "searchers") for path in (ROOT / package).rglob("*.py")]
     found = foreign_private_names({path.relative_to(ROOT).as_posix(): path.read_text() for path in paths})
-    assert {file: names for file, names in found.items() if file not in KEEPERS} == {}
-    assert found.keys() == KEEPERS.keys()
-    assert all((ROOT / "tests" / guard).exists() for guard in KEEPERS.values())
+    assert {file: names for file, names in found.items() if file not in ALLOWED} == {}
+    assert found.keys() == ALLOWED.keys()
+    assert all((ROOT / "tests" / guard).exists() for guard in ALLOWED.values())
 
 
 def test_the_scan_sees_each_way_to_reach_a_name():

@@ -18,12 +18,19 @@ from orchestrator.evaluation import sklearn_private as private
 from orchestrator.results import pickles
 from orchestrator.results.fingerprint import estimators
 
+FRAME = pd.DataFrame({"a": [1, 2, 3]}, index=[2, 1, 0])
+
 
 def test_rows_are_taken_by_position():
-    frame = pd.DataFrame({"a": [1, 2, 3]}, index=[2, 1, 0])
-    assert private.take_rows(frame, [0])["a"].tolist() == [1]
-    assert private.count_rows(frame) == 3
-    params = private.take_row_params(frame, {"per_row": [4, 5, 6], "other": [7]}, np.array([2]))
+    assert private.take_rows(FRAME, [0])["a"].tolist() == [1]
+
+
+def test_rows_are_counted():
+    assert private.count_rows(FRAME) == 3
+
+
+def test_a_list_of_parameters_is_sliced_if_it_is_as_long_as_the_data():
+    params = private.take_row_params(FRAME, {"per_row": [4, 5, 6], "other": [7]}, np.array([2]))
     assert params == {"per_row": [6], "other": [7]}
 
 
@@ -59,20 +66,27 @@ def test_a_scorer_with_a_renamed_attribute_counts_as_a_plain_callable():
     assert (private.response_methods(scorer), private.metric_function(scorer)) == ((), None)
 
 
-def test_scorers_show_what_they_need():
+def test_a_scorer_shows_what_it_was_made_from():
     scorer = get_scorer("roc_auc")
     assert private.response_methods(scorer) == ("decision_function", "predict_proba")
     assert private.metric_function(scorer) is roc_auc_score
     assert private.settings(get_scorer("neg_mean_absolute_error")) == ({}, -1)
-    assert private.accepts_weights(scorer) is True
+
+
+def test_a_scorer_shows_whether_it_takes_weights():
+    assert private.accepts_weights(get_scorer("roc_auc")) is True
     assert private.accepts_weights(get_scorer("neg_max_error")) is False
     assert private.accepts_weights(check_scoring(Ridge())) is True
     assert private.accepts_weights(check_scoring(KernelDensity())) is False
+
+
+def test_the_default_scorer_is_recognized():
     assert private.calls_score_method(check_scoring(Ridge()))
-    assert list(private.named_scorers(check_scoring(Ridge(), ["r2", "neg_max_error"]))) == [
-        "r2",
-        "neg_max_error",
-    ]
+
+
+def test_a_scorer_of_several_metrics_shows_its_members():
+    names = ["r2", "neg_max_error"]
+    assert list(private.named_scorers(check_scoring(Ridge(), names))) == names
 
 
 def test_arguments_are_validated():
@@ -90,7 +104,7 @@ def test_fingerprints_know_all_that_a_clone_carries_beside_its_parameters():
     assert estimators.requests(carried["metadata requests"])["fit"] == {"sample_weight": True}
 
 
-def test_a_class_that_comes_home_keeps_its_own_methods():
+def test_a_class_that_returns_from_a_worker_keeps_its_own_methods():
     class Local:
         def method(self):
             return 1

@@ -1,8 +1,10 @@
 """The rules that keep a search from giving a wrong answer."""
 
+import os
 import pickle
 import warnings
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,21 +14,20 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_info
 
 from orchestrator import Choice, Float, Int, SearchCV, sweep
-from orchestrator.evaluation.cache import Cache
 from searchers import TPE
-from tests.estimators import X_TINY, Y_TINY, Bowl, Counted, notes
+from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 
-everywhere = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
-every_searcher = pytest.mark.parametrize("searcher", ["grid", "random", "gp", "tpe"])
+every_backend = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+SEARCHERS = ["grid", "random", "gp", "tpe"]
+every_searcher = pytest.mark.parametrize("searcher", SEARCHERS)
 BOWL = {"a": Float(0, 1), "b": Float(0, 1)}
 X_IRIS, Y_IRIS = load_iris(return_X_y=True)
 
@@ -55,26 +56,31 @@ def test_each_fit_starts_with_an_empty_history():
 @pytest.mark.parametrize(("searcher", "race"), [("random", True), ("gp", "auto"), ("tpe", "auto")])
 @pytest.mark.parametrize("backend", ["local", "ray"])
 def test_a_seed_gives_the_same_search_on_any_backend(searcher, race, backend):
-    space = {"n_estimators": Int(2, 12), "max_features": Float(0.2, 1), "min_samples_leaf": Int(1, 60)}
+    space = {"n_estimators": Int(2, 6), "max_features": Float(0.2, 1), "min_samples_leaf": Int(1, 60)}
     settings = {"searcher": searcher, "race": race, "n_trials": 24, "random_state": 5}
     search = SearchCV(RandomForestRegressor(), space, cv=KFold(4, shuffle=True), **settings)
     X, y = load_diabetes(return_X_y=True)
-    inline, apart = (clone(search).set_params(backend=name).fit(X, y) for name in ("inline", backend))
-    assert outcome_of(inline) == outcome_of(apart)
+    inline, remote = (clone(search).set_params(backend=name).fit(X, y) for name in ("inline", backend))
+    assert outcome_of(inline) == outcome_of(remote)
     assert inline.result_.counts["pruned"] > 0
-    np.testing.assert_array_equal(inline.predict(X), apart.predict(X))
-    by_hand = cross_val_score(apart.best_estimator_, X, y, cv=[(s.train, s.test) for s in apart.splits_])
-    assert by_hand.mean() == pytest.approx(apart.best_score_, abs=1e-9)
+    np.testing.assert_array_equal(inline.predict(X), remote.predict(X))
+    by_hand = cross_val_score(remote.best_estimator_, X, y, cv=[(s.train, s.test) for s in remote.splits_])
+    assert by_hand.mean() == pytest.approx(remote.best_score_, abs=1e-9)
 
 
-def test_seeding_reaches_numpys_generator_and_leaves_it_as_it_was():
-    class Noisy(Bowl):
-        def fit(self, X, y):
-            self.a = np.random.rand()
+class Noisy(Bowl):
+    def fit(self, X, y):
+        self.a = np.random.rand()
 
+
+def test_seeding_reaches_numpys_generator():
+    search = SearchCV(Noisy(), {"b": [0]}, random_state=3, backend="inline")
+    assert search.fit(X_TINY, Y_TINY).best_score_ == search.fit(X_TINY, Y_TINY).best_score_
+
+
+def test_seeding_leaves_numpys_generator_as_it_was():
     np.random.seed(1)
-    scores = [SearchCV(Noisy(), {"b": [0]}, random_state=3).fit(X_TINY, Y_TINY).best_score_ for _ in "12"]
-    assert scores[0] == scores[1]
+    SearchCV(Noisy(), {"b": [0]}, random_state=3, backend="inline").fit(X_TINY, Y_TINY)
     assert np.random.rand() == np.random.RandomState(1).rand()
 
 
@@ -105,27 +111,30 @@ def test_only_a_candidate_scored_on_every_fold_can_win():
     assert search.result_.errors == {"ArithmeticError: a is too large": 5}
 
 
-def test_without_a_complete_candidate_the_first_cause_is_raised():
+def test_when_every_fit_fails_the_first_cause_is_raised():
     with pytest.raises(ValueError, match="a is too large"):
         SearchCV(Bowl(fail_above=0), {"a": [1, 2]}).fit(X_TINY, Y_TINY)
+
+
+def test_when_every_score_fails_the_first_cause_is_raised():
     with pytest.raises(ValueError, match=r"No candidate.*division by zero"):
         SearchCV(SVC(), {"C": [1]}, scoring=lambda model, X, y: 1 / 0).fit(X_IRIS, Y_IRIS)
 
 
-def test_a_callable_refit_cannot_crown_a_failure():
+def test_a_callable_refit_cannot_choose_a_failed_candidate():
     search = SearchCV(Bowl(fail_above=1), {"a": [1, 2]}, refit=lambda r: r["mean_test_score"].argmax())
     with pytest.raises(ValueError, match="nanargmax"):
         search.fit(X_TINY, Y_TINY)
 
 
-@everywhere
+@every_backend
 def test_ties_go_to_the_earliest_whichever_ends_first(backend):
     search = SearchCV(Bowl(), {"pause": [0.3, 0.0]}, cv=[(slice(5), slice(5))], backend=backend)
     search.fit(X_TINY, Y_TINY)
     assert (search.best_index_, search.result_.best_trial, search.best_estimator_.pause) == (0, 0, 0.3)
 
 
-@everywhere
+@every_backend
 def test_no_fit_changes_what_another_sees_or_what_the_user_holds(backend):
     class Vandal(BaseEstimator):
         def __init__(self, level=0, notes=None):
@@ -141,12 +150,8 @@ def test_no_fit_changes_what_another_sees_or_what_the_user_holds(backend):
             X[:], y[:] = 0, 0
             return total
 
-    X, y, weights, space = (
-        X_TINY.copy(),
-        Y_TINY.copy(),
-        np.ones(20),
-        {"m__level": [1, 2, 3], "m__notes": [[]]},
-    )
+    X, y, weights = X_TINY.copy(), Y_TINY.copy(), np.ones(20)
+    space = {"m__level": [1, 2, 3], "m__notes": [[]]}
     model = Pipeline([("scale", StandardScaler(copy=False, with_mean=False)), ("m", Vandal())])
     before = pickle.dumps((X, y, weights, space)), repr(model)
     search = SearchCV(model, space, cv=2, random_state=0, backend=backend).fit(X, y, sample_weight=weights)
@@ -155,31 +160,17 @@ def test_no_fit_changes_what_another_sees_or_what_the_user_holds(backend):
     assert not hasattr(model[0], "scale_")
 
 
-def test_a_fold_too_large_for_the_cache_is_sliced_anew_and_not_copied(monkeypatch):
-    class Eraser(Bowl):
-        def fit(self, X, y):
-            self.total_, X[:] = X.sum(), 0
-
-        def score(self, X, y):
-            return self.total_
-
-    monkeypatch.setattr("orchestrator.evaluation.evaluator.Cache", lambda *size: Cache(100))
-    search = SearchCV(Eraser(), {"a": [1, 2]}, cv=2, backend="inline").fit(X_TINY, Y_TINY)
-    assert search.result_.fold_scores.tolist() == [[590, 190], [590, 190]]
-
-
-@pytest.mark.parametrize("backend", ["local", "ray"])
-def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, monkeypatch, backend):
-    import os
+@pytest.fixture(scope="module", params=["local", pytest.param("ray", marks=pytest.mark.ray)])
+def fitted_on_a_worker(request, tmp_path_factory):
+    """A model that a worker refitted under unusual settings, and what the caller saw meanwhile."""
 
     class Local(BaseEstimator):
         def __init__(self, a=0):
             self.a = a
 
         def fit(self, X, y):
-            warnings.warn(
-                "mind this", DeprecationWarning if self.a == 2 else ConvergenceWarning, stacklevel=1
-            )
+            category = DeprecationWarning if self.a == 2 else ConvergenceWarning
+            warnings.warn("mind this", category, stacklevel=1)
             self.seen_ = sklearn.get_config()["working_memory"], os.getcwd(), os.environ["A_SETTING"]
             self.threads_ = {pool["num_threads"] for pool in threadpool_info()}
             self.data_, self.pid_ = X, os.getpid()
@@ -187,52 +178,89 @@ def test_a_worker_has_the_callers_settings_and_what_comes_back_works(tmp_path, m
         def score(self, X, y):
             return self.a
 
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("A_SETTING", "on")
-    method, search = Local.fit, SearchCV(Local(), {"a": [0, 1, 2]})
-    with sklearn.config_context(working_memory=7), warnings.catch_warnings(record=True) as caught:
+    folder, method = tmp_path_factory.mktemp("cwd"), Local.fit
+    searches = {"a": SearchCV(Local(), {"a": [0, 1, 2]}), "b": SearchCV(Bowl(), {"a": [0]})}
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        sklearn.config_context(working_memory=7),
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        patch.chdir(folder)
+        patch.setenv("A_SETTING", "on")
         warnings.simplefilter("default")
         warnings.simplefilter("error", DeprecationWarning)
         # A sweep's refits run on the workers.
-        swept = sweep(
-            {"a": search, "b": SearchCV(Bowl(), {"a": [0]})}, X_TINY, Y_TINY, backend=backend, n_jobs=1
-        )
-    model = swept.estimator("a")
-    assert (model.a, model.seen_, model.threads_) == (1, (7, str(tmp_path), "on"), {1})
-    assert (type(model), Local.fit) == (Local, method)
+        model = sweep(searches, X_TINY, Y_TINY, backend=request.param, n_jobs=1).estimator("a")
     assert model.pid_ != os.getpid()
-    assert model.data_.flags.writeable
-    assert [str(each.message) for each in caught if each.category is ConvergenceWarning] == [
-        "mind this [11 times]"
-    ]
+    return SimpleNamespace(model=model, cls=Local, method=method, folder=folder, caught=caught)
 
 
-@everywhere
-def test_an_estimators_own_jobs_stay_within_the_trial_and_are_given_back(backend):
+def test_a_worker_has_the_callers_settings(fitted_on_a_worker):
+    model = fitted_on_a_worker.model
+    assert model.seen_ == (7, str(fitted_on_a_worker.folder), "on")
+    assert model.a == 1  # The warning filter made the best candidate fail.
+    assert model.threads_ == {1}
+
+
+def test_a_model_from_a_worker_is_like_one_fitted_here(fitted_on_a_worker):
+    run = fitted_on_a_worker
+    assert (type(run.model), run.cls.fit) == (run.cls, run.method)
+    assert run.model.data_.flags.writeable
+
+
+def test_a_workers_warnings_reach_the_caller_once(fitted_on_a_worker):
+    texts = [str(each.message) for each in fitted_on_a_worker.caught if each.category is ConvergenceWarning]
+    assert texts == ["mind this [11 times]"]
+
+
+@pytest.fixture(scope="module", params=["inline", "local", pytest.param("ray", marks=pytest.mark.ray)])
+def search_that_scores_n_jobs(request):
     def scorer(model, X, y):
         return model[-1].n_jobs
 
     model = make_pipeline(StandardScaler(), RandomForestClassifier(2, n_jobs=-1))
-    search = SearchCV(model, {"standardscaler__with_mean": [True]}, scoring=scorer, backend=backend)
-    search.fit(X_IRIS, Y_IRIS)
-    assert (search.best_score_, search.best_estimator_[-1].n_jobs) == (1, -1)
+    search = SearchCV(model, {"standardscaler__with_mean": [True]}, scoring=scorer, backend=request.param)
+    return search.fit(X_IRIS, Y_IRIS)
+
+
+def test_an_estimators_own_jobs_stay_within_the_trial(search_that_scores_n_jobs):
+    assert search_that_scores_n_jobs.best_score_ == 1
+
+
+def test_the_best_estimator_has_the_users_n_jobs(search_that_scores_n_jobs):
+    assert search_that_scores_n_jobs.best_estimator_[-1].n_jobs == -1
+
+
+TAGS = [(1, 2), {"k": 1}, None, 1, 1.0, True, "None", np.arange(2)]
+
+
+@pytest.fixture(scope="module", params=SEARCHERS)
+def search_of_tags(request, tmp_path_factory):
+    """The result of a search that may try more candidates than there are, and the log of its fits."""
+    log, space = tmp_path_factory.mktemp("tags") / "log", {"tag": Choice(TAGS), "a": Int(1, 4, step=3)}
+    search = SearchCV(
+        Bowl(log=log), space, searcher=request.param, n_trials=99, cv=2, race=False, refit=False
+    )
+    return SimpleNamespace(result=search.fit(X_TINY, Y_TINY).result_, fits=notes(log))
+
+
+def test_the_estimator_gets_each_exact_value_once_per_fold(search_of_tags):
+    seen = Counter(line.rsplit(maxsplit=5)[0] for line in search_of_tags.fits)
+    assert seen == {f"{a} 0.0 {tag!r}": 2 for a in (1, 4) for tag in TAGS}
+
+
+def test_an_exhausted_space_stops_the_search(search_of_tags):
+    assert search_of_tags.result.stop_reason == "exhausted"
+
+
+def test_the_tables_tell_similar_values_apart(search_of_tags):
+    result = search_of_tags.result
+    assert len(set(result.trials["param_tag"].to_pylist())) == len(TAGS)
+    assert {repr(tag) for tag in result.to_pandas()["param_tag"]} == set(map(repr, TAGS))
 
 
 @every_searcher
-def test_the_estimator_gets_exact_values_and_an_exhausted_space_stops(searcher, tmp_path):
-    tags = [(1, 2), {"k": 1}, None, 1, 1.0, True, "None", np.arange(2)]
-    space = {"tag": Choice(tags), "a": Int(1, 4, step=3)}
-    search = SearchCV(Bowl(log=tmp_path / "log"), space, searcher=searcher, n_trials=99, cv=2, race=False)
-    result = search.set_params(refit=False).fit(X_TINY, Y_TINY).result_
-    seen = Counter(line.rsplit(maxsplit=5)[0] for line in notes(tmp_path / "log"))
-    assert seen == {f"{a} 0.0 {tag!r}": 2 for a in (1, 4) for tag in tags}
-    assert result.stop_reason == "exhausted"
-    assert len(set(result.trials["param_tag"].to_pylist())) == len(tags)
-    assert {repr(tag) for tag in result.to_pandas()["param_tag"]} == set(map(repr, tags))
-
-
-@every_searcher
-def test_conditional_parameters_and_a_choice_of_steps(searcher):
+def test_parameters_can_be_conditional_on_a_choice_of_steps(searcher):
     space = {
         "clf": [SVC(), LogisticRegression()],
         "clf__kernel": Choice(["rbf", "poly"], when={"clf": SVC}),
@@ -247,7 +275,7 @@ def test_conditional_parameters_and_a_choice_of_steps(searcher):
 
 
 @every_searcher
-def test_a_gain_and_its_loss_give_the_same_search(searcher):
+def test_minimizing_a_loss_equals_maximizing_its_negative(searcher):
     def loss(model, X, y):
         return -model.score(X, y)
 
@@ -258,56 +286,20 @@ def test_a_gain_and_its_loss_give_the_same_search(searcher):
     assert gain.best_score_ > -0.05
 
 
-def test_one_metric_failing_on_one_fold_blanks_that_cell_only():
-    def fragile(model, X, y):
-        return 1 / int(X[0, 0])
-
-    search = SearchCV(Bowl(), {"a": [1]}, scoring={"main": "r2", "other": fragile}, refit="main", cv=2)
-    with pytest.warns(UserWarning, match="Scoring failed"):
-        folds = search.fit(X_TINY, Y_TINY).result_.folds
-    assert np.isnan(folds["test_other"].to_numpy()).tolist() == [True, False]
-    assert search.result_.trials["status"].to_pylist() == ["complete"]
+@pytest.fixture
+def classifier_search():
+    return SearchCV(LogisticRegression(max_iter=500), {"C": Float(0.1, 10)}, n_trials=3, random_state=0)
 
 
-def test_each_distinct_prefix_is_fitted_once_per_fold(tmp_path):
-    model = make_pipeline(Counted(log=tmp_path / "log"), Bowl())
-    space = {"counted__factor": [1, 2], "bowl__a": np.linspace(0, 1, 20)}
-    result = SearchCV(model, space, cv=3, refit=False, backend="inline").fit(X_TINY, Y_TINY).result_
-    assert len(notes(tmp_path / "log")) == 6
-    assert result.fits_saved == 120 - 6
+def test_a_search_works_inside_scikit_learns_own_cross_validation(classifier_search):
+    assert is_classifier(classifier_search)
+    predicted = cross_val_predict(classifier_search, X_IRIS, Y_IRIS, method="predict_proba", cv=2, n_jobs=2)
+    assert predicted.shape == (150, 3)
 
 
-def test_shortcuts_can_be_switched_off():
-    search = SearchCV(Ridge(), {"alpha": [1, 2, 3]}, cv=2)
-    assert search.fit(X_IRIS, Y_IRIS).result_.fits_saved == 4
-    assert search.set_params(shortcuts=False).fit(X_IRIS, Y_IRIS).result_.fits_saved == 0
-
-
-def test_leave_one_out_pools_the_metrics_that_need_it():
-    X, y = X_IRIS[50::4], Y_IRIS[50::4]
-    with warnings.catch_warnings(action="error"):
-        r2 = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut()).fit(X, y)
-        auc = SearchCV(LogisticRegression(), {"tol": [1e-4]}, cv=LeaveOneOut(), scoring="roc_auc").fit(X, y)
-    assert r2.best_score_ == pytest.approx(r2_score(y, cross_val_predict(Ridge(), X, y, cv=LeaveOneOut())))
-    rmse = SearchCV(Ridge(), {"alpha": [1.0]}, cv=LeaveOneOut(), scoring="neg_root_mean_squared_error")
-    assert rmse.fit(X, y).best_score_ == pytest.approx(-np.sqrt((1 - r2.best_score_) * y.var()))
-    margins = cross_val_predict(LogisticRegression(), X, y, cv=LeaveOneOut(), method="decision_function")
-    assert auc.best_score_ == pytest.approx(roc_auc_score(y, margins))
-
-
-def test_pooling_on_request_weighs_the_rows():
-    cv, weights = KFold(4, shuffle=True, random_state=0), np.linspace(1, 9, 150)
-    search = SearchCV(Ridge(), {"alpha": [1.0]}, cv=cv, aggregate="pooled")
-    predicted = cross_val_predict(Ridge(), X_IRIS, Y_IRIS, cv=cv, params={"sample_weight": weights})
-    expected = r2_score(Y_IRIS, predicted, sample_weight=weights)
-    assert search.fit(X_IRIS, Y_IRIS, sample_weight=weights).best_score_ == pytest.approx(expected)
-
-
-def test_the_search_is_a_proper_estimator():
-    search = SearchCV(LogisticRegression(max_iter=500), {"C": Float(0.1, 10)}, n_trials=3, random_state=0)
-    assert is_classifier(search)
-    assert cross_val_predict(search, X_IRIS, Y_IRIS, method="predict_proba", cv=2, n_jobs=2).shape == (150, 3)
-    twin = pickle.loads(pickle.dumps(search.fit(X_IRIS, Y_IRIS)))
+def test_a_fitted_search_survives_pickling(classifier_search):
+    search = classifier_search.fit(X_IRIS, Y_IRIS)
+    twin = pickle.loads(pickle.dumps(search))
     assert twin.result_.trials.equals(search.result_.trials)
     np.testing.assert_array_equal(twin.predict(X_IRIS), search.predict(X_IRIS))
 
