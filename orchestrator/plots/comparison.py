@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import inputs, style
-from orchestrator.plots.scales import Window, scale_of, score_title, window
+from orchestrator.plots.scales import ScoreRange, scale_of, score_title, window
 from orchestrator.plots.text import lines, number, plain
 from orchestrator.results.records import Direction, sign_of
 
@@ -72,8 +72,10 @@ def before_after(
     ]
     size = np.r_[np.full(len(folds), 9), 13]
     ring = {"color": "white", "size": size + 3, "opacity": 1, "line": {"color": style.MUTED, "width": 1.5}}
-    figure.add_trace(style.dots(x[0], y, "untuned", hover, ring))
-    figure.add_trace(style.dots(x[1], y, "tuned", hover, {"color": style.BLUE, "size": size, "opacity": 1}))
+    figure.add_trace(style.markers(x[0], y, "untuned", hover, ring))
+    figure.add_trace(
+        style.markers(x[1], y, "tuned", hover, {"color": style.BLUE, "size": size, "opacity": 1})
+    )
     figure.add_hline(len(folds) - 0.5, line={"color": style.GREY, "width": 1})
     return figure.update_xaxes(title_text=plain(score_title(metric, direction)))
 
@@ -106,7 +108,7 @@ def leaderboard(
     """A row per model, best first. `baseline` is the score of a dummy that ignores the features."""
     order = ranked(entries, direction)
     if not order or np.isnan(order[0].score):
-        return style.nothing("Leaderboard", "No model has a score.")
+        return style.empty_figure("Leaderboard", "No model has a score.")
     shown = order[:_MAX_MODELS]
     field = {name: np.array([getattr(e, name) for e in shown], float) for name in Entry._fields[1:]}
     every = np.concatenate([field[name] for name in ("score", "untuned", "holdout", "nested")])
@@ -126,7 +128,7 @@ def leaderboard(
             arrow if a != b else marker.get("symbol", "circle") for a, b in zip(at, x[rows], strict=True)
         ]
         figure.add_trace(
-            style.dots(at, y[rows] + dy, name, hover[rows], marker | {"symbol": symbols}, **more)
+            style.markers(at, y[rows] + dy, name, hover[rows], marker | {"symbol": symbols}, **more)
         )
 
     for name, key, dy, marker in _EXTRAS:
@@ -147,7 +149,7 @@ def leaderboard(
     return figure.update_xaxes(title_text=plain(score_title(metric, direction)))
 
 
-def _window(scores: np.ndarray, baseline: float | None, direction: Direction, noise: float) -> Window:
+def _window(scores: np.ndarray, baseline: float | None, direction: Direction, noise: float) -> ScoreRange:
     """Everything that beats the dummy is on the scale."""
     view = window(scores, direction, noise=noise)
     if baseline is None or not np.isfinite(baseline):
@@ -169,7 +171,7 @@ def score_against_time(
     title = "Score against time"
     order = [entry for entry in ranked(entries, direction) if not np.isnan(entry.score)]
     if not order or not all(entry.seconds >= 0 for entry in order):
-        return style.nothing(title, "This needs each model's score and time.")
+        return style.empty_figure(title, "This needs each model's score and time.")
     scores = np.array([entry.score for entry in order])
     view = window(scores, direction, noise=order[0].std)
     x, y = np.array([max(entry.seconds, 1e-3) for entry in order]), view.clip(scores)
@@ -181,7 +183,7 @@ def score_against_time(
         symbols = [marker.get("symbol", "circle") if y[row] == scores[row] else view.arrow for row in rows]
         hover = [order[row].hover() for row in rows]
         figure.add_trace(
-            style.dots(x[rows], y[rows], name, hover, marker | {"symbol": symbols}, legendrank=10 - rank)
+            style.markers(x[rows], y[rows], name, hover, marker | {"symbol": symbols}, legendrank=10 - rank)
         )
     _name_points(figure, [entry.model for entry in order], np.log10(x), y, front)
     figure.update_xaxes(

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import style
-from orchestrator.plots.scales import gap_below, is_number, scale_of, score_title, window
+from orchestrator.plots.scales import gap_below, is_finite_number, scale_of, score_title, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import lines, number, plain, shorten
 from orchestrator.results.records import Direction, sign_of
@@ -74,10 +74,10 @@ def _traces(x: Floats, labels: Sequence[str], spreads: dict[str, Spread], apart:
         if len(joined):
             traces.append(style.band(x[joined], (mean - std)[joined], (mean + std)[joined], name, color))
             look = {"mode": "lines+markers", "line_color": color}
-            traces.append(style.dots(x[joined], mean[joined], name, hover[joined], marker, **look))
+            traces.append(style.markers(x[joined], mean[joined], name, hover[joined], marker, **look))
         if len(single):
             bars = {"array": std[single], "color": style.faded(color, 0.5), "width": 5}
-            traces.append(style.dots(x[single], mean[single], name, hover[single], marker, error_y=bars))
+            traces.append(style.markers(x[single], mean[single], name, hover[single], marker, error_y=bars))
     return [trace.update(cliponaxis=True) for trace in traces]
 
 
@@ -97,7 +97,7 @@ def validation_curves(
 ) -> go.Figure:
     """A panel per parameter: training and validation scores, with the best value marked."""
     if not curves:
-        return style.nothing("Validation curves", "No parameter was varied.")
+        return style.empty_figure("Validation curves", "No parameter was varied.")
     scales = [scale_of(curve.name, curve.values, curve.log) for curve in curves]
     figure, cells = style.panels(
         "Validation curves", _BANDS, len(curves), gap=gap_below(scales), shared_yaxes="all"
@@ -107,13 +107,13 @@ def validation_curves(
         spreads = _spreads(curve.test, curve.train, len(scale.at))
         everything += spreads.values()
         labels = [f"{shorten(curve.name, 36)} = {text}" for text in scale.labels]
-        numeric = np.array([is_number(value) for value in curve.values])
+        numeric = np.array([is_finite_number(value) for value in curve.values])
         traces = _traces(scale.at, labels, spreads, ~numeric | (numeric.sum() == 1))
         mean = spreads["validation"].mean
         if not np.isnan(mean).all():
             best = int(np.nanargmax(sign_of(direction) * mean)) if curve.best is None else curve.best
             hover = lines([labels[best], f"validation {spreads['validation'].text(best)}"])
-            traces.append(style.dots([scale.at[best]], [mean[best]], "best", [hover], style.STAR))
+            traces.append(style.markers([scale.at[best]], [mean[best]], "best", [hover], style.STAR))
         figure.add_traces(traces, *cell.values())
         figure.update_xaxes(**scale.axis(), **cell)
     figure.update_yaxes(title_text=plain(score_title(metric, direction), 40), col=1)

@@ -59,7 +59,7 @@ def feature_scales(X: Any) -> go.Figure:
     """
     boxes = boxes_of(X)
     if all(np.isnan(box.sizes[0]) for box in boxes):
-        return style.nothing(TITLE, "No numeric column has a value other than zero.")
+        return style.empty_figure(TITLE, "No numeric column has a value other than zero.")
     shown = boxes if len(boxes) <= _MAX_BOXES else boxes[: _MAX_BOXES // 2] + boxes[-_MAX_BOXES // 2 :]
     note = "Quartiles and extremes of the absolute values, without zeros."
     note += style.sampled(len(shown), len(boxes), "columns, the largest and smallest")
@@ -79,7 +79,7 @@ def feature_scales(X: Any) -> go.Figure:
         lines([shown[row].name, f"median {number(mid)}", f"from {number(low)} to {number(high)}"])
         for row, (low, _, mid, _, high) in zip(y, five, strict=True)
     ]
-    figure.add_trace(style.dots(five[:, 2], y, "median", hover, {"color": style.BLUE, "size": 4}))
+    figure.add_trace(style.markers(five[:, 2], y, "median", hover, {"color": style.BLUE, "size": 4}))
     remarks = [_remark(box) for box in shown]
     look = {
         "xref": "paper",

@@ -11,7 +11,7 @@ from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain
-from orchestrator.plots.trials import Trials, score_markers, score_window
+from orchestrator.plots.trials import TrialArrays, score_markers, score_window
 from orchestrator.results.records import Rows, sign_of
 from searchers import GP, Choice, Dimension, Float, Space
 
@@ -31,7 +31,7 @@ class Surface(NamedTuple):
     improvement: Floats
 
 
-def _history(trials: Trials) -> Rows:
+def _history(trials: TrialArrays) -> Rows:
     """The candidates with the same parameters as the best; of many, a sample with the best.
 
     Pruned ones count with their estimates, or the places that the race rejected would look unexplored.
@@ -41,7 +41,7 @@ def _history(trials: Trials) -> Rows:
     return alike[style.sample(len(alike), _MAX_HISTORY, range(_MAX_HISTORY // 4))]
 
 
-def _ends(trials: Trials, scale: Scale, rows: Rows) -> tuple[float, float]:
+def _ends(trials: TrialArrays, scale: Scale, rows: Rows) -> tuple[float, float]:
     """The searched range, where it is known and finite, and every value that was tried."""
     axis = trials.about.axes.get(scale.name, {})
     stated = np.array([axis.get("low"), axis.get("high")], dtype=float)
@@ -49,7 +49,7 @@ def _ends(trials: Trials, scale: Scale, rows: Rows) -> tuple[float, float]:
     return float(ends.min()), float(ends.max())
 
 
-def surface_of(trials: Trials, scales: Sequence[Scale], rows: Rows) -> Surface:
+def surface_of(trials: TrialArrays, scales: Sequence[Scale], rows: Rows) -> Surface:
     """Fit the GP searcher's model anew, on axis coordinates, so that a stored result is enough."""
     modelled = [scale for scale in trials.varied if np.ptp(scale.at[rows]) > 0]
     space: dict[str, Dimension] = {
@@ -74,10 +74,10 @@ def surface_of(trials: Trials, scales: Sequence[Scale], rows: Rows) -> Surface:
     return Surface(rows, mesh, sign * mean, std, improvement)
 
 
-def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure:
+def draw(trials: TrialArrays, params: str | Sequence[str] | None = None) -> go.Figure:
     scales, rows = None if params is None else trials.named(params, 2), _history(trials)
     if trials.best is None or len(np.unique(score_window(trials).clip(trials.heights[rows]))) < 2:
-        return style.nothing(TITLE, "This needs at least two candidates whose scores differ.")
+        return style.empty_figure(TITLE, "This needs at least two candidates whose scores differ.")
     numeric = [scale for scale in trials.varied if scale.kind != "category" and np.ptp(scale.at[rows]) > 0]
     if unfit := [scale.name for scale in scales or () if scale.name not in [s.name for s in numeric]]:
         raise ValueError(
@@ -85,7 +85,7 @@ def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure
             f"Choose from {[scale.name for scale in numeric]}, or use slices()."
         )
     if not (scales := scales or importance.leading(trials, 2, among=numeric)):
-        return style.nothing(TITLE, "This needs a numeric parameter that varies.")
+        return style.empty_figure(TITLE, "This needs a numeric parameter that varies.")
     surface = surface_of(trials, scales, rows)
     note = f"Fitted after the search, to {len(rows):,} of its candidates."
     note += " Other parameters are held at the best's values." * (len(trials.varied) > len(scales))
@@ -94,7 +94,7 @@ def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure
     )
 
 
-def _line(trials: Trials, scale: Scale, surface: Surface, note: str) -> go.Figure:
+def _line(trials: TrialArrays, scale: Scale, surface: Surface, note: str) -> go.Figure:
     rows, (x,), mean, std, improvement = surface
     figure = style.canvas(TITLE, note, height=500)
     figure.set_subplots(2, 1, shared_xaxes=True, row_heights=[0.68, 0.32], vertical_spacing=0.05)
@@ -108,7 +108,7 @@ def _line(trials: Trials, scale: Scale, surface: Surface, note: str) -> go.Figur
     return figure.update_yaxes(title_text="expected<br>improvement", row=2, showticklabels=False, ticks="")
 
 
-def _maps(trials: Trials, scales: Sequence[Scale], surface: Surface, note: str) -> go.Figure:
+def _maps(trials: TrialArrays, scales: Sequence[Scale], surface: Surface, note: str) -> go.Figure:
     (x, y), rows = scales, surface.rows
     view = window(surface.mean.ravel(), trials.about.direction, reach=5)
     layers = {
@@ -135,7 +135,7 @@ def _maps(trials: Trials, scales: Sequence[Scale], surface: Surface, note: str) 
             | {"thickness": 10, "outlinewidth": 0, "nticks": 4, "tickangle": 0, "exponentformat": "e"},
             **cell,
         )
-        marks = style.dots(x.at[rows], y.at[rows], "tried", trials.hover(rows), tried)
+        marks = style.markers(x.at[rows], y.at[rows], "tried", trials.hover(rows), tried)
         figure.add_traces([marks, trials.star(x.at[rows[0]], y.at[rows[0]])], *cell.values())
     spans = [
         np.log10(at[[0, -1]]) if s.kind == "log" else at[[0, -1]]

@@ -4,21 +4,21 @@ import numpy as np
 import plotly.graph_objects as go
 
 from orchestrator.plots import style
-from orchestrator.plots.trials import NO_TRIALS, Trials, frame_scores, score_markers, score_window
+from orchestrator.plots.trials import NO_TRIALS, TrialArrays, frame_scores, score_markers, score_window
 from orchestrator.results.records import Rows
 
 TITLE = "Search history"
 
 
-def improvements(trials: Trials) -> Rows:
+def improvements(trials: TrialArrays) -> Rows:
     """The rows that beat all before them."""
     gains = np.where(np.isnan(trials.gains), -np.inf, trials.gains)
     return np.flatnonzero(gains > np.maximum.accumulate(np.r_[-np.inf, gains[:-1]]))
 
 
-def draw(trials: Trials) -> go.Figure:
+def draw(trials: TrialArrays) -> go.Figure:
     if not len(trials):
-        return style.nothing(TITLE, NO_TRIALS)
+        return style.empty_figure(TITLE, NO_TRIALS)
     steps, x = improvements(trials), trials.numbers.astype(float)
     rows = style.sample(len(trials), style.MAX_POINTS, np.r_[trials.ranked[:10], steps[-100:]])
     note = "A line that has long been flat suggests that more trials would gain little."

@@ -11,24 +11,24 @@ import plotly.graph_objects as go
 from orchestrator.plots import style
 from orchestrator.plots.scales import Scale
 from orchestrator.plots.text import lines
-from orchestrator.plots.trials import NO_PARAMETERS, Trials
+from orchestrator.plots.trials import NO_PARAMETERS, TrialArrays
 from orchestrator.results.records import Rows
 from orchestrator.results.versions import minor_release
 
 TITLE = "Parameter importance"
 _FEWEST, _MOST, _BARS, _FEW_LEVELS = 5, 2000, 30, 12
 #: Several plots of one search ask which parameters matter.
-_known: WeakKeyDictionary[Trials, dict[str, float]] = WeakKeyDictionary()
+_known: WeakKeyDictionary[TrialArrays, dict[str, float]] = WeakKeyDictionary()
 
 
-def shares(trials: Trials) -> dict[str, float]:
+def shares(trials: TrialArrays) -> dict[str, float]:
     """Each varied parameter's share, largest first; empty when the scores cannot tell."""
     if trials not in _known:
         _known[trials] = _shares(trials)
     return _known[trials]
 
 
-def _shares(trials: Trials) -> dict[str, float]:
+def _shares(trials: TrialArrays) -> dict[str, float]:
     """Pruned candidates count as worse than complete ones.
 
     A race removes just the poor ones, so leaving them out would hide the parameters that made them poor.
@@ -49,7 +49,7 @@ def _shares(trials: Trials) -> dict[str, float]:
     return {name: value / total for name, value in raw.items()} if total > 1e-12 else {}
 
 
-def _ped_anova(trials: Trials, rows: Rows, ranks: Rows, quantile: float) -> dict[str, float]:
+def _ped_anova(trials: TrialArrays, rows: Rows, ranks: Rows, quantile: float) -> dict[str, float]:
     """A few numbers are categories: smoothed like a range, whichever of them leads would take every share."""
     import optuna
     from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
@@ -80,7 +80,7 @@ def _ped_anova(trials: Trials, rows: Rows, ranks: Rows, quantile: float) -> dict
     return optuna.importance.get_param_importances(study, evaluator=evaluator, normalize=False)
 
 
-def leading(trials: Trials, count: int, among: list[Scale] | None = None) -> list[Scale]:
+def leading(trials: TrialArrays, count: int, among: list[Scale] | None = None) -> list[Scale]:
     """The varied parameters (or those `among` them) or, of more than `count`, the most important."""
     scales = trials.varied if among is None else among
     if len(scales) <= count:
@@ -89,11 +89,13 @@ def leading(trials: Trials, count: int, among: list[Scale] | None = None) -> lis
     return sorted(scales, key=lambda scale: -share.get(scale.name, 0))[:count]
 
 
-def draw(trials: Trials) -> go.Figure:
+def draw(trials: TrialArrays) -> go.Figure:
     if not trials.varied:
-        return style.nothing(TITLE, NO_PARAMETERS)
+        return style.empty_figure(TITLE, NO_PARAMETERS)
     if not (share := shares(trials)):
-        return style.nothing(TITLE, f"This needs at least {_FEWEST} scored candidates whose scores differ.")
+        return style.empty_figure(
+            TITLE, f"This needs at least {_FEWEST} scored candidates whose scores differ."
+        )
     names = list(share)[:_BARS]
     note = "How much each parameter sets the best candidates apart from the others tried (PED-ANOVA)."
     if len(share) < len(trials.varied) and minor_release("optuna") < (5, 0):

@@ -8,9 +8,9 @@ import numpy as np
 import plotly.graph_objects as go
 
 from orchestrator.plots import importance, slices, style
-from orchestrator.plots.scales import Scale, Window, window
+from orchestrator.plots.scales import Scale, ScoreRange, window
 from orchestrator.plots.text import column_format, plain, shorten
-from orchestrator.plots.trials import NO_PARAMETERS, STATUS_COLORS, STATUS_SYMBOLS, Trials
+from orchestrator.plots.trials import NO_PARAMETERS, STATUS_COLORS, STATUS_SYMBOLS, TrialArrays
 from orchestrator.results.records import Rows
 
 TITLE = "Score landscape"
@@ -27,7 +27,7 @@ class Landscape(NamedTuple):
     heatmap: bool
 
 
-def arrange(trials: Trials, scales: Sequence[Scale]) -> Landscape:
+def arrange(trials: TrialArrays, scales: Sequence[Scale]) -> Landscape:
     """The first two parameters are the axes, and the others split the candidates into panels."""
     x, y, *facets = scales
     groups = [_groups(scale) for scale in facets]
@@ -70,14 +70,14 @@ def best_in_cells(plan: Landscape, rows: Rows) -> Rows:
     return matrix
 
 
-def draw(trials: Trials, params: str | Sequence[str] | None = None) -> go.Figure:
+def draw(trials: TrialArrays, params: str | Sequence[str] | None = None) -> go.Figure:
     if params is None:
         scales = importance.leading(trials, 4 if len(trials.varied) <= 4 else 2)
         scales = sorted(scales, key=lambda scale: -min(len(scale.levels), 12)) if len(scales) > 2 else scales
     else:
         scales = trials.named(params, 4)
     if len(scales) < 2:
-        return slices.draw(trials, scales) if scales else style.nothing(TITLE, NO_PARAMETERS)
+        return slices.draw(trials, scales) if scales else style.empty_figure(TITLE, NO_PARAMETERS)
     plan, view = arrange(trials, scales), window(trials.scores, trials.about.direction, reach=5)
     shown = np.arange(len(trials)) if plan.heatmap else trials.shown(style.MAX_POINTS)
     note = "Darker is better."
@@ -125,7 +125,7 @@ def _cell_axis(scale: Scale) -> dict[str, Any]:
 
 
 def _heatmap(
-    figure: go.Figure, cell: dict[str, int], trials: Trials, plan: Landscape, rows: Rows, columns: int
+    figure: go.Figure, cell: dict[str, int], trials: TrialArrays, plan: Landscape, rows: Rows, columns: int
 ) -> None:
     matrix = best_in_cells(plan, rows)
     scores = np.where(matrix >= 0, trials.scores[matrix], np.nan)
@@ -156,13 +156,13 @@ def _heatmap(
         figure.add_trace(outline if small else trials.star(i, j), **cell)
 
 
-def _hovered(trials: Trials, plan: Landscape) -> list[Scale]:
+def _hovered(trials: TrialArrays, plan: Landscape) -> list[Scale]:
     """The axes' parameters, then the others unless the heatmap is so large that they would weigh it down."""
     others = [scale for scale in trials.varied if scale is not plan.x and scale is not plan.y]
     return [plan.x, plan.y] + ([] if plan.heatmap and len(trials) > style.MAX_POINTS else others)
 
 
-def _scatter(trials: Trials, plan: Landscape, view: Window, rows: Rows) -> list[go.Scatter]:
+def _scatter(trials: TrialArrays, plan: Landscape, view: ScoreRange, rows: Rows) -> list[go.Scatter]:
     x, y, size = plan.x.scattered(), plan.y.scattered(), 10 if len(rows) <= 200 else 6
     unscored = rows[np.isnan(trials.scores[rows])]
     scored = rows[~np.isnan(trials.scores[rows])][::-1]
@@ -170,7 +170,7 @@ def _scatter(trials: Trials, plan: Landscape, view: Window, rows: Rows) -> list[
     marker["line"] = {"color": style.GREY, "width": 0.5}
     traces = [
         *_unscored(trials, unscored, x[unscored], y[unscored], size - 2),
-        style.dots(
+        style.markers(
             x[scored],
             y[scored],
             "complete",
@@ -182,10 +182,10 @@ def _scatter(trials: Trials, plan: Landscape, view: Window, rows: Rows) -> list[
     return [*traces, trials.star(x[trials.best], y[trials.best])] if trials.best in rows else traces
 
 
-def _unscored(trials: Trials, rows: Rows, x: Any, y: Any, size: int) -> list[go.Scatter]:
+def _unscored(trials: TrialArrays, rows: Rows, x: Any, y: Any, size: int) -> list[go.Scatter]:
     traces = []
     for status, color in STATUS_COLORS.items():
         if (own := trials.status[rows] == status).any():
             marker = {"color": color, "size": size, "symbol": STATUS_SYMBOLS[status]}
-            traces.append(style.dots(x[own], y[own], status, trials.hover(rows[own]), marker))
+            traces.append(style.markers(x[own], y[own], status, trials.hover(rows[own]), marker))
     return traces

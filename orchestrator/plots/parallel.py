@@ -13,7 +13,7 @@ from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, scale_of, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain, two_lines
-from orchestrator.plots.trials import NO_PARAMETERS, NO_SCORES, Trials, score_window
+from orchestrator.plots.trials import NO_PARAMETERS, NO_SCORES, TrialArrays, score_window
 from orchestrator.results.records import Rows
 
 TITLE = "Parallel coordinates"
@@ -28,7 +28,7 @@ class Lines(NamedTuple):
     heights: Floats
 
 
-def lines_of(trials: Trials) -> Lines:
+def lines_of(trials: TrialArrays) -> Lines:
     scored = trials.ranked[~np.isnan(trials.scores[trials.ranked])]
     rows = scored[style.sample(len(scored), _MAX_LINES, range(10))][::-1]
     scales = importance.leading(trials, _MAX_AXES)
@@ -37,9 +37,9 @@ def lines_of(trials: Trials) -> Lines:
     return Lines([*scales, score], rows, heights)
 
 
-def draw(trials: Trials) -> go.Figure:
+def draw(trials: TrialArrays) -> go.Figure:
     if not trials.varied or np.isnan(trials.scores).all():
-        return style.nothing(TITLE, NO_SCORES if trials.varied else NO_PARAMETERS)
+        return style.empty_figure(TITLE, NO_SCORES if trials.varied else NO_PARAMETERS)
     axes, rows, heights = lines_of(trials)
     note = "A line per complete candidate; darker is better."
     note += style.sampled(len(rows), int((~np.isnan(trials.scores)).sum()), "candidates")
@@ -57,7 +57,7 @@ def draw(trials: Trials) -> go.Figure:
             figure.add_trace(trace.update(showlegend=False, opacity=0.8 if len(rows) < 100 else 0.5))
     figure.add_trace(style.line(x[-1], heights[-1], "best", style.ORANGE, width=3).update(showlegend=True))
     ends = {"size": 5, "color": style.faded(style.INK, 0.4)}
-    figure.add_trace(style.dots(x[:, -1], heights[:, -1], "", trials.hover(rows), ends, showlegend=False))
+    figure.add_trace(style.markers(x[:, -1], heights[:, -1], "", trials.hover(rows), ends, showlegend=False))
     return _label(figure, axes)
 
 

@@ -36,7 +36,7 @@ def observed_vs_predicted(
     x, y = x.astype(float), y.astype(float)
     known = np.isfinite(x) & np.isfinite(y)
     if not known.any():
-        return style.nothing(TITLE, "No row has both an observed and a predicted value.")
+        return style.empty_figure(TITLE, "No row has both an observed and a predicted value.")
     x, y, names = x[known], y[known], names[known]
     rows = rows_to_draw(x, y)
     note = f"MAE {number(np.abs(x - y).mean())}, RMSE {number(np.sqrt(np.mean((x - y) ** 2)))}."
@@ -52,7 +52,7 @@ def observed_vs_predicted(
         for i in rows
     ]
     marker = {"color": style.faded(style.BLUE, 0.5), "size": 7 if len(rows) <= 300 else 4}
-    figure.add_trace(style.dots(x[rows], y[rows], "rows", hover, marker))
+    figure.add_trace(style.markers(x[rows], y[rows], "rows", hover, marker))
     figure.add_trace(style.line(span, span, "perfect", style.MUTED, dash="dash", width=1))
     edges = np.linspace(span[0], span[1], int(np.clip(np.sqrt(len(x)), 10, 40)) + 1)
     middles = (edges[1:] + edges[:-1]) / 2

@@ -7,25 +7,25 @@ from orchestrator.plots import style
 from orchestrator.plots.scales import window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import plain
-from orchestrator.plots.trials import NO_SCORES, STATUS_COLORS, STATUS_SYMBOLS, Trials
+from orchestrator.plots.trials import NO_SCORES, STATUS_COLORS, STATUS_SYMBOLS, TrialArrays
 from orchestrator.results.records import Rows
 
 TITLE = "The race"
 _MAX_LINES, _MAX_FOLDS = 200, 60
 
 
-def running_means(trials: Trials, rows: Rows) -> Floats:
+def running_means(trials: TrialArrays, rows: Rows) -> Floats:
     """Each candidate's mean over the race's first k folds; NaN from the first fold that has no score."""
     fold_scores = trials.fold_scores[rows][:, list(trials.about.race_order) or slice(None)]
     with np.errstate(invalid="ignore"):
         return np.cumsum(fold_scores, axis=1) / np.arange(1, fold_scores.shape[1] + 1)
 
 
-def draw(trials: Trials) -> go.Figure:
+def draw(trials: TrialArrays) -> go.Figure:
     rows = trials.shown(_MAX_LINES)
     means = running_means(trials, rows)
     if not np.isfinite(means).any():
-        return style.nothing(TITLE, NO_SCORES)
+        return style.empty_figure(TITLE, NO_SCORES)
     pruned = trials.status == "pruned"
     skipped = np.isnan(trials.fold_scores[pruned]).sum()
     note = (
@@ -45,7 +45,7 @@ def draw(trials: Trials) -> go.Figure:
         )
         marker = {"color": color, "size": 6, "symbol": STATUS_SYMBOLS[status]}
         figure.add_trace(
-            style.dots(ran[own], means[own, ran[own] - 1], status, trials.hover(rows[own]), marker)
+            style.markers(ran[own], means[own, ran[own] - 1], status, trials.hover(rows[own]), marker)
         )
     view = window(means.ravel(), trials.about.direction)
     for best in np.flatnonzero(rows == trials.best):

@@ -114,7 +114,7 @@ def _markers(
     for code, value in enumerate(classes):
         if (own := truth == value).any():
             marker = {"color": style.SERIES[code], "symbol": _SYMBOLS[code % len(_SYMBOLS)], "size": size}
-            traces.append(style.dots(x[own], y[own], plain(readable(value), 24), hover[own], marker))
+            traces.append(style.markers(x[own], y[own], plain(readable(value), 24), hover[own], marker))
     wrong, ring = guess != truth, {"symbol": "circle-open", "size": 2 * size + 1, "color": style.INK}
-    errors = style.dots(x[wrong], y[wrong], "misclassified", hover[wrong], ring, legendrank=2000)
+    errors = style.markers(x[wrong], y[wrong], "misclassified", hover[wrong], ring, legendrank=2000)
     return [*traces, errors] if wrong.any() else traces

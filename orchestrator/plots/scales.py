@@ -88,7 +88,7 @@ def gap_below(scales: Sequence[Scale]) -> int:
 
 def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale:
     """Place values. With `log=None`, numbers that spread more evenly on a log axis get one."""
-    numeric = np.array([is_number(value) for value in values], dtype=bool)
+    numeric = np.array([is_finite_number(value) for value in values], dtype=bool)
     at = np.array([float(value) if known else np.nan for value, known in zip(values, numeric, strict=True)])
     distinct = np.unique(at[numeric])
     if len(distinct) <= _FEW and (not numeric.all() or _has_twins(values)):
@@ -112,7 +112,7 @@ def scale_of(name: str, values: Sequence[Any], log: bool | None = None) -> Scale
     return Scale(name, "log" if log else "linear", at, labels, slots, integer)
 
 
-def is_number(value: Any) -> bool:
+def is_finite_number(value: Any) -> bool:
     """Whether a value has a place on a numeric axis, as NaN, infinity and booleans do not."""
     if isinstance(value, int):
         return not isinstance(value, bool) and abs(value) < 2**1000
@@ -129,7 +129,9 @@ def _categories(name: str, values: Sequence[Any]) -> tuple[Floats, list[str]]:
     distinct = {id(value): value for value in values}
     keys = {key: (isinstance(v, str), "" if v is ABSENT else label(v)) for key, v in distinct.items()}
     first = {keys[key]: value for key, value in distinct.items()}
-    ranked = sorted(first, key=lambda k: (0, first[k]) if is_number(first[k]) else (1, first[k] is ABSENT))
+    ranked = sorted(
+        first, key=lambda k: (0, first[k]) if is_finite_number(first[k]) else (1, first[k] is ABSENT)
+    )
     texts = {key: "(not set)" if v is ABSENT else hide(name, readable(v)) for key, v in first.items()}
     texts |= {(True, text): repr(text) for is_text, text in first if is_text and (False, text) in first}
     place = {key: position for position, key in enumerate(ranked)}
@@ -160,7 +162,7 @@ def _round_numbers(low: float, high: float, log: bool) -> Floats:
     return np.asarray(np.arange(np.ceil(low / step - 0.1), np.floor(high / step + 0.1) + 1) * step + 0.0)
 
 
-class Window(NamedTuple):
+class ScoreRange(NamedTuple):
     """The range of scores to show. Scores past its worse end are drawn at that end."""
 
     low: float
@@ -176,7 +178,7 @@ class Window(NamedTuple):
     def margin(self) -> float:
         return 0.06 * ((self.high - self.low) or abs(self.high) or 1.0)
 
-    def including(self, score: float) -> "Window":
+    def including(self, score: float) -> "ScoreRange":
         return self._replace(low=min(self.low, score), high=max(self.high, score))
 
     @property
@@ -199,7 +201,7 @@ class Window(NamedTuple):
         return {"cmin": low, "cmax": self.high, "colorscale": SHADES[:: self.sign], "colorbar": bar}
 
 
-def window(scores: Floats, direction: Direction, reach: float = 25, noise: float = 0) -> Window:
+def window(scores: Floats, direction: Direction, reach: float = 25, noise: float = 0) -> ScoreRange:
     """The scores' range, without those `reach` times further below the median than the best is above it.
 
     A lead of less than `noise` counts as that much, so that a near tie at the top does not hide the rest.
@@ -207,11 +209,11 @@ def window(scores: Floats, direction: Direction, reach: float = 25, noise: float
     sign = sign_of(direction)
     gains = np.unique(sign * scores[np.isfinite(scores)])
     if not len(gains):
-        return Window(0.0, 1.0, sign, False)
+        return ScoreRange(0.0, 1.0, sign, False)
     middle = np.median(gains)
     inside = gains[gains >= middle - reach * np.fmax(gains[-1] - middle, noise)]
     low, high = sorted([float(sign * inside[0]), float(sign * inside[-1])])
-    return Window(low, high, sign, len(inside) < len(gains) or bool(np.isinf(scores).any()))
+    return ScoreRange(low, high, sign, len(inside) < len(gains) or bool(np.isinf(scores).any()))
 
 
 def score_title(metric: str, direction: Direction) -> str:

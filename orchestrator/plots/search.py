@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, slices, timeline
-from orchestrator.plots.trials import Trials
+from orchestrator.plots.trials import TrialArrays
 from orchestrator.results.tables import SearchTables
 
 
@@ -14,7 +14,7 @@ class SearchPlots:
 
     def __init__(self, result: SearchTables) -> None:
         self._folds = result.folds
-        self._trials = Trials.of(result)
+        self._trials = TrialArrays.of(result)
 
     def __repr__(self) -> str:
         return "Call one of: " + ", ".join(f"{name}()" for name in vars(SearchPlots) if name[0] != "_")

@@ -6,20 +6,20 @@ import plotly.graph_objects as go
 
 from orchestrator.plots import importance, style
 from orchestrator.plots.scales import Scale, gap_below
-from orchestrator.plots.trials import NO_PARAMETERS, Trials, frame_scores, score_markers
+from orchestrator.plots.trials import NO_PARAMETERS, TrialArrays, frame_scores, score_markers
 
 TITLE = "Score against each parameter"
 MAX_PANELS = 12
 _ALL_POINTS = 6000
 
 
-def draw(trials: Trials, scales: Sequence[Scale] | None = None) -> go.Figure:
+def draw(trials: TrialArrays, scales: Sequence[Scale] | None = None) -> go.Figure:
     note = "The other parameters vary too, so read the best scores at each value."
     if scales is None:
         scales = importance.leading(trials, MAX_PANELS)
         note += style.sampled(len(scales), len(trials.varied), "parameters, the most important")
     if not scales:
-        return style.nothing(TITLE, NO_PARAMETERS)
+        return style.empty_figure(TITLE, NO_PARAMETERS)
     rows = trials.shown(min(style.MAX_POINTS, _ALL_POINTS // len(scales)))
     note = note * (len(trials.varied) > 1) + style.sampled(len(rows), len(trials), "trials")
     figure, cells = style.panels(TITLE, note, len(scales), gap=gap_below(scales), shared_yaxes="all")

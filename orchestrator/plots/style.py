@@ -104,7 +104,7 @@ def canvas(title: str, note: str = "", *, height: int = 400, min_width: int = 0)
     )
 
 
-def nothing(title: str, reason: str) -> go.Figure:
+def empty_figure(title: str, reason: str) -> go.Figure:
     """What a plot returns when there is nothing to draw. It has no traces, and a report leaves it out."""
     figure = canvas(title, reason, height=90)
     return figure.update_layout(xaxis_visible=False, yaxis_visible=False)
@@ -154,7 +154,9 @@ def listing(title: str, note: str, names: Sequence[str], *, pitch: int = 26) -> 
     )
 
 
-def dots(x: Any, y: Any, name: str, hover: Sequence[str], marker: dict[str, Any], **more: Any) -> go.Scatter:
+def markers(
+    x: Any, y: Any, name: str, hover: Sequence[str], marker: dict[str, Any], **more: Any
+) -> go.Scatter:
     """Markers with their own hover text. The name and the hover text are already escaped."""
     options = {"mode": "markers", "hoverinfo": "text", "legendgroup": name, "cliponaxis": False} | more
     return go.Scatter(x=x, y=y, name=name, hovertext=list(hover), marker=marker, **options)

@@ -16,7 +16,7 @@ from orchestrator.results.parameters import readable
 _MAX_VERTICES = 300
 
 
-class Task(NamedTuple):
+class OneVsRest(NamedTuple):
     """One class against the rest."""
 
     name: str
@@ -24,7 +24,9 @@ class Task(NamedTuple):
     scores: Floats
 
 
-def tasks_of(observed: ArrayLike, scores: ArrayLike, classes: Sequence[Any], positive: Any) -> list[Task]:
+def tasks_of(
+    observed: ArrayLike, scores: ArrayLike, classes: Sequence[Any], positive: Any
+) -> list[OneVsRest]:
     """The classes that can be scored, which have rows both in and outside them; the commonest first."""
     (truth,), matrix, known = inputs.columns(observed=observed), np.asarray(scores, float), list(classes)
     if matrix.ndim == 1 and len(known) == 2:
@@ -37,7 +39,7 @@ def tasks_of(observed: ArrayLike, scores: ArrayLike, classes: Sequence[Any], pos
     if positive is not None and positive not in known:
         raise ValueError(f"positive is {positive!r}, which is not one of the classes {known}.")
     wanted = [positive] if positive is not None else known[1:] if len(known) == 2 else known
-    tasks = [Task(readable(value), truth == value, matrix[:, known.index(value)]) for value in wanted]
+    tasks = [OneVsRest(readable(value), truth == value, matrix[:, known.index(value)]) for value in wanted]
     return sorted((t for t in tasks if 0 < t.truth.sum() < len(truth)), key=lambda task: -task.truth.sum())
 
 
@@ -52,10 +54,10 @@ def _curve(name: str, x: Floats, y: Floats, cuts: Floats, color: str, axes: tupl
         lines([name, f"{axes[0]} {x[i]:.3f}", f"{axes[1]} {y[i]:.3f}", f"threshold {number(cuts[i])}"])
         for i in keep
     ]
-    return style.dots(x[keep], y[keep], plain(name), hover, {}, mode="lines", line_color=color)
+    return style.markers(x[keep], y[keep], plain(name), hover, {}, mode="lines", line_color=color)
 
 
-def _square(title: str, tasks: Sequence[Task], axes: tuple[str, str]) -> go.Figure:
+def _square(title: str, tasks: Sequence[OneVsRest], axes: tuple[str, str]) -> go.Figure:
     shown = min(len(tasks), len(style.SERIES))
     note = "The dashed line is chance." if len(tasks) == 1 else "Each class against the rest."
     figure = style.canvas(title, note + style.sampled(shown, len(tasks), "classes"), height=450 + 10 * shown)
@@ -74,7 +76,7 @@ def roc_curves(
     Of two classes the second is positive, unless `positive` names the other.
     """
     if not (tasks := tasks_of(observed, scores, classes, positive)):
-        return style.nothing("ROC", "This needs rows both in and outside a class.")
+        return style.empty_figure("ROC", "This needs rows both in and outside a class.")
     axes = "false positive rate", "true positive rate"
     figure = _square("ROC", tasks, axes)
     for task, color in zip(tasks, style.SERIES, strict=False):
@@ -90,7 +92,7 @@ def precision_recall_curves(
 ) -> go.Figure:
     """Precision against recall, with the average precision. The arguments are those of `roc_curves`."""
     if not (tasks := tasks_of(observed, scores, classes, positive)):
-        return style.nothing("Precision and recall", "This needs rows both in and outside a class.")
+        return style.empty_figure("Precision and recall", "This needs rows both in and outside a class.")
     axes = "recall", "precision"
     figure = _square("Precision and recall", tasks, axes)
     for task, color in zip(tasks, style.SERIES, strict=False):

@@ -61,7 +61,7 @@ def _bars(fits: dict[str, np.ndarray], own: np.ndarray, join: float) -> list[tup
 def draw(folds: pa.Table) -> go.Figure:
     workers, fits, paused = timeline_of(folds)
     if not workers:
-        return style.nothing(TITLE, "No fit has been timed.")
+        return style.empty_figure(TITLE, "No fit has been timed.")
     shown, joined = workers[:_MAX_LANES], len(fits["lane"]) > _MAX_BARS
     note = "Neighbouring fits are joined into one bar." if joined else "A bar per fit; gaps are idle time."
     note += f" Pauses of {paused:,.0f} s in all are left out." if paused else ""

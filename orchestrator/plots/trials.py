@@ -10,7 +10,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from orchestrator.plots import style
-from orchestrator.plots.scales import ABSENT, Scale, Window, scale_of, score_title, window
+from orchestrator.plots.scales import ABSENT, Scale, ScoreRange, scale_of, score_title, window
 from orchestrator.plots.style import Floats
 from orchestrator.plots.text import number, plain, shorten
 from orchestrator.results.records import Rows, SearchMetadata, sign_of
@@ -24,7 +24,7 @@ STATUS_SYMBOLS = {"complete": "circle", "pruned": "circle-open", "failed": "x", 
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class TrialArrays:
     """A row per candidate that ended."""
 
     about: SearchMetadata
@@ -38,7 +38,7 @@ class Trials:
     best: int | None
 
     @classmethod
-    def of(cls, result: SearchTables) -> "Trials":
+    def of(cls, result: SearchTables) -> "TrialArrays":
         numbers, status = (result.trials[name].to_numpy() for name in ("trial", "status"))
         return cls(
             result.about, numbers, status, result.scores, result.fold_scores, result.params, result.best_index
@@ -128,10 +128,10 @@ class Trials:
     def star(self, x: Any, y: Any) -> go.Scatter:
         """The marker of the chosen candidate."""
         assert self.best is not None
-        return style.dots([x], [y], "best", self.hover([self.best]), style.STAR, legendrank=2000)
+        return style.markers([x], [y], "best", self.hover([self.best]), style.STAR, legendrank=2000)
 
 
-def score_window(trials: Trials) -> Window:
+def score_window(trials: TrialArrays) -> ScoreRange:
     """The range of a score axis, which always holds the chosen candidate."""
     if trials.best is None or not np.isfinite(chosen := float(trials.scores[trials.best])):
         return window(trials.heights, trials.about.direction)
@@ -140,7 +140,7 @@ def score_window(trials: Trials) -> Window:
 
 
 def score_markers(
-    trials: Trials, x: Floats, rows: Rows, scales: Sequence[Scale] | None = None
+    trials: TrialArrays, x: Floats, rows: Rows, scales: Sequence[Scale] | None = None
 ) -> list[go.Scatter]:
     """Candidates by score. Outliers line the worse edge, and those without a score lie beyond them."""
     view, size = score_window(trials), 7 if len(rows) <= 300 else 4
@@ -160,14 +160,16 @@ def score_markers(
         ),
     ]
     traces = [
-        style.dots(x[own], y[own], name, trials.hover(own, scales), {"color": c, "symbol": s, "size": size})
+        style.markers(
+            x[own], y[own], name, trials.hover(own, scales), {"color": c, "symbol": s, "size": size}
+        )
         for name, members, c, s in groups
         if len(own := rows[members[rows]])
     ]
     return traces if trials.best is None else [*traces, trials.star(x[trials.best], y[trials.best])]
 
 
-def frame_scores(figure: go.Figure, trials: Trials, cells: Sequence[dict[str, int]]) -> None:
+def frame_scores(figure: go.Figure, trials: TrialArrays, cells: Sequence[dict[str, int]]) -> None:
     """Set the axis of `score_markers`, and shade the strip of unscored candidates, which is no part of it."""
     view, unscored = score_window(trials), np.isnan(trials.heights)
     edge = view.worst - view.sign * view.margin * np.array([1.5, 2.9])

@@ -15,7 +15,7 @@ from orchestrator.results.records import Rows
 _TOP = 20
 
 
-class Weights(NamedTuple):
+class TopFeatures(NamedTuple):
     #: The largest features' positions, and their figures in that order.
     features: Rows
     mean: Floats
@@ -24,12 +24,12 @@ class Weights(NamedTuple):
     kept: Rows
 
 
-def largest(per_fold: Floats, overall: Floats) -> Weights:
+def largest(per_fold: Floats, overall: Floats) -> TopFeatures:
     """A feature that a fold dropped had no effect there, so it counts as zero."""
     filled = np.nan_to_num(per_fold)
     size = np.fmax(np.abs(filled).mean(axis=0), np.abs(overall))
     top = np.argsort(-size, kind="stable")[:_TOP]
-    return Weights(
+    return TopFeatures(
         top, filled[:, top].mean(axis=0), filled[:, top].std(axis=0), (~np.isnan(per_fold[:, top])).sum(0)
     )
 
@@ -76,6 +76,6 @@ def coefficients(
             "color": style.ORANGE,
             "line": {"color": "white", "width": 1},
         }
-        figure.add_trace(style.dots(whole[top], y, "all-data model", hover, marker))
+        figure.add_trace(style.markers(whole[top], y, "all-data model", hover, marker))
     figure.update_xaxes(title_text=plain(kind), zeroline=True, zerolinecolor=style.GREY)
     return figure.update_yaxes(showgrid=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from orchestrator.plots import gp, history, importance, landscape, parallel, race, timeline
-from orchestrator.plots.trials import Trials, score_window
+from orchestrator.plots.trials import TrialArrays, score_window
 from orchestrator.results.versions import minor_release
 from tests.plots.cases import SEARCH_PLOTS, awkward, bowl, grid, result_of
 
@@ -43,14 +43,14 @@ def test_every_plot_marks_the_trial_that_the_result_names(about, trial):
     for name in ("history", "landscape", "slices", "race", "gp"):
         stars = [t for t in getattr(result.plot, name)().data if t.name == "best" and t.hovertext]
         assert {star.hovertext[0].partition(":")[0] for star in stars} == {f"trial {trial}"}, name
-    assert parallel.lines_of(Trials.of(result)).rows[-1] == trial
+    assert parallel.lines_of(TrialArrays.of(result)).rows[-1] == trial
 
 
 def test_the_best_so_far_follows_the_direction_and_ignores_unfinished_trials():
     status = ["failed", "complete", "pruned", "complete", "complete", "complete"]
     for direction, steps in [("maximize", [1, 3]), ("minimize", [1, 5])]:
         result = result_of(grid(a=range(6)), [9, 2, 9, 3, 3, 1], status, direction=direction)
-        assert history.improvements(Trials.of(result)).tolist() == steps
+        assert history.improvements(TrialArrays.of(result)).tolist() == steps
 
 
 def test_a_grid_is_a_heatmap_with_each_score_in_its_cell():
@@ -69,7 +69,7 @@ def test_a_cell_shows_the_best_over_the_parameters_left_out():
 
 
 def test_panels_hold_each_trial_once():
-    trials = Trials.of(bowl(100, "abcd"))
+    trials = TrialArrays.of(bowl(100, "abcd"))
     plan = landscape.arrange(trials, trials.varied)
     assert (len(plan.panels), plan.heatmap, plan.x.kind) == (9, False, "log")
     assert sorted(np.concatenate([rows for _, rows in plan.panels])) == list(range(100))
@@ -88,7 +88,7 @@ def test_importance_finds_the_parameter_that_matters(direction, capfd):
     params = [{"noise": rng.random(), "depth": [2, 5, None][i % 3]} for i in range(90)]
     scores = [(p["depth"] is None) + rng.normal(0, 0.1) for p in params]
     scores = scores if direction == "maximize" else -np.array(scores)
-    share = importance.shares(Trials.of(result_of(params, scores, direction=direction)))
+    share = importance.shares(TrialArrays.of(result_of(params, scores, direction=direction)))
     assert share["depth"] > 0.8
     assert sum(share.values()) == pytest.approx(1)
     assert capfd.readouterr().err == ""
@@ -98,13 +98,13 @@ def test_importance_counts_what_the_race_removed():
     rng = np.random.default_rng(0)
     params = [{"noise": rng.random(), "kernel": "abc"[i % 3]} for i in range(90)]
     status = ["complete" if p["kernel"] == "a" else "pruned" for p in params]
-    assert importance.shares(Trials.of(result_of(params, rng.random(90), status)))["kernel"] > 0.8
+    assert importance.shares(TrialArrays.of(result_of(params, rng.random(90), status)))["kernel"] > 0.8
 
 
 def test_importance_rates_a_conditional_parameter_or_says_that_it_cannot():
     rng = np.random.default_rng(0)
     params = [{"noise": rng.random()} | ({"degree": rng.random()} if i % 2 else {}) for i in range(90)]
-    trials = Trials.of(result_of(params, [p.get("degree", 0.5) + rng.normal(0, 0.01) for p in params]))
+    trials = TrialArrays.of(result_of(params, [p.get("degree", 0.5) + rng.normal(0, 0.01) for p in params]))
     if minor_release("optuna") >= (5, 0):
         assert importance.shares(trials)["degree"] > 0.8
     else:
@@ -114,31 +114,31 @@ def test_importance_rates_a_conditional_parameter_or_says_that_it_cannot():
 def test_two_numbers_are_as_important_as_two_names_with_the_same_effect():
     params = grid(number=[0.5, 1.0], name=["a", "b"], other=range(15))
     scores = [(p["number"] == 1) + (p["name"] == "b") + p["other"] * 7 % 15 / 100 for p in params]
-    share = importance.shares(Trials.of(result_of(params, scores)))
+    share = importance.shares(TrialArrays.of(result_of(params, scores)))
     assert share["number"] == pytest.approx(share["name"])
 
 
 def test_a_candidate_pruned_on_an_easy_fold_is_drawn_below_the_winner():
-    trials = Trials.of(result_of([{}, {}], [0.7, 0], ["complete", "pruned"]))
+    trials = TrialArrays.of(result_of([{}, {}], [0.7, 0], ["complete", "pruned"]))
     trials = replace(trials, fold_scores=np.array([[0.9, 0.6, 0.6], [0.8, np.nan, np.nan]]))
     assert trials.heights == pytest.approx([0.7, 0.6])
 
 
 def test_a_near_tie_at_the_top_leaves_the_others_on_the_scale():
     result = result_of(grid(a=[1, 2, 3]), [0.5, 0.5, 0.4])
-    trials = replace(Trials.of(result), scores=np.array([0.5, 0.4999, 0.4]), fold_scores=np.eye(3) / 10)
+    trials = replace(TrialArrays.of(result), scores=np.array([0.5, 0.4999, 0.4]), fold_scores=np.eye(3) / 10)
     assert not score_window(trials).cut
 
 
 def test_a_whole_float_is_not_shown_as_a_count():
-    assert Trials.of(result_of(grid(share=[0.5, 1.0]), [1, 2])).scales["share"].labels == ["0.5", "1.0"]
+    assert TrialArrays.of(result_of(grid(share=[0.5, 1.0]), [1, 2])).scales["share"].labels == ["0.5", "1.0"]
 
 
 def test_the_race_reads_folds_in_its_own_order():
     result = result_of([{}, {}], [1, 0], ["complete", "pruned"], noise=1, race_order=[2, 0, 1])
     first, second = result.fold_scores
     expected = [[first[2], first[[2, 0]].mean(), first.mean()], [second[2], second[[2, 0]].mean(), np.nan]]
-    np.testing.assert_allclose(race.running_means(Trials.of(result), np.arange(2)), expected)
+    np.testing.assert_allclose(race.running_means(TrialArrays.of(result), np.arange(2)), expected)
 
 
 def test_the_timeline_cuts_out_the_pause_before_a_resume():
@@ -157,7 +157,7 @@ def test_the_timeline_cuts_out_the_pause_before_a_resume():
 @pytest.mark.parametrize(("direction", "pick"), [("maximize", np.argmax), ("minimize", np.argmin)])
 def test_the_gp_finds_the_bowl_in_the_scores_own_units(direction, pick):
     result = bowl(25, ["C"], direction=direction)
-    trials = Trials.of(result)
+    trials = TrialArrays.of(result)
     surface = gp.surface_of(trials, trials.varied, np.flatnonzero(trials.status == "complete"))
     assert surface.mesh[0][[0, -1]] == pytest.approx([1e-3, 100])
     assert np.log10(surface.mesh[0][pick(surface.mean)]) == pytest.approx(-0.5, abs=0.3)

@@ -11,7 +11,7 @@ from orchestrator.plots import gp, history, importance, landscape, parallel, rac
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.scales import score_title
 from orchestrator.plots.text import number, shorten
-from orchestrator.plots.trials import NO_SCORES, Trials
+from orchestrator.plots.trials import NO_SCORES, TrialArrays
 from orchestrator.results.parameters import by_name, label, native_type, readable
 from orchestrator.results.redaction import hide
 from orchestrator.results.summary import sentences
@@ -32,7 +32,7 @@ def search_sections(
 
     `facts`, such as a hold-out score, are headlines beside the winner's score.
     """
-    trials = Trials.of(result)
+    trials = TrialArrays.of(result)
     return [
         Section("Winner", _winner(result, facts or {})),
         Section("Findings", findings),
@@ -64,7 +64,7 @@ def _winner(result: SearchTables, facts: Mapping[str, Any]) -> list[Block]:
     ]
 
 
-def _pictures(result: SearchTables, trials: Trials) -> list[Block]:
+def _pictures(result: SearchTables, trials: TrialArrays) -> list[Block]:
     """The plots that say something about this search."""
     varied = len(trials.varied)
     wanted = {
