@@ -1,14 +1,19 @@
-"""Plotly figures of searches, models and data. `orchestrator.plots.report` puts them on a page."""
+"""Plotly figures of searches, models and data. `orchestrator.plots.report` puts them on a page.
+
+Most plots take two steps: a pure function computes a small record of what to show, and a thin one draws it.
+The plots of a search are listed in `search`. The others take plain arrays, and are exported here.
+"""
 
 from orchestrator.plots.comparison import Entry, before_after, leaderboard, score_against_time
-from orchestrator.plots.confusion import confusion_matrix
 from orchestrator.plots.curves import Curve, learning_curve, validation_curves
-from orchestrator.plots.features import feature_scales
-from orchestrator.plots.predictions import observed_vs_predicted
-from orchestrator.plots.regions import decision_regions
+from orchestrator.plots.features import coefficients, decision_regions, feature_scales
+from orchestrator.plots.predictions import (
+    confusion_matrix,
+    observed_vs_predicted,
+    precision_recall_curves,
+    roc_curves,
+)
 from orchestrator.plots.search import SearchPlots
-from orchestrator.plots.thresholds import precision_recall_curves, roc_curves
-from orchestrator.plots.weights import coefficients
 
 __all__ = [
     "Curve",

@@ -8,10 +8,13 @@ import plotly.graph_objects as go
 from numpy.typing import ArrayLike
 
 from orchestrator.plots import style
-from orchestrator.plots.scales import gap_below, is_finite_number, scale_of, score_title, window
-from orchestrator.plots.style import Floats
-from orchestrator.plots.text import lines, number, plain, shorten
+from orchestrator.plots.arrays import Floats
+from orchestrator.plots.scales import gap_below, is_finite_number, scale_of, score_range
+from orchestrator.plots.text import lines, number, plain, score_title, shorten
 from orchestrator.results.records import Direction, sign_of
+
+_COLORS = {"training": style.GREEN, "validation": style.BLUE}
+_NOTE = "Means over the folds, with one standard deviation either side."
 
 
 class Curve(NamedTuple):
@@ -29,46 +32,44 @@ class Curve(NamedTuple):
     log: bool | None = None
 
 
-class Spread(NamedTuple):
-    """Means and standard deviations over folds. As in a search, one failed fold makes both NaN."""
+class MeanAndStd(NamedTuple):
+    """Each point's mean and standard deviation over folds. As in a search, one failed fold makes both NaN."""
 
     mean: Floats
     std: Floats
-
-    @classmethod
-    def of(cls, scores: ArrayLike, count: int) -> "Spread":
-        matrix = np.asarray(scores, dtype=float)
-        if matrix.ndim != 2 or len(matrix) != count or not matrix.size:
-            raise ValueError(
-                f"Scores need a row for each of {count} points and a column per fold, not {matrix.shape}."
-            )
-        matrix = np.where(np.isfinite(matrix), matrix, np.nan)
-        return cls(matrix.mean(axis=1), matrix.std(axis=1))
 
     def text(self, row: int) -> str:
         return f"{number(self.mean[row])} ± {number(self.std[row], 2)}"
 
 
-_COLORS = {"training": style.GREEN, "validation": style.BLUE}
-_BANDS = "Means over the folds, with one standard deviation either side."
+def _summarize(test: ArrayLike, train: ArrayLike | None, n_points: int) -> dict[str, MeanAndStd]:
+    """The validation scores and any training scores, by their name in the legend."""
+    series = {}
+    for name, scores in [("training", train), ("validation", test)]:
+        if scores is None:
+            continue
+        matrix = np.asarray(scores, dtype=float)
+        if matrix.ndim != 2 or len(matrix) != n_points or not matrix.size:
+            raise ValueError(
+                f"Scores need a row for each of {n_points} points and a column per fold, not {matrix.shape}."
+            )
+        matrix = np.where(np.isfinite(matrix), matrix, np.nan)
+        series[name] = MeanAndStd(matrix.mean(axis=1), matrix.std(axis=1))
+    return series
 
 
-def _spreads(test: ArrayLike, train: ArrayLike | None, count: int) -> dict[str, Spread]:
-    parts = {"training": train, "validation": test}
-    return {name: Spread.of(scores, count) for name, scores in parts.items() if scores is not None}
-
-
-def _traces(x: Floats, labels: Sequence[str], spreads: dict[str, Spread], apart: Any) -> list[go.Scatter]:
-    """Lines with bands; the points in `apart` have no neighbours, and get error bars instead."""
-    hover = np.array(
-        [
-            lines([text, *(f"{n} {s.text(row)}" for n, s in spreads.items())])
-            for row, text in enumerate(labels)
-        ]
-    )
-    order, traces = np.argsort(x, kind="stable"), []
-    joined, single = order[~apart[order]], order[apart[order]]
-    for name, (mean, std) in spreads.items():
+def _traces(
+    x: Floats, labels: Sequence[str], series: dict[str, MeanAndStd], isolated: np.ndarray
+) -> list[go.Scatter]:
+    """Lines with bands. The `isolated` points have no neighbours to join, and get error bars instead."""
+    texts = [
+        lines([label, *(f"{name} {scores.text(row)}" for name, scores in series.items())])
+        for row, label in enumerate(labels)
+    ]
+    hover, order = np.array(texts), np.argsort(x, kind="stable")
+    joined, single = order[~isolated[order]], order[isolated[order]]
+    traces = []
+    for name, (mean, std) in series.items():
         color = _COLORS[name]
         marker = {"color": color, "size": 6, "symbol": "square" if name == "training" else "circle"}
         if len(joined):
@@ -81,11 +82,11 @@ def _traces(x: Floats, labels: Sequence[str], spreads: dict[str, Spread], apart:
     return [trace.update(cliponaxis=True) for trace in traces]
 
 
-def _limit(figure: go.Figure, spreads: Sequence[Spread], direction: Direction) -> go.Figure:
+def _cut_outliers(figure: go.Figure, series: Sequence[MeanAndStd], direction: Direction) -> go.Figure:
     """Let a diverged point run off the axis rather than flatten the rest."""
-    means, stds = (np.concatenate(part) for part in zip(*spreads, strict=True))
-    view = window(means, direction, reach=100)
-    if view.cut:
+    means, stds = (np.concatenate(part) for part in zip(*series, strict=True))
+    view = score_range(means, direction, reach=100)
+    if view.has_outliers:
         pad = view.margin + stds[view.clip(means) == means].max()
         figure.update_yaxes(range=[view.low - pad, view.high + pad])
         figure.layout.title.subtitle.text += " Some are off the scale."
@@ -96,28 +97,27 @@ def validation_curves(
     curves: Sequence[Curve], *, metric: str = "score", direction: Direction = "maximize"
 ) -> go.Figure:
     """A panel per parameter: training and validation scores, with the best value marked."""
+    title = "Validation curves"
     if not curves:
-        return style.empty_figure("Validation curves", "No parameter was varied.")
+        return style.empty_figure(title, "No parameter was varied.")
     scales = [scale_of(curve.name, curve.values, curve.log) for curve in curves]
-    figure, cells = style.panels(
-        "Validation curves", _BANDS, len(curves), gap=gap_below(scales), shared_yaxes="all"
-    )
-    everything: list[Spread] = []
+    figure, cells = style.panels(title, _NOTE, len(curves), gap=gap_below(scales), shared_yaxes="all")
+    all_series: list[MeanAndStd] = []
     for curve, scale, cell in zip(curves, scales, cells, strict=True):
-        spreads = _spreads(curve.test, curve.train, len(scale.at))
-        everything += spreads.values()
+        series = _summarize(curve.test, curve.train, len(scale.positions))
+        all_series += series.values()
         labels = [f"{shorten(curve.name, 36)} = {text}" for text in scale.labels]
         numeric = np.array([is_finite_number(value) for value in curve.values])
-        traces = _traces(scale.at, labels, spreads, ~numeric | (numeric.sum() == 1))
-        mean = spreads["validation"].mean
+        traces = _traces(scale.positions, labels, series, isolated=~numeric | (numeric.sum() == 1))
+        mean = series["validation"].mean
         if not np.isnan(mean).all():
             best = int(np.nanargmax(sign_of(direction) * mean)) if curve.best is None else curve.best
-            hover = lines([labels[best], f"validation {spreads['validation'].text(best)}"])
-            traces.append(style.markers([scale.at[best]], [mean[best]], "best", [hover], style.STAR))
+            hover = lines([labels[best], f"validation {series['validation'].text(best)}"])
+            traces.append(style.markers([scale.positions[best]], [mean[best]], "best", [hover], style.STAR))
         figure.add_traces(traces, *cell.values())
         figure.update_xaxes(**scale.axis(), **cell)
     figure.update_yaxes(title_text=plain(score_title(metric, direction), 40), col=1)
-    return style.one_legend(_limit(figure, everything, direction))
+    return style.one_legend(_cut_outliers(figure, all_series, direction))
 
 
 def learning_curve(
@@ -131,18 +131,18 @@ def learning_curve(
 ) -> go.Figure:
     """Scores against training rows. `test` and `train` have a row per size and a column per fold."""
     x = np.asarray(sizes, dtype=float)
-    spreads = _spreads(test, train, len(x))
-    figure = style.canvas("Learning curve", _BANDS)
-    figure.add_traces(_traces(x, [f"{size:,.0f} rows" for size in x], spreads, np.full(len(x), len(x) == 1)))
+    series = _summarize(test, train, len(x))
+    figure = style.canvas("Learning curve", _NOTE)
+    labels = [f"{size:,.0f} rows" for size in x]
+    figure.add_traces(_traces(x, labels, series, isolated=np.full(len(x), len(x) == 1)))
     last = int(x.argmax())
-    if not np.isnan(final := spreads["validation"].mean[last]):
+    final = series["validation"].mean[last]
+    if not np.isnan(final):
         look = {"showarrow": False, "xanchor": "left", "xshift": 6, "font": {"color": style.BLUE}}
         figure.add_annotation(x=x[last], y=final, text=f"<b>{number(final)}</b>", **look)
     if target is not None:
-        goal = style.line(
-            [x.min(), x.max()], [target] * 2, f"target {number(target)}", style.MUTED, dash="dash"
-        )
-        figure.add_trace(goal)
+        name = f"target {number(target)}"
+        figure.add_trace(style.line([x.min(), x.max()], [target] * 2, name, style.MUTED, dash="dash"))
     figure.update_xaxes(title_text="training rows", tickformat=",d")
     figure.update_yaxes(title_text=plain(score_title(metric, direction), 40))
-    return _limit(figure, list(spreads.values()), direction)
+    return _cut_outliers(figure, list(series.values()), direction)

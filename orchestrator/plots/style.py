@@ -1,9 +1,9 @@
-"""The one look of every figure, and the pieces that several plots share.
+"""The look of every figure: colours, empty figures to draw on, and the traces that several plots share.
 
 Only SVG traces are used: a browser keeps few WebGL canvases alive, and none without a graphics driver.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 from textwrap import wrap
 from typing import Any
@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 import plotly.io as pio
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from plotly.colors import hex_to_rgb
 
-from orchestrator.plots.text import literal, plain, width
-from orchestrator.results.records import Rows
+from orchestrator.plots.arrays import Floats
+from orchestrator.plots.text import escape_markup, plain, width
 
-Floats = NDArray[np.float64]
+#: A panel's `row` and `col`, as Plotly's methods take them.
+Cell = dict[str, int]
 
 INK, MUTED, GREY, RULE = "#1f2933", "#5f6b7a", "#98a2b0", "#e6e9ee"
 BLUE, ORANGE, RED, GREEN, PURPLE = "#2368a2", "#e8830c", "#c23b4b", "#1b8a6b", "#8458b3"
@@ -84,12 +85,12 @@ class Figure(go.Figure):  # type: ignore[misc]
 
 
 def canvas(title: str, note: str = "", *, height: int = 400, min_width: int = 0) -> go.Figure:
-    """An empty figure. The title and the note under it are raw text.
+    """A figure to draw on. The title and the note under it are raw text.
 
-    `layout.meta` tells a report how much of the top the heading takes, since a page sets that as its own
-    text, and the width under which the figure should scroll rather than shrink.
+    `layout.meta` is for reports. `heading` is the height of the title and note, which a page replaces with
+    its own text. Below `min_width`, the figure scrolls rather than shrinks.
     """
-    note_lines = [literal(line) for line in wrap(note, 100)]
+    note_lines = [escape_markup(line) for line in wrap(note, 100)]
     heading = 34 + 17 * len(note_lines)
     subtitle = {"text": "<br>".join(note_lines), "font": {"size": 12, "color": MUTED}}
     place = {"x": 0, "y": 1, "yanchor": "top", "pad": {"l": 12, "t": 16}}
@@ -120,9 +121,10 @@ def panels(
     gap: int = 75,
     headings: Sequence[str] = (),
     **options: Any,
-) -> tuple[go.Figure, list[dict[str, int]]]:
-    """A figure of `count` panels, and each one's `row` and `col`. Sizes are pixels; headings are escaped."""
-    columns = columns or (2 if count == 4 else min(count, 3))
+) -> tuple[go.Figure, list[Cell]]:
+    """A figure of `count` panels, and their cells. Sizes are in pixels. `headings` are already escaped."""
+    if columns is None:
+        columns = 2 if count == 4 else min(count, 3)
     rows = ceil(count / columns)
     height = 300 if count == 1 else height
     inner = rows * height + (rows - 1) * gap
@@ -140,9 +142,10 @@ def panels(
 
 
 def listing(title: str, note: str, names: Sequence[str], *, pitch: int = 26) -> go.Figure:
-    """A figure with a named row at y = 0, 1, ... from the top."""
+    """A figure with a named row at y = 0, 1, ... from the top. `pitch` is a row's height in pixels."""
     room = min(max(map(width, names)), 34)
-    figure = canvas(title, note, height=130 + pitch * len(names), min_width=300 + 7 * room * (room > 12))
+    min_width = 300 + 7 * room if room > 12 else 300
+    figure = canvas(title, note, height=130 + pitch * len(names), min_width=min_width)
     return figure.update_yaxes(
         tickvals=list(range(len(names))),
         ticktext=[plain(name, 34) for name in names],
@@ -155,37 +158,43 @@ def listing(title: str, note: str, names: Sequence[str], *, pitch: int = 26) -> 
 
 
 def markers(
-    x: Any, y: Any, name: str, hover: Sequence[str], marker: dict[str, Any], **more: Any
+    x: ArrayLike, y: ArrayLike, name: str, hover: Iterable[str], marker: dict[str, Any], **more: Any
 ) -> go.Scatter:
     """Markers with their own hover text. The name and the hover text are already escaped."""
     options = {"mode": "markers", "hoverinfo": "text", "legendgroup": name, "cliponaxis": False} | more
     return go.Scatter(x=x, y=y, name=name, hovertext=list(hover), marker=marker, **options)
 
 
-def line(x: Any, y: Any, name: str, color: str, **look: Any) -> go.Scatter:
+def line(
+    x: ArrayLike, y: ArrayLike, name: str, color: str, showlegend: bool | None = None, **look: Any
+) -> go.Scatter:
     """A line without hover text; `look` is its width, dash or shape."""
-    return go.Scatter(
-        x=x, y=y, name=name, legendgroup=name, mode="lines", line={"color": color, **look}, hoverinfo="skip"
-    )
+    options = {"mode": "lines", "hoverinfo": "skip", "legendgroup": name, "showlegend": showlegend}
+    return go.Scatter(x=x, y=y, name=name, line={"color": color, **look}, **options)
+
+
+def many_lines(x: Floats, y: Floats, name: str, color: str, **look: Any) -> go.Scatter:
+    """A line for each row of `x` and `y`. They are one trace, in which NaN separates them."""
+    gaps = np.full(len(x), np.nan)
+    x, y = (np.column_stack([matrix, gaps]).ravel() for matrix in (x, y))
+    return line(x, y, name, color, showlegend=False, **look)
 
 
 def band(x: Floats, low: Floats, high: Floats, name: str, color: str) -> go.Scatter:
     """The area between two curves, broken where they are NaN."""
     known = np.flatnonzero(np.isfinite(low) & np.isfinite(high))
     runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
-    outline = line(
-        np.concatenate([np.r_[x[run], x[run][::-1], np.nan] for run in runs]),
-        np.concatenate([np.r_[low[run], high[run][::-1], np.nan] for run in runs]),
-        name,
-        color,
-        width=0,
-    )
-    return outline.update(fill="toself", fillcolor=faded(color, 0.16), showlegend=False)
+    outline_x = np.concatenate([np.r_[x[run], x[run][::-1], np.nan] for run in runs])
+    outline_y = np.concatenate([np.r_[low[run], high[run][::-1], np.nan] for run in runs])
+    outline = line(outline_x, outline_y, name, color, showlegend=False, width=0)
+    return outline.update(fill="toself", fillcolor=faded(color, 0.16))
 
 
-def strands(matrix: Floats) -> Floats:
-    """Rows joined by gaps, so that one trace draws them all as separate lines."""
-    return np.column_stack([matrix, np.full(len(matrix), np.nan)]).ravel()
+def bars(
+    lengths: ArrayLike, rows: ArrayLike, hover: Sequence[str], width: float = 0.65, **more: Any
+) -> go.Bar:
+    """Horizontal bars in the rows of a `listing`."""
+    return go.Bar(x=lengths, y=rows, orientation="h", width=width, hovertext=hover, hoverinfo="text", **more)
 
 
 def faded(color: str, opacity: float) -> str:
@@ -200,22 +209,3 @@ def one_legend(figure: go.Figure) -> go.Figure:
             trace.showlegend = trace.name not in seen
             seen.add(trace.name)
     return figure
-
-
-def sample(count: int, limit: int, keep: Any = ()) -> Rows:
-    """The rows to draw, in order: all of them, or a seeded sample of `limit` that includes `keep`."""
-    if count <= limit:
-        return np.arange(count)
-    kept = np.unique(np.asarray(keep, dtype=np.intp)[:limit])
-    drawn = np.random.default_rng(0).choice(count, limit, replace=False)
-    return np.sort(np.r_[kept, drawn[~np.isin(drawn, kept)]][:limit])
-
-
-def spaced(count: int, limit: int) -> Rows:
-    """At most `limit` evenly spaced rows, with the first and the last."""
-    return np.linspace(0, count - 1, min(count, limit)).round().astype(np.intp)
-
-
-def sampled(shown: int, count: int, what: str) -> str:
-    """The sentence that admits to a sample, if there is one."""
-    return f" Showing {shown:,} of {count:,} {what}." if shown < count else ""

@@ -24,7 +24,7 @@ def result_of(params, scores, status=None, *, noise=0.0, folds=3, **about):
     """A failed candidate has one record, and a pruned one two; two workers take turns."""
     rng, status = np.random.default_rng(0), status or ["complete"] * len(params)
     order = about.get("race_order", range(folds))
-    records, verdicts, clocks = [], [], [1e9, 1e9 + 0.1]
+    records, outcomes, clocks = [], [], [1e9, 1e9 + 0.1]
     for trial, (score, state) in enumerate(zip(scores, status, strict=True)):
         ran, worker = {"complete": folds, "pruned": 2}.get(state, 1), int(clocks[1] < clocks[0])
         error = {"failed": "ValueError: bad\nTraceback: here", "timeout": "Timed out"}.get(state)
@@ -40,10 +40,15 @@ def result_of(params, scores, status=None, *, noise=0.0, folds=3, **about):
             records.append(
                 FoldResult(trial, fold, state if error else "complete", test, {}, 0.1, 0, error, **where)
             )
-        verdicts.append(TrialOutcome(trial, state, ran))
+        outcomes.append(TrialOutcome(trial, state, ran))
     facts = {"estimator": "SVC()", "searcher": "tpe", "cv": "KFold(3)", "n_samples": 150, "axes": {}}
     facts |= {"metric_label": "accuracy", "stop_reason": "n_trials", "elapsed": max(clocks) - 1e9}
-    return Result(SearchMetadata(n_splits=folds, **facts | about), params, verdicts, records)
+    return Result(SearchMetadata(n_splits=folds, **facts | about), params, outcomes, records)
+
+
+def named(figure, name):
+    """The figure's traces of that name."""
+    return [trace for trace in figure.data if trace.name == name]
 
 
 def grid(**values):

@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from orchestrator.plots.scales import ABSENT, scale_of, window
-from orchestrator.plots.text import column_format, plain, shorten, width
-from tests.plots.cases import JAPANESE, LONG
+from orchestrator.plots.scales import ABSENT, scale_of, score_range
 
 
 @pytest.mark.parametrize(
@@ -24,7 +22,7 @@ def test_the_axis_suits_the_values(values, kind):
     scale = scale_of("p", values)
     assert scale.kind == kind
     assert len(scale.levels) == len(values)
-    assert np.isfinite(scale.unit(scale.at)).all()
+    assert np.isfinite(scale.normalize(scale.positions)).all()
 
 
 def test_values_that_python_finds_equal_or_prints_alike_stay_apart():
@@ -35,28 +33,13 @@ def test_values_that_python_finds_equal_or_prints_alike_stay_apart():
 
 def test_zero_and_text_get_labelled_places_beside_a_log_axis():
     scale = scale_of("gamma", [0, "scale", *np.geomspace(1e-4, 1, 20)], log=True)
-    zero, text = scale.at[:2]
+    zero, text = scale.positions[:2]
     assert 0 < zero < 1e-4 < 1 < text
     assert (scale.ticks()[zero], scale.ticks()[text], scale.ticks()[0.01]) == ("0", "scale", "0.01")
 
 
 @pytest.mark.parametrize(("sign", "direction"), [(1, "maximize"), (-1, "minimize")])
 def test_only_scores_far_on_the_worse_side_are_cut(sign, direction):
-    view = window(sign * np.array([0.9, 0.8, 0.7, 0.5, -1e9, -np.inf, np.nan]), direction)
-    assert (sorted([sign * view.low, sign * view.high]), view.cut) == ([0.5, 0.9], True)
-    assert not window(sign * np.array([0.1, 0.2, 0.3, 1e9]), direction).cut
-
-
-def test_long_names_keep_both_ends():
-    assert shorten(LONG, 31) == "preprocessor…interaction_degree"
-    assert 18 <= width(shorten(JAPANESE, 20)) <= 20
-
-
-def test_plotly_finds_no_markup_in_a_label():
-    assert plain("<b>$x$</b>\n%{y} &amp;") == "&lt;b&gt;&#36;x&#36;&lt;/b&gt; %&#123;y} &amp;amp;"
-
-
-def test_columns_line_up_unless_that_would_hide_a_value():
-    assert column_format([0.5, 0.96666666, None], 5) == ".5f"
-    assert column_format([0.1, 10.0], 5) == ".1f"
-    assert column_format([1e-6, 10.0], 5) == ".5g"
+    view = score_range(sign * np.array([0.9, 0.8, 0.7, 0.5, -1e9, -np.inf, np.nan]), direction)
+    assert (sorted([sign * view.low, sign * view.high]), view.has_outliers) == ([0.5, 0.9], True)
+    assert not score_range(sign * np.array([0.1, 0.2, 0.3, 1e9]), direction).has_outliers

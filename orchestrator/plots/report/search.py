@@ -1,24 +1,25 @@
 """The sections of one search's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import plotly.graph_objects as go
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestrator.plots import gp, history, importance, landscape, parallel, race, slices, timeline
+from orchestrator.plots import gp, landscape, parameters, progress
 from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
-from orchestrator.plots.scales import score_title
-from orchestrator.plots.text import number, shorten
+from orchestrator.plots.text import number, score_title, shorten
 from orchestrator.plots.trials import NO_SCORES, TrialArrays
 from orchestrator.results.parameters import by_name, label, native_type, readable
+from orchestrator.results.records import Rows
 from orchestrator.results.redaction import hide
 from orchestrator.results.summary import sentences
 from orchestrator.results.tables import SearchTables
+from orchestrator.wording import counted
 
 _MAX_CAUSES = 20
-_SEEDED = " The search also gave the seed {} to numpy and to each random_state that was None."
 
 
 def search_sections(
@@ -32,11 +33,11 @@ def search_sections(
 
     `facts`, such as a hold-out score, are headlines beside the winner's score.
     """
-    trials = TrialArrays.of(result)
+    trials = TrialArrays(result)
     return [
         Section("Winner", _winner(result, facts or {})),
         Section("Findings", findings),
-        Section("The search", _pictures(result, trials)),
+        Section("The search", _plots(result, trials)),
         *extra,
         Section("Trials", _trials(result, trials.ranked)),
         Section("Failures", _failures(result)),
@@ -47,9 +48,9 @@ def search_sections(
 
 def _winner(result: SearchTables, facts: Mapping[str, Any]) -> list[Block]:
     about, best = result.about, result.best_index
-    progress = " ".join(sentences(result)[1:3])
+    summary = " ".join(sentences(result)[1:3])
     if best is None:
-        return [NO_SCORES, progress]
+        return [NO_SCORES, summary]
     headline = {
         f"Cross-validated {score_title(about.metric_label, about.direction)}": number(result.best_score, 5),
         "Standard deviation over folds": number(result.trials[f"std_test_{about.metric}"][best].as_py(), 2),
@@ -57,29 +58,27 @@ def _winner(result: SearchTables, facts: Mapping[str, Any]) -> list[Block]:
         "Trial": result.best_trial,
     }
     params = {name: readable(value) for name, value in result.best_params.items()}
-    return [
-        Facts(headline, headline=True),
-        Facts(params) if params else "The estimator's own settings.",
-        progress,
-    ]
+    settings = Facts(params) if params else "The estimator's own settings."
+    return [Facts(headline, headline=True), settings, summary]
 
 
-def _pictures(result: SearchTables, trials: TrialArrays) -> list[Block]:
+def _plots(result: SearchTables, trials: TrialArrays) -> list[Block]:
     """The plots that say something about this search."""
-    varied = len(trials.varied)
-    wanted = {
-        history: True,
-        landscape: varied > 1,
-        importance: varied > 1,
-        slices: True,
-        parallel: varied > 2,
-        race: result.counts["pruned"] > 0,
-        gp: result.about.searcher.startswith("GP("),
+    n_varied = len(trials.varied)
+    is_useful: dict[Callable[[TrialArrays], go.Figure], bool] = {
+        progress.draw_history: True,
+        landscape.draw_landscape: n_varied > 1,
+        parameters.draw_importance: n_varied > 1,
+        parameters.draw_slices: True,
+        parameters.draw_parallel: n_varied > 2,
+        progress.draw_race: result.counts["pruned"] > 0,
+        gp.draw_gp: result.about.searcher.startswith("GP("),
+        progress.draw_timeline: True,
     }
-    return [*(plot.draw(trials) for plot, helps in wanted.items() if helps), timeline.draw(result.folds)]
+    return [draw(trials) for draw, useful in is_useful.items() if useful]
 
 
-def _trials(result: SearchTables, ranked: np.ndarray) -> list[Block]:
+def _trials(result: SearchTables, ranked: Rows) -> list[Block]:
     if not result.params:
         return []
     about, trials = result.about, result.trials.take(ranked)
@@ -92,7 +91,8 @@ def _trials(result: SearchTables, ranked: np.ndarray) -> list[Block]:
         columns[f"mean {name}"] = trials[f"mean_test_{metric}"]
         if metric == about.metric:
             columns["std over folds"] = _rounded(trials[f"std_test_{metric}"])
-            columns |= {"on training rows": trials[f"mean_train_{metric}"]} if about.train_scores else {}
+            if about.train_scores:
+                columns["on training rows"] = trials[f"mean_train_{metric}"]
     cells = {name: column.to_pylist() for name, column in columns.items()}
     for name, values in by_name([result.params[row] for row in ranked]).items():
         mixed = native_type(list(values.values())) is None
@@ -103,10 +103,12 @@ def _trials(result: SearchTables, ranked: np.ndarray) -> list[Block]:
 
 
 def _rounded(column: pa.ChunkedArray) -> pa.Array:
-    """To the decimals that leave a typical value two digits."""
+    """Round so that the median value keeps two significant digits."""
     values = column.to_numpy()
     sizes = values[np.isfinite(values) & (values > 0)]
-    return pa.array(values.round(1 - int(np.floor(np.log10(np.median(sizes))))) if len(sizes) else values)
+    if len(sizes):
+        values = values.round(1 - int(np.floor(np.log10(np.median(sizes)))))
+    return pa.array(values)
 
 
 def _failures(result: SearchTables) -> list[Block]:
@@ -118,7 +120,7 @@ def _failures(result: SearchTables) -> list[Block]:
     blocks: list[Block] = [
         Code(
             f"First in trial {first[cause][0]}:\n\n{shorten(first[cause][1], 10_000)}",
-            f"{count:,} {'fold' if count == 1 else 'folds'}: {shorten(cause, 200)}",
+            f"{counted(count, 'fold')}: {shorten(cause, 200)}",
         )
         for cause, count in result.errors.most_common(_MAX_CAUSES)
     ]
@@ -129,9 +131,9 @@ def _failures(result: SearchTables) -> list[Block]:
 
 def _warnings(result: SearchTables) -> list[Block]:
     counts = sorted(result.about.warnings.items(), key=lambda item: -item[1])[:_MAX_CAUSES]
-    return (
-        [Table({"times": [n for _, n in counts], "warning": [text for text, _ in counts]})] if counts else []
-    )
+    if not counts:
+        return []
+    return [Table({"times": [count for _, count in counts], "warning": [text for text, _ in counts]})]
 
 
 def _reproduce(result: SearchTables) -> list[Block]:
@@ -148,37 +150,45 @@ def _reproduce(result: SearchTables) -> list[Block]:
     }
     blocks: list[Block] = [Facts(settings)]
     if about.axes:
-        blocks.append(
-            Table(
-                {"parameter": list(about.axes), "searched": [_searched(*axis) for axis in about.axes.items()]}
-            )
-        )
+        searched = [_describe_axis(name, axis) for name, axis in about.axes.items()]
+        blocks.append(Table({"parameter": list(about.axes), "searched": searched}))
     if result.best_index is not None:
-        pairs = "".join(f"    {name!r}: {_source(value)},\n" for name, value in result.best_params.items())
-        blocks += [
-            "This builds the winner from your estimator and training data."
-            + _SEEDED.format(about.random_state) * (about.random_state is not None),
-            Code(
-                f"from sklearn.base import clone\n\nbest_params = {{\n{pairs}}}\n"
-                "model = clone(estimator).set_params(**best_params).fit(X, y)"
-            ),
-        ]
+        blocks += _winner_code(result)
     return blocks
 
 
-def _searched(name: str, axis: Mapping[str, Any]) -> str:
-    listed = [hide(name, ", ".join(axis["values"]))] if axis["values"] else []
-    return "; or ".join([_range(axis), *listed] if axis.get("ranged") else listed)
+def _winner_code(result: SearchTables) -> list[Block]:
+    text = "This builds the winner from your estimator and training data."
+    seed = result.about.random_state
+    if seed is not None:
+        text += f" The search also gave the seed {seed} to numpy and to each random_state that was None."
+    pairs = "".join(f"    {name!r}: {_as_python(value)},\n" for name, value in result.best_params.items())
+    code = (
+        f"from sklearn.base import clone\n\nbest_params = {{\n{pairs}}}\n"
+        "model = clone(estimator).set_params(**best_params).fit(X, y)"
+    )
+    return [text, Code(code)]
 
 
-def _range(axis: Mapping[str, Any]) -> str:
-    kind = ("integers" if axis["integer"] else "numbers") + " on a log scale" * bool(axis["log"])
+def _describe_axis(name: str, axis: Mapping[str, Any]) -> str:
+    parts = []
+    if axis.get("ranged"):
+        parts.append(_describe_range(axis))
+    if axis["values"]:
+        parts.append(hide(name, ", ".join(axis["values"])))
+    return "; or ".join(parts)
+
+
+def _describe_range(axis: Mapping[str, Any]) -> str:
+    kind = "integers" if axis["integer"] else "numbers"
+    if axis["log"]:
+        kind += " on a log scale"
     if axis["low"] is None or axis["high"] is None:
         return f"{kind}, from an unbounded distribution"
     return f"{axis['low']:.6g} to {axis['high']:.6g}, {kind}"
 
 
-def _source(value: Any) -> str:
+def _as_python(value: Any) -> str:
     """A value as Python, with every digit of a float."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not np.isfinite(value):

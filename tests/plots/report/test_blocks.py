@@ -1,10 +1,8 @@
-import numpy as np
 import pytest
-from sklearn.svm import SVC
 
 from orchestrator.plots.report import Code, Facts, Finding, Section, Table, search_sections, write_report
 from orchestrator.results.parameters import axes_of
-from searchers import Float, Space
+from searchers import Space
 from tests.browser import chromium, visit
 from tests.plots.cases import JAPANESE, LONG, bowl, data_figures, grid, result_of
 
@@ -29,10 +27,20 @@ def seen(browser, tmp_path_factory):
         yield seen
 
 
-def test_every_figure_draws_with_no_error_and_no_request(seen):
+def test_every_figure_draws(seen):
     assert len(seen.figures) == 20
     assert [figure["title"] for figure in seen.figures if not figure["marks"]] == []
-    assert (seen.errors, seen.requests) == ([], [])
+
+
+def test_the_page_raises_no_error(seen):
+    assert seen.errors == []
+
+
+def test_the_page_makes_no_request(seen):
+    assert seen.requests == []
+
+
+def test_no_button_shares_a_figure(seen):
     buttons = seen.page.eval_on_selector_all(".modebar-btn", "all => all.map(b => b.dataset.title)")
     assert "Zoom" in buttons
     assert [title for title in buttons if "cloud" in title.lower() or "share" in title.lower()] == []
@@ -63,12 +71,16 @@ def test_users_text_stays_text(seen):
     assert f"{MARKUP} = " in seen.page.locator(".hovertext").first.text_content()
 
 
-def test_tables_sort_by_value_and_show_more(seen):
-    mixed, trials = (seen.page.locator(".table").nth(i) for i in range(2))
+def test_a_table_sorts_by_value_with_blanks_last(seen):
+    mixed = seen.page.locator(".table").nth(0)
     for numbers in (["-3", "1e-05", "0.1"], ["0.1", "1e-05", "-3"]):
         mixed.locator("th").dispatch_event("click")
         cells = mixed.locator("td").all_text_contents()
         assert (cells[:3], cells[-1]) == (numbers, "")
+
+
+def test_a_long_table_shows_all_its_rows_on_request(seen):
+    trials = seen.page.locator(".table").nth(1)
     assert trials.locator("tbody tr").count() == 20
     trials.locator("th").nth(1).dispatch_event("click")
     trials.locator(".more").dispatch_event("click")
@@ -87,30 +99,6 @@ def test_ten_thousand_trials_fit_in_ten_megabytes(tmp_path):
     assert path.stat().st_size < 10_000_000
     assert page.count("* plotly.js v") == 1
     assert "of 10,000 rows" in page
-
-
-@pytest.mark.parametrize("status", [[], ["failed"], ["complete"]], ids=str)
-def test_a_search_with_little_to_show_still_has_a_report(status, tmp_path):
-    result = result_of([{}] * len(status), [1] * len(status), status)
-    page = write_report(tmp_path / "new" / "report.html", "Short", search_sections(result)).read_text("utf-8")
-    assert ("No candidate has been scored" in page) == (status != ["complete"])
-    assert ("ValueError: bad" in page) == (status == ["failed"])
-
-
-def test_the_code_in_a_report_builds_the_winner():
-    params = {"C": np.float64(1 / 3), "gamma": "scale", "class_weight": {0: 2}, "random_state": None}
-    code = search_sections(result_of([params], [1]))[-1].blocks[-1].text
-    scope = {"estimator": SVC(gamma=9), "X": [[0], [1]], "y": [0, 1]}
-    exec(code, scope)
-    assert {name: scope["model"].get_params()[name] for name in params} == params
-
-
-def test_a_report_says_what_was_searched_and_with_which_libraries():
-    axes = axes_of(Space([{"gamma": Float(0.001, 10, log=True)}, {"gamma": ["scale", "auto"]}]))
-    result = result_of([{"gamma": 1 / 3}], [1], axes=axes, libraries={"scikit-learn": "0.24"})
-    facts, searched, *_ = search_sections(result)[-1].blocks
-    assert searched.data["searched"] == ["0.001 to 10, numbers on a log scale; or scale, auto"]
-    assert facts.values["Libraries"] == "scikit-learn 0.24"
 
 
 def test_a_report_holds_no_credentials(tmp_path):
@@ -132,5 +120,8 @@ def test_a_failed_write_leaves_the_old_report(tmp_path):
         write_report(path, "New", [Section("Only", [1])])
     assert list(tmp_path.iterdir()) == [path]
     assert "<h1>Old</h1>" in path.read_text("utf-8")
+
+
+def test_a_folder_is_refused_as_the_path(tmp_path):
     with pytest.raises(IsADirectoryError, match="Name a file"):
         write_report(tmp_path, "New", [])
