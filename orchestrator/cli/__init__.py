@@ -6,10 +6,10 @@ A command imports what is slow inside its own body, so that `--help` answers at 
 import click
 
 from orchestrator.cli.commands import jobs, predict, report, run
-from orchestrator.cli.program import EXIT_CODES, Program, debug_option
+from orchestrator.cli.program import EXIT_CODES, CommandGroup, debug_option
 
 
-@click.group(cls=Program, epilog=EXIT_CODES, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, epilog=EXIT_CODES, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tuning-orchestrator")
 @debug_option
 def main() -> None:

@@ -12,7 +12,7 @@ class InputError(ValueError):
 
 
 @contextmanager
-def under(key: str = "") -> Iterator[None]:
+def as_input_error(key: str = "") -> Iterator[None]:
     """Turn the library's complaint about a value into the user's mistake, at this key of the file."""
     try:
         yield

@@ -10,7 +10,7 @@ import click
 
 from orchestrator.cli.errors import InputError
 
-FAILED, MISTAKE, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
+FAILED, BAD_INPUT, SOME_FAILED, INTERRUPTED = 1, 2, 3, 130
 EXIT_CODES = """\b
 Exit codes:
   0    done
@@ -31,7 +31,7 @@ debug_option = click.option(
 )
 
 
-def say(text: object, err: bool = False, end: str = "\n") -> None:
+def echo(text: object, err: bool = False, end: str = "\n") -> None:
     """Print. Errors and warnings quote users' files, whose secrets and control characters must not show."""
     from orchestrator.results.redaction import redact
 
@@ -41,29 +41,29 @@ def say(text: object, err: bool = False, end: str = "\n") -> None:
     click.echo(shown.encode(encoding, "backslashreplace").decode(encoding) + end, err=err, nl=False)
 
 
-def tell(text: object) -> None:
+def echo_stderr(text: object) -> None:
     """Say something beside the command's result, which alone goes to standard output."""
-    say(text, err=True)
+    echo(text, err=True)
 
 
-class Program(click.Group):
+class CommandGroup(click.Group):
     def add_command(self, cmd: click.Command, name: str | None = None) -> None:
         super().add_command(debug_option(cmd), name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: tell(
+                warnings.showwarning = lambda message, *_, **__: echo_stderr(
                     f"Warning: {shorten(str(message), 400)}"
                 )
                 return super().invoke(ctx)
         except click.UsageError as error:
             click.echo(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} -h.", err=True)
-            ctx.exit(MISTAKE)
+            ctx.exit(BAD_INPUT)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except KeyboardInterrupt as interrupt:
-            tell(f"Interrupted. {interrupt}".strip())
+            echo_stderr(f"Interrupted. {interrupt}".strip())
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             # The reader, such as `head`, has enough. Python would complain when it flushes at exit.
@@ -80,5 +80,5 @@ def _explain(error: Exception) -> int:
 
     text, mistake = shorten(str(error), 2000), isinstance(error, (InputError, StorageError))
     foreseen = mistake or isinstance(error, OSError)
-    tell(f"Error: {text}" if foreseen else f"Error: {type(error).__name__}: {text} (see --debug)")
-    return MISTAKE if mistake and not isinstance(error.__cause__, OSError) else FAILED
+    echo_stderr(f"Error: {text}" if foreseen else f"Error: {type(error).__name__}: {text} (see --debug)")
+    return BAD_INPUT if mistake and not isinstance(error.__cause__, OSError) else FAILED

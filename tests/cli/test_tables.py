@@ -17,7 +17,7 @@ from sklearn.impute import SimpleImputer
 
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables import files
-from orchestrator.cli.tables.features import read_like, read_table
+from orchestrator.cli.tables.features import read_for_prediction, read_for_training
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.cli.tables.writing import write_table
 
@@ -73,35 +73,35 @@ SAME = {
 
 @pytest.mark.parametrize("form", SAME)
 def test_a_file_as_people_save_it_equals_the_clean_one(save, form):
-    assert_clean(read_table(save(SAME[form]), "y"))
+    assert_clean(read_for_training(save(SAME[form]), "y"))
 
 
 @pytest.mark.parametrize("encoding", ["cp932", "utf-16", "utf-16-le"])
 def test_other_encodings_are_named_and_then_read(save, encoding):
     path = save(CLEAN, encoding)
     with pytest.raises(InputError, match="`encoding`"):
-        read_table(path, "y")
-    assert_clean(read_table(path, "y", ReadOptions(encoding=encoding)))
+        read_for_training(path, "y")
+    assert_clean(read_for_training(path, "y", ReadOptions(encoding=encoding)))
 
 
 def test_parquet_xlsx_and_uris(tmp_path):
     X.assign(y=Y).set_axis([7, 3, 9]).to_parquet(tmp_path / "t.parquet")
-    assert_clean(read_table((tmp_path / "t.parquet").as_uri(), "y"))
+    assert_clean(read_for_training((tmp_path / "t.parquet").as_uri(), "y"))
     rows = [["Title"], [], ["price", "city", "y"], [1234.5, "東京", "NA"], [-0.25, "Paris", "None"]]
     rows.append([None, "Paris", "no"])
-    assert_clean(read_table(workbook(tmp_path / "t.xlsx", notes=[["hello"]], one=rows), "y"))
+    assert_clean(read_for_training(workbook(tmp_path / "t.xlsx", notes=[["hello"]], one=rows), "y"))
     two = workbook(tmp_path / "two.xlsx", old=rows[:4], data=rows)
     with pytest.raises(InputError, match=r"'old', 'data'.*`sheet`"):
-        read_table(two, "y")
-    assert_clean(read_table(two, "y", ReadOptions(sheet="data")))
+        read_for_training(two, "y")
+    assert_clean(read_for_training(two, "y", ReadOptions(sheet="data")))
 
 
 def test_parquet_keeps_declared_categories_and_refuses_lists_only_if_used(tmp_path):
     columns = {"code": pa.array(["1", "2"]).dictionary_encode(), "tags": [[1], [2]], "y": [True, False]}
     pq.write_table(pa.table(columns), tmp_path / "t.parquet")
     with pytest.raises(InputError, match=r"'tags'.*`drop`"):
-        read_table(tmp_path / "t.parquet", "y")
-    assert read_table(tmp_path / "t.parquet", "y", drop=["tags"]).X["code"].tolist() == ["1", "2"]
+        read_for_training(tmp_path / "t.parquet", "y")
+    assert read_for_training(tmp_path / "t.parquet", "y", drop=["tags"]).X["code"].tolist() == ["1", "2"]
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_parquet_keeps_declared_categories_and_refuses_lists_only_if_used(tmp_pa
 )
 def test_an_ambiguous_or_broken_file_stops_with_its_cause(save, text, message):
     with pytest.raises(InputError, match=f"^t.csv: .*{message}"):
-        read_table(save(text), "y")
+        read_for_training(save(text), "y")
 
 
 @pytest.mark.parametrize(
@@ -148,12 +148,14 @@ def test_an_ambiguous_or_broken_file_stops_with_its_cause(save, text, message):
     ],
 )
 def test_options_and_other_columns_settle_it(save, text, options, values):
-    np.testing.assert_equal(read_table(save(text), "y", ReadOptions(**options)).X["a"].tolist(), values)
+    np.testing.assert_equal(
+        read_for_training(save(text), "y", ReadOptions(**options)).X["a"].tolist(), values
+    )
 
 
 @pytest.mark.parametrize("date", ["2024-01-31", "31/01/2024", "1/31/2024", "31.01.2024", "31 Jan 2024"])
 def test_dates_become_numbers(save, date):
-    features = read_table(save(f"d,y\n{date},p\n,q\n"), "y").X
+    features = read_for_training(save(f"d,y\n{date},p\n,q\n"), "y").X
     days = (datetime.date(2024, 1, 31) - datetime.date(1970, 1, 1)).days
     assert features.iloc[0].to_dict() == {"d (days)": days, "d (month)": 1, "d (weekday)": 2}
     assert features.iloc[1].isna().all()
@@ -168,15 +170,15 @@ def test_row_ids_are_left_out_and_said_so(tmp_path):
     }
     real = {"paid": draw.permutation(9999)[:30], "size": draw.random(30), "shop_id": [1, 2] * 15}
     pd.DataFrame({**ids, **real, "y": [0, 1] * 15}).to_csv(tmp_path / "t.csv")
-    table = read_table(tmp_path / "t.csv", "y")
+    table = read_for_training(tmp_path / "t.csv", "y")
     assert list(table.X) == list(real)
     assert sum("row id" in note for note in table.notes) == 4
     assert any("'shop_id'" in note and "`groups`" in note for note in table.notes)
-    assert "n" in read_table(tmp_path / "t.csv", "y", keep=["N"]).X
+    assert "n" in read_for_training(tmp_path / "t.csv", "y", keep=["N"]).X
 
 
 def test_rows_without_a_target_are_counted(save):
-    table = read_table(save("a,w,y\n1,5,0\n2,6,\n3,7,NA\n4,8,1\n"), "y", weights="w")
+    table = read_for_training(save("a,w,y\n1,5,0\n2,6,\n3,7,NA\n4,8,1\n"), "y", weights="w")
     assert table.X.to_dict("list") == {"a": [1, 4]}
     assert table.others.to_dict("list") == {"target": [0, 1], "weights": [5, 8]}
     assert table.notes == ["Left out 2 rows without 'y' (row 3, 4)."]
@@ -184,23 +186,30 @@ def test_rows_without_a_target_are_counted(save):
 
 def test_new_rows_are_matched_by_name_and_take_the_trained_kinds(save):
     text = "Unit Price,code,grade,day,y\n1.5,007,1,01/02/2024,p\n2,012,x,03/02/2024,q\n"
-    trained = read_table(save(text), "y", ReadOptions(categorical=["grade"], date_format="%d/%m/%Y"))
+    trained = read_for_training(save(text), "y", ReadOptions(categorical=["grade"], date_format="%d/%m/%Y"))
     record = json.loads(json.dumps(trained.record))
-    new = read_like(save("id;DAY;grade;code;unit  price\n01;01/02/2024;1.0;7;1,5\n02;;z;;\n"), record)
+    new = read_for_prediction(
+        save("id;DAY;grade;code;unit  price\n01;01/02/2024;1.0;7;1,5\n02;;z;;\n"), record
+    )
     pd.testing.assert_frame_equal(new.X[:1], trained.X[:1])
     assert pa.table(new.others).to_pydict() == {"id": ["01", "02"]}
     assert "'grade' has values that training did not: 'z'." in new.notes
     with pytest.raises(InputError, match=r"needs the column 'code'. Did you mean 'cod'"):
-        read_like(save("Unit Price,cod,grade,day\n1,1,1,\n"), record)
+        read_for_prediction(save("Unit Price,cod,grade,day\n1,1,1,\n"), record)
     with pytest.raises(InputError, match="row 2: 'cheap' is not a plain number"):
-        read_like(save("Unit Price,code,grade,day\ncheap,1,1,\n"), record)
-    assert read_like(save("Unit Price,code,grade,day\n,,1,\n"), record).X.dtypes.equals(trained.X.dtypes)
+        read_for_prediction(save("Unit Price,code,grade,day\ncheap,1,1,\n"), record)
+    assert read_for_prediction(save("Unit Price,code,grade,day\n,,1,\n"), record).X.dtypes.equals(
+        trained.X.dtypes
+    )
 
 
 def test_codes_that_lost_their_zeros_are_recognised_among_thousands(save):
     rows = "".join(f"{code % 1500:05},{code % 2}\n" for code in range(3000))
-    record = read_table(save("zip,y\n" + rows), "y").record
-    assert read_like(save("zip,n\n501,a\n00007,b\n"), record).X["zip"].tolist() == ["00501", "00007"]
+    record = read_for_training(save("zip,y\n" + rows), "y").record
+    assert read_for_prediction(save("zip,n\n501,a\n00007,b\n"), record).X["zip"].tolist() == [
+        "00501",
+        "00007",
+    ]
 
 
 def test_written_text_cannot_be_a_formula(tmp_path):
@@ -217,19 +226,19 @@ def test_files_past_the_limits_are_refused(tmp_path, save, monkeypatch):
     with open(tmp_path / "big.csv", "wb") as file:
         file.truncate(files.MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 1,024 MiB"):
-        read_table(tmp_path / "big.csv", "y")
+        read_for_training(tmp_path / "big.csv", "y")
     with pytest.raises(InputError, match="20,000 columns"):
-        read_table(save("a," * 20_000 + "y\n"), "y")
+        read_for_training(save("a," * 20_000 + "y\n"), "y")
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " " * 2**21)
     monkeypatch.setattr(files, "MAX_XLSX_BYTES", 2**20)
     with pytest.raises(InputError, match="unpacked, the workbook is 2 MiB"):
-        read_table(tmp_path / "t.xlsx", "y")
+        read_for_training(tmp_path / "t.xlsx", "y")
     X.assign(y=Y).to_parquet(tmp_path / "t.parquet")
     monkeypatch.setattr(files, "MAX_CELLS", 8)
     for path in tmp_path / "t.parquet", save(CLEAN):
         with pytest.raises(InputError, match="3 rows of 3 columns"):
-            read_table(path, "y")
+            read_for_training(path, "y")
 
 
 @pytest.mark.parametrize(
@@ -237,17 +246,20 @@ def test_files_past_the_limits_are_refused(tmp_path, save, monkeypatch):
 )
 def test_a_file_that_is_not_what_its_name_says(save, name, message):
     with pytest.raises(InputError, match=message):
-        read_table(save(CLEAN, name=name), "y")
+        read_for_training(save(CLEAN, name=name), "y")
 
 
 def test_a_missing_file_suggests_a_neighbour(save):
     with pytest.raises(InputError, match=re.escape("Did you mean 'churn.csv'")):
-        read_table(save(CLEAN, name="churn.csv").with_name("chrun.csv"), "y")
+        read_for_training(save(CLEAN, name="churn.csv").with_name("chrun.csv"), "y")
 
 
 def test_a_date_that_means_never_is_read(save):
     days = (datetime.date.max - datetime.date(1970, 1, 1)).days
-    assert read_table(save("d,y\n9999-12-31,p\n1970-01-02,q\n"), "y").X["d (days)"].tolist() == [days, 1]
+    assert read_for_training(save("d,y\n9999-12-31,p\n1970-01-02,q\n"), "y").X["d (days)"].tolist() == [
+        days,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -262,34 +274,34 @@ def test_a_date_that_means_never_is_read(save):
     ],
 )
 def test_far_dates_are_read_in_every_form(save, cell, pattern, time):
-    row = read_table(save(f"d\ty\n{cell}\tp\n\tq\n"), "y", ReadOptions(date_format=pattern)).X.iloc[0]
+    row = read_for_training(save(f"d\ty\n{cell}\tp\n\tq\n"), "y", ReadOptions(date_format=pattern)).X.iloc[0]
     days = (time - datetime.datetime(1970, 1, 1)) / datetime.timedelta(days=1)
     assert row.tolist() == pytest.approx([days, time.month, time.weekday()], rel=0, abs=1e-6)
 
 
 def test_a_far_date_that_does_not_exist_is_refused(save):
     with pytest.raises(InputError, match="'2500-02-29' is not a date"):
-        read_table(save("d,y\n2500-02-29,p\n2024-01-01,q\n"), "y")
+        read_for_training(save("d,y\n2500-02-29,p\n2024-01-01,q\n"), "y")
 
 
 def test_a_time_without_an_offset_does_not_take_its_neighbours(save):
-    table = read_table(save("d,y\n2024-01-01T10:00+02:00,p\n2024-01-01T10:00,q\n"), "y")
+    table = read_for_training(save("d,y\n2024-01-01T10:00+02:00,p\n2024-01-01T10:00,q\n"), "y")
     assert table.X["d (hour)"].tolist() == [8, 10]
 
 
 def test_times_in_a_zone_that_arrow_does_not_know_are_read_in_utc(tmp_path):
     times = pa.array([3_600_000, 7_200_000], pa.timestamp("ms", "Nowhere/Unknown"))
     pq.write_table(pa.table({"d": times, "y": [0, 1]}), tmp_path / "t.parquet")
-    assert read_table(tmp_path / "t.parquet", "y").X["d (hour)"].tolist() == [1, 2]
+    assert read_for_training(tmp_path / "t.parquet", "y").X["d (hour)"].tolist() == [1, 2]
 
 
 def test_a_gap_in_text_is_one_that_an_imputer_fills(save):
-    features = read_table(save("a,y\nx,p\n,q\nx,p\n"), "y").X
+    features = read_for_training(save("a,y\nx,p\n,q\nx,p\n"), "y").X
     assert SimpleImputer(strategy="constant", fill_value="gap").fit_transform(features)[1, 0] == "gap"
 
 
 def test_a_name_that_the_output_cannot_encode_is_escaped():
-    code = "from orchestrator.cli.program import say; say('\\u6771 \\xe9')"
+    code = "from orchestrator.cli.program import echo; echo('\\u6771 \\xe9')"
     said = subprocess.check_output(
         [sys.executable, "-c", code], env=os.environ | {"PYTHONIOENCODING": "cp1252"}
     )

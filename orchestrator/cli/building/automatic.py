@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.cli.building.datasets import Dataset
+from orchestrator.cli.building.datasets import PreparedDataset
 from orchestrator.cli.sweep_file.schema import ModelSpec
 
 _MOST_ROWS_FOR_SVM = 5_000
@@ -11,7 +11,7 @@ _ROWS_PER_TREE = 20_000
 _NEED_PROBABILITIES = ("log_loss", "brier", "roc_auc_ov")
 
 
-def choose_models(data: Dataset) -> dict[str, ModelSpec]:
+def choose_models(data: PreparedDataset) -> dict[str, ModelSpec]:
     """A few unlike scikit-learn models with built-in spaces. Says what it chose in the data set's notes."""
     rows, classify = len(data.X), data.task == "classification"
     kind = "Classifier" if classify else "Regressor"
@@ -53,7 +53,7 @@ def choose_models(data: Dataset) -> dict[str, ModelSpec]:
     return models
 
 
-def _svm(data: Dataset) -> tuple[str, dict[str, Any]]:
+def _svm(data: PreparedDataset) -> tuple[str, dict[str, Any]]:
     if data.task == "regression":
         return "svm.SVR", {}
     if any(part in metric for metric in data.metrics for part in _NEED_PROBABILITIES):
@@ -62,7 +62,7 @@ def _svm(data: Dataset) -> tuple[str, dict[str, Any]]:
     return "svm.SVC", {}
 
 
-def _share_of_trials(data: Dataset) -> float:
+def _share_of_trials(data: PreparedDataset) -> float:
     """Fewer trials as each gets dearer. Boosting grows a tree for every class."""
     cost = data.X.size * max(1, (data.n_classes or 1) - 1)
     return 1.0 if cost <= 30_000 else 0.5 if cost <= 1_000_000 else 0.25

@@ -7,14 +7,14 @@ from orchestrator.cli.building.folds import folds
 from orchestrator.cli.building.metrics import scorers
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
-from orchestrator.cli.tables.features import read_table
+from orchestrator.cli.tables.features import read_for_training
 from orchestrator.defaults.metrics import Task, class_counts, task_of
 from orchestrator.defaults.preprocessing import preprocessor
 from orchestrator.wording import counted, listed, quoted
 
 
 @dataclass(frozen=True)
-class Dataset:
+class PreparedDataset:
     """What a sweep needs to know about one table."""
 
     name: str
@@ -29,7 +29,7 @@ class Dataset:
     metrics: dict[str, Any]
     #: The automatic preprocessing, unfitted.
     prepare: Any
-    #: The feature columns, for `read_like`.
+    #: The feature columns, for `read_for_prediction`.
     record: dict[str, Any]
     notes: list[str]
     #: By name. Preprocessing names columns, so each data set has its own.
@@ -40,10 +40,10 @@ class Dataset:
         return "classification" if self.n_classes else "regression"
 
 
-def build_dataset(spec: SweepSpec, data: DataSpec, models_task: Task | None) -> Dataset:
+def build_dataset(spec: SweepSpec, data: DataSpec, models_task: Task | None) -> PreparedDataset:
     """Read a table and settle how models are judged on it. `models_task` is what all its models are for."""
     named = data.model_dump(include={"drop", "keep", "groups", "weights", "time"})
-    table = read_table(spec.location(data), data.target, data, **named)
+    table = read_for_training(spec.location(data), data.target, data, **named)
     if data.time:
         order = table.others["time"].argsort(kind="stable")
         X, others = (frame.iloc[order].reset_index(drop=True) for frame in (table.X, table.others))
@@ -58,7 +58,9 @@ def build_dataset(spec: SweepSpec, data: DataSpec, models_task: Task | None) -> 
     except InputError as error:
         raise InputError(f"data set {quoted(data.label)}: {error}") from None
     prepare = preprocessor(X, n_classes := len(classes) or None, spec.seed)
-    return Dataset(data.label, X, y, groups, weights, n_classes, cv, metrics, prepare, table.record, notes)
+    return PreparedDataset(
+        data.label, X, y, groups, weights, n_classes, cv, metrics, prepare, table.record, notes
+    )
 
 
 def _target(y: Any, stated: Task | None, models_task: Task | None) -> tuple[Any, Task]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from orchestrator.cli.building.objects import instance
+from orchestrator.cli.building.objects import instantiate
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.sweep_file.schema import Splitter
+from orchestrator.cli.sweep_file.schema import SplitterSpec
 from orchestrator.cli.tables.features import Table
 from orchestrator.wording import quoted
 
@@ -38,11 +38,11 @@ class WholeTimesSplit:
         return self.n_splits
 
 
-def folds(cv: int | Splitter, table: Table, y: Any, classify: bool, seed: int) -> tuple[Any, Any]:
+def folds(cv: int | SplitterSpec, table: Table, y: Any, classify: bool, seed: int) -> tuple[Any, Any]:
     """The splitter and its groups."""
     owner = table.roles.get("groups")
     try:
-        if isinstance(cv, Splitter):
+        if isinstance(cv, SplitterSpec):
             splitter, groups = _named(cv, table, seed), owner and table.others["groups"].to_numpy()
         elif "time" in table.roles:
             splitter, groups = _in_time_order(cv, table)
@@ -81,9 +81,9 @@ def _shuffled(count: int, table: Table, classes: Any, seed: int) -> tuple[Any, A
     return splitter(count, shuffle=True, random_state=seed), groups
 
 
-def _named(cv: Splitter, table: Table, seed: int) -> Any:
+def _named(cv: SplitterSpec, table: Table, seed: int) -> Any:
     splitter, name = (
-        instance(cv.splitter, cv.params, "cv.splitter", "cv.params"),
+        instantiate(cv.splitter, cv.params, "cv.splitter", "cv.params"),
         f"cv.splitter: {cv.splitter}",
     )
     if not hasattr(splitter, "split"):

@@ -6,7 +6,7 @@ from typing import Any
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from orchestrator.cli.building.objects import imported
+from orchestrator.cli.building.objects import import_object
 from orchestrator.cli.errors import InputError
 from orchestrator.defaults.metrics import Recommendation, recommend_scoring, with_positive
 from orchestrator.wording import listed, quoted, suggestion
@@ -66,7 +66,7 @@ def _scorer(name: str, positive: Any, y: Any, labels: list[Any], notes: list[str
 
 
 def _own_scorer(path: str) -> Any:
-    scorer = imported(path, "`scoring`")
+    scorer = import_object(path, "`scoring`")
     if not callable(scorer) or path.startswith("sklearn.metrics."):
         raise InputError(
             f"`scoring`: {path} is not a scorer. Give a metric's name, such as f1_macro, "

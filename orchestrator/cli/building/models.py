@@ -6,11 +6,11 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from orchestrator.cli.building.datasets import Dataset
-from orchestrator.cli.building.objects import instance
+from orchestrator.cli.building.datasets import PreparedDataset
+from orchestrator.cli.building.objects import instantiate
 from orchestrator.cli.building.spaces import build_space
-from orchestrator.cli.errors import InputError, under
-from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, Step, SweepSpec
+from orchestrator.cli.errors import InputError, as_input_error
+from orchestrator.cli.sweep_file.schema import AUTOMATIC_STEP, ModelSpec, StepSpec, SweepSpec
 from orchestrator.defaults.metrics import Task
 from orchestrator.defaults.preprocessing import needs_preprocessing
 from orchestrator.defaults.spaces import has_built_in_space
@@ -30,7 +30,7 @@ def task_of_model(name: str, model: ModelSpec) -> Task | None:
     return "classification" if kind == "classifier" else "regression" if kind == "regressor" else None
 
 
-def build_search(name: str, model: ModelSpec, data: Dataset, spec: SweepSpec) -> Any:
+def build_search(name: str, model: ModelSpec, data: PreparedDataset, spec: SweepSpec) -> Any:
     """The model's search, with the automatic preprocessing in front of its estimator where that is due."""
     key, last = f"models.{name}", _for_labels(_last_step(name, model), data)
     bare = _pipeline(model.pipeline, last, data.prepare, key) if model.pipeline else last
@@ -67,7 +67,7 @@ def _last_step(name: str, model: ModelSpec) -> Any:
                 f"models.{name}: end the `pipeline` with the estimator, and give each step its `params`."
             )
     else:
-        step, key = Step(estimator=str(model.estimator), params=model.params), f"models.{name}"
+        step, key = StepSpec(estimator=str(model.estimator), params=model.params), f"models.{name}"
     estimator = _estimator(step, key)
     if not hasattr(estimator, "predict"):
         raise InputError(
@@ -76,19 +76,19 @@ def _last_step(name: str, model: ModelSpec) -> Any:
     return estimator
 
 
-def _estimator(step: Step, key: str) -> Any:
-    estimator = instance(step.estimator, step.params, f"{key}.estimator", f"{key}.params")
+def _estimator(step: StepSpec, key: str) -> Any:
+    estimator = instantiate(step.estimator, step.params, f"{key}.estimator", f"{key}.params")
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         raise InputError(
             f"{key}: {step.estimator} needs `fit` and `get_params`. Derive it from BaseEstimator."
         )
     if type(estimator).__module__.startswith(("lightgbm.", "xgboost.")):  # They take any keyword.
-        with under(f"{key}.params"):
+        with as_input_error(f"{key}.params"):
             check_names(type(estimator)(), step.params)
     return estimator
 
 
-def _for_labels(estimator: Any, data: Dataset) -> Any:
+def _for_labels(estimator: Any, data: PreparedDataset) -> Any:
     if booster_family(estimator) != "xgboost" or set(data.y.unique()) == set(range(data.n_classes or 0)):
         return estimator
     from orchestrator.defaults.xgboost_labels import taking_any_labels
@@ -96,7 +96,7 @@ def _for_labels(estimator: Any, data: Dataset) -> Any:
     return taking_any_labels(estimator)
 
 
-def _pipeline(given: list[Step], last: Any, prepare: Any, key: str) -> Any:
+def _pipeline(given: list[StepSpec], last: Any, prepare: Any, key: str) -> Any:
     steps: dict[str, Any] = {}
     for position, step in enumerate(given):
         place = f"{key}.pipeline[{position}]"

@@ -21,7 +21,7 @@ def allow_imports_from(folder: Path) -> None:
     importlib.invalidate_caches()
 
 
-def imported(path: str, key: str) -> Any:
+def import_object(path: str, key: str) -> Any:
     """The object at a dotted path."""
     module_name, _, name = path.rpartition(".")
     try:
@@ -58,9 +58,9 @@ def _module_hint(missing: str, name: str) -> str:
     return _known_estimator(name) or suggestion(missing, modules, "Install it, or put it by the sweep file.")
 
 
-def instance(path: str, params: dict[str, Any], key: str, params_key: str) -> Any:
+def instantiate(path: str, params: dict[str, Any], key: str, params_key: str) -> Any:
     """Call the class or factory at `path` with the file's parameters."""
-    factory = imported(path, key)
+    factory = import_object(path, key)
     if not callable(factory):
         raise InputError(f"{key}: {path} is not a class. Name the class, like sklearn.svm.SVC.")
     accepted = inspect.signature(factory).parameters
@@ -71,20 +71,20 @@ def instance(path: str, params: dict[str, Any], key: str, params_key: str) -> An
             hint = suggestion(name, accepted) if accepted else "It takes none."
             raise InputError(f"{params_key}: {path} has no parameter {quoted(name)}. {hint}")
         default = accepted[name].default if name in accepted else None
-        arguments[name] = built_value(value, default, f"{params_key}.{name}")
+        arguments[name] = build_value(value, default, f"{params_key}.{name}")
     try:
         return factory(**arguments)
     except Exception as error:
         raise InputError(f"{params_key}: {path} raised {type(error).__name__}: {error}") from error
 
 
-def built_value(value: Any, default: Any, key: str) -> Any:
+def build_value(value: Any, default: Any, key: str) -> Any:
     """A parameter's value, with `{estimator: ...}` and `{function: ...}` built at any depth.
 
     YAML has no tuples, so a list becomes one where the parameter's `default` is one, or inside another list.
     """
     if isinstance(value, list):
-        items = [built_value(item, () if _is_named_step(item) else None, key) for item in value]
+        items = [build_value(item, () if _is_named_step(item) else None, key) for item in value]
         return tuple(items) if isinstance(default, tuple) else items
     if isinstance(value, dict):
         return _built_mapping(value, key)
@@ -103,7 +103,7 @@ def _is_named_step(item: Any) -> bool:
 def _built_mapping(value: dict[Any, Any], key: str) -> Any:
     path = value.get("estimator", value.get("function"))
     if not isinstance(path, str):
-        return {name: built_value(item, None, f"{key}.{name}") for name, item in value.items()}
+        return {name: build_value(item, None, f"{key}.{name}") for name, item in value.items()}
     allowed = ("estimator", "params") if "estimator" in value else ("function",)
     params = value.get("params", {})
     if "." not in path.strip(".") or set(value) - set(allowed) or not isinstance(params, dict):
@@ -111,5 +111,5 @@ def _built_mapping(value: dict[Any, Any], key: str) -> Any:
             f"{key}: write {{estimator: import.path, params: {{...}}}} or {{function: import.path}}."
         )
     if "function" in value:
-        return imported(path, key)
-    return instance(path, params, f"{key}.estimator", f"{key}.params")
+        return import_object(path, key)
+    return instantiate(path, params, f"{key}.estimator", f"{key}.params")

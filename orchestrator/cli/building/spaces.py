@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from orchestrator.cli.building.objects import built_value
-from orchestrator.cli.errors import under
-from orchestrator.cli.sweep_file.schema import Dimension
+from orchestrator.cli.building.objects import build_value
+from orchestrator.cli.errors import as_input_error
+from orchestrator.cli.sweep_file.schema import DimensionSpec
 from orchestrator.cli.tables.options import as_list
 from orchestrator.inputs.checks import check_space
 from searchers import Choice, Float, Int, Space
@@ -13,7 +13,7 @@ from searchers import Choice, Float, Int, Space
 _COUNT_OR_SHARE = ("max_features", "max_samples", "max_df")
 
 
-def build_space(alternatives: list[dict[str, Dimension]], estimator: Any, prefix: str, key: str) -> Any:
+def build_space(alternatives: list[dict[str, DimensionSpec]], estimator: Any, prefix: str, key: str) -> Any:
     """The names get `prefix`, but errors speak of them as they were written."""
     current = estimator.get_params(deep=True)
 
@@ -26,26 +26,26 @@ def build_space(alternatives: list[dict[str, Dimension]], estimator: Any, prefix
             for part in alternatives
         ]
 
-    with under(key):
+    with as_input_error(key):
         check_space(estimator, Space(built("")))
     return built(prefix)
 
 
-def _dimension(name: str, given: Dimension, current: dict[str, Any], prefix: str, key: str) -> Any:
+def _dimension(name: str, given: DimensionSpec, current: dict[str, Any], prefix: str, key: str) -> Any:
     when = {
-        prefix + parent: [built_value(value, current.get(parent), key) for value in as_list(wanted)]
+        prefix + parent: [build_value(value, current.get(parent), key) for value in as_list(wanted)]
         for parent, wanted in (given.when or {}).items()
     }
-    with under(key):
+    with as_input_error(key):
         if given.values is not None:
-            values = [built_value(value, current.get(name), key) for value in given.values]
+            values = [build_value(value, current.get(name), key) for value in given.values]
             return Choice(values, when=when) if when else values
         options = given.model_dump(include={"low", "high", "log", "step"}, exclude_none=True)
         whole = given.type == "int" if given.type else _takes_whole_numbers(name, given, current.get(name))
         return (Int if whole else Float)(**options, when=when)
 
 
-def _takes_whole_numbers(name: str, given: Dimension, default: Any) -> bool:
+def _takes_whole_numbers(name: str, given: DimensionSpec, default: Any) -> bool:
     """Go by the parameter's own value too: `C` from 1 to 100 is continuous, and 1e3 trees are a count."""
     numbers = [number for number in (given.low, given.high, given.step) if number is not None]
     if type(default) is int and numbers[0] >= 1:

@@ -1,7 +1,7 @@
 """From a checked sweep description to its data sets and their searches."""
 
 from orchestrator.cli.building.automatic import choose_models
-from orchestrator.cli.building.datasets import Dataset, build_dataset
+from orchestrator.cli.building.datasets import PreparedDataset, build_dataset
 from orchestrator.cli.building.models import PREPARE, build_search, task_of_model
 from orchestrator.cli.building.objects import allow_imports_from
 from orchestrator.cli.errors import InputError
@@ -10,13 +10,13 @@ from orchestrator.defaults.preprocessing import describe_preprocessing
 from orchestrator.wording import listed, quoted
 
 
-def build(spec: SweepSpec) -> list[Dataset]:
+def build(spec: SweepSpec) -> list[PreparedDataset]:
     """Import what the sweep names, read its tables, and make its searches. Nothing is tuned yet."""
     allow_imports_from(spec.folder)
     return [_with_searches(spec, table) for table in spec.data]
 
 
-def _with_searches(spec: SweepSpec, table: DataSpec) -> Dataset:
+def _with_searches(spec: SweepSpec, table: DataSpec) -> PreparedDataset:
     given = {name: model for name, model in (spec.models or {}).items() if name in (table.models or [name])}
     tasks = {name: task_of_model(name, model) for name, model in given.items()}
     stated = set(tasks.values()) - {None}

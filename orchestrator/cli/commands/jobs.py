@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from orchestrator.cli.commands.options import folder_argument
-from orchestrator.cli.program import say
+from orchestrator.cli.program import echo
 
 _other_address = click.option("--address", metavar="URL", help="The Jobs address, if it has changed.")
 _patience = click.option(
@@ -34,15 +34,15 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
     The token is RAY_AUTH_TOKEN, or ~/.ray/auth_token. For a cluster without one, set RAY_AUTH_MODE=disabled.
     """
     from orchestrator.cli.jobs.ticket import is_finished
-    from orchestrator.cli.jobs.upload import gather
+    from orchestrator.cli.jobs.upload import prepare_upload
     from orchestrator.results.storage.layout import stored_kind
 
-    upload = gather(sweep_file)
+    upload = prepare_upload(sweep_file)
     stored_kind(out)  # Refuses a folder of other files, which results could overwrite.
     if dry_run:
-        say(f"Would send:\n{upload.listing(upload.earlier_results(out))}")
+        echo(f"Would send:\n{upload.listing(upload.earlier_results(out))}")
     elif is_finished(out, upload.digest):
-        say(f"This sweep is finished. Its results are in {out}.")
+        echo(f"This sweep is finished. Its results are in {out}.")
     else:
         from orchestrator.cli.jobs import submitting
 

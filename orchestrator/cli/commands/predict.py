@@ -13,7 +13,7 @@ from orchestrator.cli.commands.options import (
     reading_options,
 )
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.program import tell
+from orchestrator.cli.program import echo_stderr
 from orchestrator.wording import counted
 
 
@@ -43,4 +43,4 @@ def predict(folder: Path, table: str, out: Path | None, overwrite: bool, **choic
         click.echo(as_csv(rows), nl=False)
     else:
         write_table(rows, out)
-        tell(f"Wrote {counted(len(rows), 'row')} to {out}.")
+        echo_stderr(f"Wrote {counted(len(rows), 'row')} to {out}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from orchestrator.cli.commands.options import FILE, check_out, folder_argument, overwrite_option
-from orchestrator.cli.program import say
+from orchestrator.cli.program import echo
 
 
 @click.command()
@@ -23,4 +23,4 @@ def report(folder: Path, out: Path | None, overwrite: bool) -> None:
 
     result = open_sweep(folder)
     path = write_outputs(result, folder) if out is None else result.report(out)
-    say(f"{result}\n\nReport: {path}")
+    echo(f"{result}\n\nReport: {path}")

@@ -8,7 +8,7 @@ import click
 
 from orchestrator.cli.commands.options import reading_options
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.program import EXIT_CODES, FAILED, SOME_FAILED, say, tell
+from orchestrator.cli.program import EXIT_CODES, FAILED, SOME_FAILED, echo, echo_stderr
 
 if TYPE_CHECKING:
     from orchestrator.cli.sweep_file.schema import SweepSpec
@@ -83,18 +83,20 @@ def _run(
 
     sweep = FileSweep(spec, out, jobs, backend, started)
     if out is None:
-        say("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)]))
+        echo("\n".join([*sweep.notes(), "", *count_fits(sweep.sweep)]))
         return 0
-    tell("\n".join([*sweep.notes(), ""]))
+    echo_stderr("\n".join([*sweep.notes(), ""]))
     sweep.run(progress)
     result = open_sweep(out)  # What is stored has had secrets taken out.
-    say(f"{result}\n")
-    say(f"Report: {write_outputs(result, out)}")
+    echo(f"{result}\n")
+    echo(f"Report: {write_outputs(result, out)}")
     if lost := [leaderboard for leaderboard in result.leaderboards if leaderboard.best is None]:
         if all(entrant.error for entrant in lost[0].models.values()):
-            tell(f"Error: every model failed on {lost[0].name!r}. The report has the tracebacks.")
+            echo_stderr(f"Error: every model failed on {lost[0].name!r}. The report has the tracebacks.")
         else:
-            tell(f"Error: no model was completed on {lost[0].name!r} in time. Repeat with a larger budget.")
+            echo_stderr(
+                f"Error: no model was completed on {lost[0].name!r} in time. Repeat with a larger budget."
+            )
         return FAILED
     return SOME_FAILED if "failed" in result.leaderboard["status"].to_pylist() else 0
 

@@ -1,4 +1,4 @@
-"""A client for the HTTP interface of Ray Jobs, with time limits and one-line errors.
+"""A client for the HTTP interface of Ray JobsClient, with time limits and one-line errors.
 
 Ray's own client sets no time limit and cannot download a file. This one needs no Ray, so the cluster's
 version of Ray need not be this machine's.
@@ -47,7 +47,7 @@ class JobDetails(BaseModel):
     driver_node_id: str | None = None
 
 
-class Jobs:
+class JobsClient:
     """The jobs of one cluster. A `ConnectionError` is a failure that may pass."""
 
     def __init__(self, address: str) -> None:

@@ -8,48 +8,48 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.cli.jobs import on_head
-from orchestrator.cli.jobs.client import JobDetails, Jobs
+from orchestrator.cli.jobs.client import JobDetails, JobsClient
 from orchestrator.cli.jobs.parcels import unpack
-from orchestrator.cli.jobs.ticket import FolderBusyError, Ticket, read_ticket, writing_to
-from orchestrator.cli.program import FAILED, say, tell
+from orchestrator.cli.jobs.ticket import FolderBusyError, JobHandle, lock_folder, read_handle
+from orchestrator.cli.program import FAILED, echo, echo_stderr
 
 _POLL = 1.0
 
 
 def fetch(folder: Path, address: str | None, patience: float | None) -> int:
     """Bring back what is new or, with `patience`, all until the job ends. Gives an exit code."""
-    jobs = Jobs(address or read_ticket(folder).address)
-    with writing_to(folder):
-        ticket = read_ticket(folder)  # Again, now that nothing else can be writing it.
+    jobs = JobsClient(address or read_handle(folder).address)
+    with lock_folder(folder):
+        ticket = read_handle(folder)  # Again, now that nothing else can be writing it.
         if patience is not None:
             return follow(jobs, ticket, folder, patience)
-        say(state(ticket, collect(jobs, ticket, folder)))
+        echo(state(ticket, collect(jobs, ticket, folder)))
     return 0
 
 
 def status(folder: Path, address: str | None) -> None:
-    ticket = read_ticket(folder)
+    ticket = read_handle(folder)
     if ticket.exit_code is None:
-        say(state(ticket, Jobs(address or ticket.address).find(ticket.job)))
+        echo(state(ticket, JobsClient(address or ticket.address).find(ticket.job)))
     else:
-        say(f"Job {ticket.job}: ended with exit code {ticket.exit_code}. All its results are here.")
+        echo(f"Job {ticket.job}: ended with exit code {ticket.exit_code}. All its results are here.")
 
 
 def stop(folder: Path, address: str | None) -> None:
-    ticket = read_ticket(folder)
-    Jobs(address or ticket.address).stop(ticket.job)
+    ticket = read_handle(folder)
+    JobsClient(address or ticket.address).stop(ticket.job)
     with suppress(FolderBusyError):
         fetch(folder, address, None)
         return
-    say(f"The job {ticket.job} has ended. The command that follows it brings its results back.")
+    echo(f"The job {ticket.job} has ended. The command that follows it brings its results back.")
 
 
-def collect(jobs: Jobs, ticket: Ticket, folder: Path) -> JobDetails | None:
+def collect(jobs: JobsClient, ticket: JobHandle, folder: Path) -> JobDetails | None:
     """Unpack the parcels that are waiting, and give the job as it was before that; None if it is unknown."""
     job = jobs.find(ticket.job)
     with tempfile.TemporaryDirectory() as scratch:
         received = Path(scratch) / "received"
-        if job is None or not jobs.download(job, on_head.COUNT, received):
+        if job is None or not jobs.download(job, on_head.CHUNK_COUNT, received):
             return job
         for number in range(ticket.parcels, int(received.read_bytes())):
             if not jobs.download(job, f"{number}.zip", received):
@@ -57,11 +57,11 @@ def collect(jobs: Jobs, ticket: Ticket, folder: Path) -> JobDetails | None:
             note = unpack(received, folder)
             ticket.parcels, ticket.exit_code = number + 1, note.exit_code
             ticket.save(folder)
-            say(note.output.replace("\0", str(folder)), end="")
+            echo(note.output.replace("\0", str(folder)), end="")
     return job
 
 
-def follow(jobs: Jobs, ticket: Ticket, folder: Path, patience: float) -> int:
+def follow(jobs: JobsClient, ticket: JobHandle, folder: Path, patience: float) -> int:
     """Collect until the run ends, and give its exit code."""
     try:
         job = _collect_patiently(jobs, ticket, folder, patience)
@@ -73,11 +73,13 @@ def follow(jobs: Jobs, ticket: Ticket, folder: Path, patience: float) -> int:
     if (code := ticket.exit_code) is not None and code >= 0:
         return code
     cause = loss(ticket, job) if code is None else f"The run was ended by signal {-code}."
-    tell(f"Error: {cause} Repeat submit to resume from {folder}.")
+    echo_stderr(f"Error: {cause} Repeat submit to resume from {folder}.")
     return FAILED if code is None else 128 - code
 
 
-def _collect_patiently(jobs: Jobs, ticket: Ticket, folder: Path, patience: float) -> JobDetails | None:
+def _collect_patiently(
+    jobs: JobsClient, ticket: JobHandle, folder: Path, patience: float
+) -> JobDetails | None:
     deadline = None
     while deadline is None or time.monotonic() < deadline:
         try:
@@ -85,7 +87,7 @@ def _collect_patiently(jobs: Jobs, ticket: Ticket, folder: Path, patience: float
         except ConnectionError as error:
             if deadline is None:
                 deadline = time.monotonic() + patience
-                tell(f"{error} Trying again for {patience:g} s.")
+                echo_stderr(f"{error} Trying again for {patience:g} s.")
         time.sleep(_POLL)
     raise ConnectionError(
         f"Lost touch with {jobs.address}. What came back is in {folder}. Repeat submit: it attaches to the "
@@ -93,7 +95,7 @@ def _collect_patiently(jobs: Jobs, ticket: Ticket, folder: Path, patience: float
     )
 
 
-def loss(ticket: Ticket, job: JobDetails | None) -> str:
+def loss(ticket: JobHandle, job: JobDetails | None) -> str:
     """Why the last of a job's results will not come."""
     if job is None:
         return f"The cluster does not know the job {ticket.job}, which was sent to {ticket.address}."
@@ -101,7 +103,7 @@ def loss(ticket: Ticket, job: JobDetails | None) -> str:
     return f"The job {ticket.job} {job.status.value.lower()} before all its results came: {cause}."
 
 
-def state(ticket: Ticket, job: JobDetails | None) -> str:
+def state(ticket: JobHandle, job: JobDetails | None) -> str:
     """Where a job stands, in a line."""
     back = "All its results are here." if ticket.exit_code is not None else "`fetch` brings back what is new."
     if job is None:

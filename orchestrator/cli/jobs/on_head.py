@@ -22,46 +22,46 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 #: In the upload: what to run and to expect, and the results of earlier runs.
-ORDER, EARLIER = ".job/order.json", ".job/earlier"
-#: Among Ray's logs, `OUTBOX/<job>/` has the parcels and their `COUNT`.
-OUTBOX, COUNT = "orchestrator", "count"
+JOB_SPEC, EARLIER_RESULTS = ".job/order.json", ".job/earlier"
+#: Among Ray's logs, `OUTBOX/<job>/` has the parcels and their `CHUNK_COUNT`.
+OUTBOX, CHUNK_COUNT = "orchestrator", "count"
 #: In a parcel: what to do with its files, and their folder.
-NOTE, FILES = "note.json", "files"
+CHUNK_HEADER, CHUNK_FILES = "note.json", "files"
 #: Files in a folder of results that belong to one machine.
-TICKET, LOCK = "job.json", "writer.lock"
+HANDLE_FILE, LOCK = "job.json", "writer.lock"
 
 _GROWING = "journal.arrows"
 #: Models pickled under one release of these load under the others of its major version.
 _STABLE = ("numpy", "pandas", "pyarrow", "scipy")
 
 
-class _Sent(NamedTuple):
+class _FileState(NamedTuple):
     inode: int
     size: int
     modified: int
 
     @classmethod
-    def of(cls, status: os.stat_result) -> "_Sent":
+    def of(cls, status: os.stat_result) -> "_FileState":
         return cls(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
-def travels(name: str) -> bool:
+def is_copied(name: str) -> bool:
     """Whether a file of this name, in a folder of results, is copied between the machines."""
-    return name.casefold() not in (TICKET, LOCK) and not name.endswith(".partial")
+    return name.casefold() not in (HANDLE_FILE, LOCK) and not name.endswith(".partial")
 
 
 def result_files(folder: Path) -> list[str]:
     """Descriptions come first, since a journal cannot be read without its own."""
     names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-    return sorted(filter(travels, names), key=lambda name: (not name.endswith(".json"), name))
+    return sorted(filter(is_copied, names), key=lambda name: (not name.endswith(".json"), name))
 
 
-class Packer:
+class ChunkWriter:
     """Packs what has changed in a folder. The files that it has at the start are known to the receiver."""
 
     def __init__(self, folder: Path, outbox: Path) -> None:
         self._folder, self._outbox, self._count = folder, outbox, 0
-        self._sent = {name: _Sent.of((folder / name).stat()) for name in result_files(folder)}
+        self._sent = {name: _FileState.of((folder / name).stat()) for name in result_files(folder)}
         outbox.mkdir(parents=True)
         self._announce()
 
@@ -73,7 +73,7 @@ class Packer:
             removed = sorted(self._sent.keys() - names)
             output = output.replace(str(self._folder), "\0")
             note = {"offsets": offsets, "removed": removed, "output": output, "exit_code": exit_code}
-            parcel.writestr(NOTE, json.dumps(note))
+            parcel.writestr(CHUNK_HEADER, json.dumps(note))
         for name in removed:
             del self._sent[name]
         if offsets or removed or output or exit_code is not None:
@@ -84,21 +84,21 @@ class Packer:
         """Yields each changed file, with the offset of its new part, or None where it is replaced whole."""
         for name in names:
             with suppress(FileNotFoundError), (self._folder / name).open("rb") as file:
-                before, now = self._sent.get(name), _Sent.of(os.fstat(file.fileno()))
+                before, now = self._sent.get(name), _FileState.of(os.fstat(file.fileno()))
                 if before == now:
                     continue
                 offset = None
                 if name.endswith(_GROWING) and (before is None or before.inode == now.inode):
                     offset = file.seek(before.size if before else 0)
-                with parcel.open(f"{FILES}/{name}", "w", force_zip64=True) as packed:
+                with parcel.open(f"{CHUNK_FILES}/{name}", "w", force_zip64=True) as packed:
                     shutil.copyfileobj(file, packed)
                 self._sent[name] = now._replace(size=file.tell())
                 yield name, offset
 
     def _announce(self) -> None:
-        draft = self._outbox / f"{COUNT}.partial"
+        draft = self._outbox / f"{CHUNK_COUNT}.partial"
         draft.write_text(str(self._count), encoding="ascii")
-        draft.replace(self._outbox / COUNT)
+        draft.replace(self._outbox / CHUNK_COUNT)
 
 
 def releases(modules: Iterable[str]) -> dict[str, str]:
@@ -139,7 +139,7 @@ def _new_lines(log: BinaryIO, ended: bool) -> str:
     return text[:whole].decode(errors="replace")
 
 
-def _run(sweep_file: str, results: Path, packer: Packer) -> int:
+def _run(sweep_file: str, results: Path, packer: ChunkWriter) -> int:
     command = [sys.executable, "-m", "orchestrator", "run", "--out", str(results), "--progress", "--ray"]
     started, log_file = time.monotonic(), results.with_name("output")
     # `orchestrator stop` interrupts both processes. This one stays, to pack what the other leaves.
@@ -159,14 +159,14 @@ def _run(sweep_file: str, results: Path, packer: Packer) -> int:
 
 def main(job: str) -> int:
     """Ray starts this in the unpacked upload, which is three levels under its session's folder."""
-    session, order = Path.cwd().parents[2], json.loads(Path(ORDER).read_bytes())
+    session, order = Path.cwd().parents[2], json.loads(Path(JOB_SPEC).read_bytes())
     work = session / OUTBOX / job
     results = work / "results"
     results.mkdir(parents=True)
     try:
-        if Path(EARLIER).is_dir():
-            shutil.copytree(EARLIER, results, dirs_exist_ok=True)
-        packer = Packer(results, session / "logs" / OUTBOX / job)
+        if Path(EARLIER_RESULTS).is_dir():
+            shutil.copytree(EARLIER_RESULTS, results, dirs_exist_ok=True)
+        packer = ChunkWriter(results, session / "logs" / OUTBOX / job)
         if faults := shortcomings(order):
             error = f"Error: the cluster's head differs: {'; '.join(faults)}. Install the same on every node."
             print(error)

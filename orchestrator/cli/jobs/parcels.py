@@ -13,7 +13,7 @@ from orchestrator.results import files
 from orchestrator.wording import quoted
 
 
-class Note(BaseModel):
+class ChunkHeader(BaseModel):
     """What a parcel says about itself."""
 
     #: By file, where its bytes belong; None replaces the file.
@@ -24,14 +24,14 @@ class Note(BaseModel):
     exit_code: int | None
 
 
-def unpack(parcel_file: Path, folder: Path) -> Note:
+def unpack(parcel_file: Path, folder: Path) -> ChunkHeader:
     """Apply a parcel. After an interruption it can be applied again."""
     try:
         with zipfile.ZipFile(parcel_file) as parcel:
-            note = Note.model_validate_json(parcel.read(on_head.NOTE))
+            note = ChunkHeader.model_validate_json(parcel.read(on_head.CHUNK_HEADER))
             paths = {name: _inside(folder, name) for name in (*note.offsets, *note.removed)}
             for name, offset in note.offsets.items():
-                content = parcel.read(f"{on_head.FILES}/{name}")  # This verifies its checksum.
+                content = parcel.read(f"{on_head.CHUNK_FILES}/{name}")  # This verifies its checksum.
                 if offset is None:
                     files.replace(paths[name], content)
                 else:
@@ -46,7 +46,7 @@ def unpack(parcel_file: Path, folder: Path) -> Note:
 def _inside(folder: Path, name: str) -> Path:
     plain = name.isprintable() and not PureWindowsPath(name).anchor and not set(name) & set("\\:")
     # Windows drops a name's last dots and spaces.
-    if plain and all(part[-1:] not in ". " for part in name.split("/")) and on_head.travels(name):
+    if plain and all(part[-1:] not in ". " for part in name.split("/")) and on_head.is_copied(name):
         path = (folder / name).resolve()
         if path.is_relative_to(folder.resolve()):
             return path
@@ -63,7 +63,7 @@ def _extend(path: Path, offset: int, content: bytes, folder: Path) -> None:
         if size < offset or not content.startswith(present):
             raise InputError(
                 f"{path} was changed here while the job ran, so the job's results do not fit it. "
-                f"To go on from here, stop the job, delete {folder / on_head.TICKET} and submit again."
+                f"To go on from here, stop the job, delete {folder / on_head.HANDLE_FILE} and submit again."
             )
         file.seek(0, os.SEEK_END)
         file.write(content[len(present) :])

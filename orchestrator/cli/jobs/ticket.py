@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.jobs.on_head import TICKET
+from orchestrator.cli.jobs.on_head import HANDLE_FILE
 from orchestrator.results import files
 from orchestrator.results.storage import layout
 
@@ -17,7 +17,7 @@ class FolderBusyError(InputError):
     """Another process holds the folder's lock."""
 
 
-class Ticket(BaseModel):
+class JobHandle(BaseModel):
     """The latest job of a folder. It holds no token."""
 
     address: str
@@ -30,33 +30,33 @@ class Ticket(BaseModel):
     exit_code: int | None = None
 
     def save(self, folder: Path) -> None:
-        files.write_json(folder / TICKET, self.model_dump())
+        files.write_json(folder / HANDLE_FILE, self.model_dump())
 
 
-def find_ticket(folder: Path) -> Ticket | None:
-    if not (folder / TICKET).is_file():
+def find_handle(folder: Path) -> JobHandle | None:
+    if not (folder / HANDLE_FILE).is_file():
         return None
     try:
-        return Ticket.model_validate_json((folder / TICKET).read_bytes())
+        return JobHandle.model_validate_json((folder / HANDLE_FILE).read_bytes())
     except ValidationError:
-        raise InputError(f"{folder / TICKET} is damaged. Delete it, and submit again.") from None
+        raise InputError(f"{folder / HANDLE_FILE} is damaged. Delete it, and submit again.") from None
 
 
-def read_ticket(folder: Path) -> Ticket:
-    if (ticket := find_ticket(folder)) is None:
+def read_handle(folder: Path) -> JobHandle:
+    if (ticket := find_handle(folder)) is None:
         raise InputError(f"No job was submitted for {folder}. Name the folder given to submit as --out.")
     return ticket
 
 
 def is_finished(folder: Path, inputs: str) -> bool:
     """Whether a job with these very inputs has succeeded, and all its results are in the folder."""
-    ticket = find_ticket(folder)
+    ticket = find_handle(folder)
     done = ticket is not None and ticket.exit_code == 0 and ticket.inputs == inputs
     return done and (folder / "leaderboard.parquet").exists()
 
 
 @contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Hold the lock that a local run holds, so that the folder has one writer."""
     files.make_folder(folder)
     try:

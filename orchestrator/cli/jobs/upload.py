@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 import orchestrator
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
-from orchestrator.cli.sweep_file.loading import load_sweep, parsed
+from orchestrator.cli.sweep_file.loading import load_sweep, parse_yaml
 from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.cli.tables.options import as_list
 from orchestrator.results.storage import layout
@@ -73,7 +73,7 @@ class Upload:
         for model in sorted((path for path in paths if path.suffix == ".pkl"), key=_size):
             if (room := room - _size(model)) >= 0:
                 chosen.append(model)
-        return {f"{on_head.EARLIER}/{path.relative_to(folder).as_posix()}": path for path in chosen}
+        return {f"{on_head.EARLIER_RESULTS}/{path.relative_to(folder).as_posix()}": path for path in chosen}
 
     def write(self, target: Path, earlier: dict[str, Path]) -> None:
         package = metadata.distribution(layout.FORMAT)
@@ -88,14 +88,14 @@ class Upload:
             for name, path in (self.files | _own_code() | earlier).items():
                 zip.write(path, name)
             zip.writestr(self.sweep_file.name, self.text)
-            zip.writestr(on_head.ORDER, json.dumps(order))
+            zip.writestr(on_head.JOB_SPEC, json.dumps(order))
             zip.writestr(
                 f"{package.name.replace('-', '_')}-{package.version}.dist-info/METADATA",
                 f"Metadata-Version: 2.1\nName: {package.name}\nVersion: {package.version}\n",
             )
 
 
-def gather(sweep_file: Path) -> Upload:
+def prepare_upload(sweep_file: Path) -> Upload:
     """Check a sweep file and find what it names. Too much is refused before any of it is read."""
     spec = load_sweep(sweep_file)
     local = local_files(spec)
@@ -128,7 +128,7 @@ def _lower_bounds(package: metadata.Distribution) -> dict[str, str]:
 
 
 def _relocated(sweep_file: Path, places: dict[str, str]) -> str:
-    content = parsed(sweep_file)
+    content = parse_yaml(sweep_file)
     tables = as_list(content["data"])
     content["data"] = [table | {"path": places.get(table["path"], table["path"])} for table in tables]
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 
-from orchestrator.cli.errors import under
+from orchestrator.cli.errors import as_input_error
 from orchestrator.evaluation.sklearn_private import validate_params
 from orchestrator.results.summary import text_table
 from orchestrator.scheduling.plan import Plan
@@ -48,5 +48,5 @@ def _check_values(name: str, plan: Plan) -> None:
     estimator = deepcopy(plan.job.estimator).set_params(**deepcopy(first))
     for part in (estimator, *estimator.get_params().values()):
         if type(part).__module__.startswith("sklearn."):
-            with under(f"the model {quoted(name)} would fail"):
+            with as_input_error(f"the model {quoted(name)} would fail"):
                 validate_params(part)

@@ -30,7 +30,7 @@ def write_outputs(result: SweepResult, folder: Path) -> Path:
     return result.report(folder / "report.html")
 
 
-def keep_inputs(store: Store, home: Path, modules: list[Path], records: Mapping[str, Any]) -> None:
+def save_inputs(store: Store, home: Path, modules: list[Path], records: Mapping[str, Any]) -> None:
     """Store what `predict` needs: each table's columns, and the user's modules, which a pickle only names."""
     names = [module.relative_to(home).as_posix() for module in modules]
     for name in names:
@@ -38,7 +38,7 @@ def keep_inputs(store: Store, home: Path, modules: list[Path], records: Mapping[
     store.save_json(_INPUTS, {"tables": records, "modules": names, "folder": str(home)})
 
 
-def recall(folder: Path, dataset: str) -> dict[str, Any]:
+def load_inputs(folder: Path, dataset: str) -> dict[str, Any]:
     """Make the user's modules importable again, and give the record of a data set's columns."""
     stored = StoreReader(folder)
     begun = layout.summary_file(stored.folder, _INPUTS, "json").exists()

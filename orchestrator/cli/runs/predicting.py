@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from orchestrator.cli.errors import InputError, under
-from orchestrator.cli.program import tell
-from orchestrator.cli.runs.folder import open_sweep, recall
-from orchestrator.cli.tables.features import read_like
+from orchestrator.cli.errors import InputError, as_input_error
+from orchestrator.cli.program import echo_stderr
+from orchestrator.cli.runs.folder import load_inputs, open_sweep
+from orchestrator.cli.tables.features import read_for_prediction
 from orchestrator.cli.tables.options import ReadOptions
 from orchestrator.sweeps import SweepResult
 from orchestrator.wording import listed, quoted, suggestion
@@ -21,11 +21,11 @@ def predictions(
     """An Arrow table with a row for each of the given table's."""
     result = _on_dataset(open_sweep(folder), dataset)
     leaderboard = result.only()
-    record = recall(folder, leaderboard.name)
+    record = load_inputs(folder, leaderboard.name)
     name, estimator = _estimator(result, model)
     if probabilities and not hasattr(estimator, "predict_proba"):
         raise InputError(f"{quoted(name)} gives no probabilities. Name another with --model, or do without.")
-    table = read_like(path, record, ReadOptions(**reading))
+    table = read_for_prediction(path, record, ReadOptions(**reading))
     try:
         columns = {"prediction": np.ravel(estimator.predict(table.X))}
     except ValueError as error:
@@ -38,9 +38,9 @@ def predictions(
     if probabilities:
         shares = zip(estimator.classes_, estimator.predict_proba(table.X).T, strict=True)
         columns |= {f"probability_{label}": share for label, share in shares}
-    tell("\n".join([f"Predicting {quoted(record['target'])} with {quoted(name)}.", *table.notes]))
+    echo_stderr("\n".join([f"Predicting {quoted(record['target'])} with {quoted(name)}.", *table.notes]))
     if model is None and any(row["status"] == "unfinished" for row in leaderboard.rows):
-        tell("The sweep is unfinished; this is the best of the models that are complete.")
+        echo_stderr("The sweep is unfinished; this is the best of the models that are complete.")
     others = {f"{key} (input)" if key in columns else key: cells for key, cells in table.others.items()}
     return pa.table(others | columns)
 
@@ -58,7 +58,7 @@ def _estimator(result: SweepResult, model: str | None) -> tuple[str, Any]:
     if model is not None and model not in result.searches:
         raise InputError(f"--model: there is no model {quoted(model)}. {suggestion(model, result.searches)}")
     try:
-        with under():
+        with as_input_error():
             name = model or result.best_model_
             return name, result.estimator(name)
     except ModuleNotFoundError as error:

@@ -7,11 +7,11 @@ from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 
-from orchestrator.cli.building.datasets import Dataset
+from orchestrator.cli.building.datasets import PreparedDataset
 from orchestrator.cli.building.sweep import build
-from orchestrator.cli.errors import InputError, under
-from orchestrator.cli.program import tell
-from orchestrator.cli.runs.folder import keep_inputs
+from orchestrator.cli.errors import InputError, as_input_error
+from orchestrator.cli.program import echo_stderr
+from orchestrator.cli.runs.folder import save_inputs
 from orchestrator.cli.sweep_file.local_files import local_files
 from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.executors.options import Options, Ray
@@ -34,7 +34,7 @@ class FileSweep:
         datasets = {data.name: _data(data) for data in self._datasets}
         notes = {data.name: data.notes for data in self._datasets}
         wanted = spec.resources.model_dump(exclude={"n_jobs"}, exclude_none=True)
-        with under():
+        with as_input_error():
             ray = Ray(**wanted)
             where = backend if backend == "inline" or ray == Ray() else ray
             options = Options(where, jobs or spec.resources.n_jobs, out, spec.fit_timeout)
@@ -59,7 +59,7 @@ class FileSweep:
         modules = local_files(self._spec).modules
         try:
             with self._telling() if progress else nullcontext():
-                self.sweep.run(lambda store: keep_inputs(store, self._spec.folder, modules, records))
+                self.sweep.run(lambda store: save_inputs(store, self._spec.folder, modules, records))
         except StorageError as error:
             if "estimator: " not in str(error) and "space" not in str(error):
                 raise
@@ -69,13 +69,13 @@ class FileSweep:
     def _telling(self) -> Iterator[None]:
         started, over = time.monotonic(), threading.Event()
 
-        def say() -> None:
+        def echo() -> None:
             if line := self.sweep.progress():
-                tell(f"[{timedelta(seconds=round(time.monotonic() - started))}] {line}")
+                echo_stderr(f"[{timedelta(seconds=round(time.monotonic() - started))}] {line}")
 
         def repeat() -> None:
             while not over.wait(_PROGRESS_SECONDS):
-                say()
+                echo()
 
         thread = threading.Thread(target=repeat, name="orchestrator-progress", daemon=True)
         thread.start()
@@ -84,10 +84,10 @@ class FileSweep:
         finally:
             over.set()
             thread.join()
-        say()
+        echo()
 
 
-def _data(data: Dataset) -> Data:
+def _data(data: PreparedDataset) -> Data:
     scoring = data.metrics if len(data.metrics) > 1 else next(iter(data.metrics.values()))
     per_row = {"groups": data.groups, "sample_weight": data.sample_weight}
     return Data(data.X, data.y, cv=data.cv, scoring=scoring, models=data.searches, **per_row)

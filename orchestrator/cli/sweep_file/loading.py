@@ -28,7 +28,7 @@ def load_sweep(path: str | Path) -> SweepSpec:
     """Read and check a sweep file, without importing what it names or opening its tables."""
     path = Path(path)
     try:
-        return _checked(parsed(path), path.absolute().parent)
+        return _checked(parse_yaml(path), path.absolute().parent)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from None
 
@@ -49,7 +49,7 @@ def _checked(content: dict[Any, Any], folder: Path) -> SweepSpec:
         raise InputError(_explained(first, content) + more) from None
 
 
-def parsed(path: Path) -> Any:
+def parse_yaml(path: Path) -> Any:
     """A sweep file's content as plain values, not yet checked."""
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor

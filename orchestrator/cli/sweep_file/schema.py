@@ -63,7 +63,7 @@ Count = Annotated[StrictInt, Field(ge=1)]
 Folds = Annotated[StrictInt, Field(ge=2)]
 
 
-class Section(BaseModel):
+class BaseSpec(BaseModel):
     """A mapping that takes only its own keys."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -77,7 +77,7 @@ class Section(BaseModel):
         return value
 
 
-class Splitter(Section):
+class SplitterSpec(BaseSpec):
     """Any scikit-learn-style splitter."""
 
     splitter: ImportPath
@@ -86,12 +86,12 @@ class Splitter(Section):
 
 #: The value's shape picks the member, so that an error speaks of that one only.
 Cv = Annotated[
-    Annotated[Folds, Tag("<plain>")] | Annotated[Splitter, Tag("<mapping>")],
-    Discriminator(lambda value: "<mapping>" if isinstance(value, dict | Splitter) else "<plain>"),
+    Annotated[Folds, Tag("<plain>")] | Annotated[SplitterSpec, Tag("<mapping>")],
+    Discriminator(lambda value: "<mapping>" if isinstance(value, dict | SplitterSpec) else "<plain>"),
 ]
 
 
-class DataSpec(Section, ReadOptions):
+class DataSpec(BaseSpec, ReadOptions):
     """One table, and what to learn from it."""
 
     path: str
@@ -114,7 +114,7 @@ class DataSpec(Section, ReadOptions):
         return self.name or Path(file_name(self.path)).stem
 
 
-class Dimension(Section):
+class DimensionSpec(BaseSpec):
     """A range or a list of values, perhaps only `when` other parameters take certain values."""
 
     low: int | float | None = None
@@ -150,10 +150,10 @@ def _as_dimension(value: Any) -> Any:
     return {"values": value} if isinstance(value, list) else value
 
 
-Alternative = dict[str, Annotated[Dimension, BeforeValidator(_as_dimension)]]
+Alternative = dict[str, Annotated[DimensionSpec, BeforeValidator(_as_dimension)]]
 
 
-class Step(Section):
+class StepSpec(BaseSpec):
     """One step of a pipeline. A bare import path is short for a step with no parameters."""
 
     estimator: str
@@ -170,12 +170,14 @@ def _as_estimator(value: Any) -> Any:
     return {"estimator": value} if isinstance(value, str) else value
 
 
-class ModelSpec(Section):
+class ModelSpec(BaseSpec):
     """One estimator or pipeline, and how to search its parameters."""
 
     estimator: ImportPath | None = None
     params: dict[str, Any] = {}
-    pipeline: list[Annotated[Step, BeforeValidator(_as_estimator)]] | None = Field(default=None, min_length=1)
+    pipeline: list[Annotated[StepSpec, BeforeValidator(_as_estimator)]] | None = Field(
+        default=None, min_length=1
+    )
     preprocess: StrictBool | None = None
     space: Annotated[list[Alternative], BeforeValidator(as_list), Field(min_length=1)] | None = None
     searcher: Annotated[str, AfterValidator(_searcher)] | None = None
@@ -198,7 +200,7 @@ class ModelSpec(Section):
         return self
 
 
-class Resources(Section):
+class ResourcesSpec(BaseSpec):
     """How many trials run at once, and what each one reserves."""
 
     n_jobs: Annotated[StrictInt, Field(ge=-1)] | None = None
@@ -207,7 +209,7 @@ class Resources(Section):
     memory_per_trial: ByteSize | None = Field(default=None, ge=2**20)
 
 
-class SweepSpec(Section):
+class SweepSpec(BaseSpec):
     """A whole sweep. Without `models`, they are chosen for each table."""
 
     data: Annotated[list[DataSpec], BeforeValidator(as_list), Field(min_length=1)]
@@ -221,7 +223,7 @@ class SweepSpec(Section):
     nested: Folds | None = None
     time_budget: Seconds | None = None
     fit_timeout: Seconds | None = None
-    resources: Resources = Resources()
+    resources: ResourcesSpec = ResourcesSpec()
 
     _folder: Path = PrivateAttr()
 

@@ -10,9 +10,16 @@ import pandas as pd
 import pyarrow as pa
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables.formats import Grid
+from orchestrator.cli.tables.formats import RawTable
 from orchestrator.cli.tables.options import ReadOptions
-from orchestrator.cli.tables.spelling import NUMBER, matches, name_key, normal, tidied, without_missing_words
+from orchestrator.cli.tables.spelling import (
+    NUMBER,
+    clean_text,
+    matches,
+    name_key,
+    normal,
+    without_missing_words,
+)
 from orchestrator.wording import listed, quoted, suggestion
 
 _NO_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -22,7 +29,7 @@ _SAMPLE = 20_000
 
 
 class Cells:
-    def __init__(self, grid: Grid, options: ReadOptions) -> None:
+    def __init__(self, grid: RawTable, options: ReadOptions) -> None:
         self.options, self.rows, self.implied_mark = options, grid.rows, grid.decimal
         self.columns: dict[str, Any] = {}
         self.unnamed: set[str] = set()
@@ -37,7 +44,7 @@ class Cells:
             raise InputError("there is a header, but no rows of data.")
         self._drop_totals()
 
-    def _name_columns(self, grid: Grid) -> None:
+    def _name_columns(self, grid: RawTable) -> None:
         names = list(map(_name, grid.names))
         if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
             raise InputError(f"the header repeats {listed(repeated)}. Rename one, or set `header`.")
@@ -60,7 +67,7 @@ class Cells:
         text = [column for column in self.columns.values() if is_text(column)]
         last = [(column[-1].as_py() or "").strip() for column in text]
         label = next((i for i, cell in enumerate(last) if _TOTAL.fullmatch(cell)), None)
-        if len(self.rows) < 3 or label is None or last[label] in tidied(text[label][:-1]).to_pylist():
+        if len(self.rows) < 3 or label is None or last[label] in clean_text(text[label][:-1]).to_pylist():
             return
         numbers = (pd.to_numeric(each.to_pandas().str.replace(",", "."), errors="coerce") for each in text)
         sums = (each.iloc[-1] > 0 and np.isclose(each.iloc[:-1].sum(), each.iloc[-1]) for each in numbers)
@@ -101,7 +108,7 @@ class Cells:
         if not (heads := list(filter(is_text, heads))):
             return set()
         cells = pa.concat_arrays([chunk for head in heads for chunk in head.chunks])
-        text = without_missing_words(tidied(cells, self.options.na_values))
+        text = without_missing_words(clean_text(cells, self.options.na_values))
         point, comma = (
             np.asarray(matches(text, NUMBER[mark]).fill_null(True)).reshape(len(heads), -1).all(axis=1)
             for mark in ".,"
@@ -122,7 +129,7 @@ def is_text(column: Any) -> bool:
 
 
 def _blank(column: Any) -> Any:
-    return (tidied(column) if is_text(column) else column).is_null().to_numpy(zero_copy_only=False)
+    return (clean_text(column) if is_text(column) else column).is_null().to_numpy(zero_copy_only=False)
 
 
 def _name(cell: str) -> str:

@@ -17,9 +17,9 @@ from orchestrator.cli.tables.spelling import (
     NUMBER,
     QUANTITY,
     YEAR_FIRST,
+    clean_text,
     count,
     matches,
-    tidied,
     without_missing_words,
 )
 from orchestrator.wording import counted, quoted
@@ -46,7 +46,7 @@ class Column:
             return None
 
         def respelt(text: Any) -> Any:
-            text = without_missing_words(tidied(text, self._options.na_values))
+            text = without_missing_words(clean_text(text, self._options.na_values))
             return pc.replace_substring(text, ",", ".") if mark == "," else text
 
         ways: list[Callable[[Any], Any]] = [lambda text: text, respelt]
@@ -66,7 +66,7 @@ class Column:
 
     @cached_property
     def levels(self) -> Any:
-        return tidied(self._coded.dictionary, self._options.na_values)
+        return clean_text(self._coded.dictionary, self._options.na_values)
 
     @cached_property
     def _values(self) -> Any:
@@ -181,7 +181,7 @@ class Column:
         return self._each_row(pa.array(times)).to_pandas()
 
     def _fits_date_format(self, form: str) -> bool:
-        first = without_missing_words(tidied(self._raw[:1000], self._options.na_values)).drop_null()
+        first = without_missing_words(clean_text(self._raw[:1000], self._options.na_values)).drop_null()
         samples = first[:1], first  # One cell rules most columns out.
         return len(first) > 0 and all(parse_pattern(each.to_pandas(), form).notna().all() for each in samples)
 

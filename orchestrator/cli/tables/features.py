@@ -14,9 +14,9 @@ from orchestrator.cli.tables import ids
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.columns import Column, is_whole
 from orchestrator.cli.tables.files import file_name
-from orchestrator.cli.tables.formats import read_grid
+from orchestrator.cli.tables.formats import read_raw_table
 from orchestrator.cli.tables.options import ReadOptions
-from orchestrator.cli.tables.spelling import name_key, tidied
+from orchestrator.cli.tables.spelling import clean_text, name_key
 from orchestrator.wording import counted, listed, quoted, suggestion
 
 _DATE_PARTS = {
@@ -34,7 +34,7 @@ class Table:
     X: Any
     #: For training, a DataFrame with a column for each role. For prediction, the unused Arrow columns.
     others: Any
-    #: The feature columns and their kinds, as JSON can hold them, for `read_like`.
+    #: The feature columns and their kinds, as JSON can hold them, for `read_for_prediction`.
     record: dict[str, Any]
     notes: list[str]
     #: The name of the column that has each role.
@@ -44,12 +44,12 @@ class Table:
 @contextmanager
 def _reading(path: str | Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Cells]:
     try:
-        yield Cells(read_grid(path, options, expected), options)
+        yield Cells(read_raw_table(path, options, expected), options)
     except InputError as error:
         raise InputError(f"{file_name(path)}: {error}") from None
 
 
-def read_table(
+def read_for_training(
     path: str | Path,
     target: str,
     options: ReadOptions | None = None,
@@ -112,7 +112,7 @@ def _for_role(role: str, column: Column) -> Any:
 
 def _owner(columns: list[Column], target: Any, notes: list[str]) -> Column | None:
     """The column that has to group the folds, though the user has not said so."""
-    owners = [column for column in columns if ids.is_owner(column, target)]
+    owners = [column for column in columns if ids.is_group_id(column, target)]
     if len(owners) > 1:
         raise InputError(
             f"{listed(owner.name for owner in owners)} look like ids that repeat, and one id's rows in "
@@ -177,7 +177,9 @@ def _converted(column: Column, entry: dict[str, Any]) -> dict[str, Any]:
     return {name: column.numbers if kind == "number" else column.categories}
 
 
-def read_like(path: str | Path, record: dict[str, Any], options: ReadOptions | None = None) -> Table:
+def read_for_prediction(
+    path: str | Path, record: dict[str, Any], options: ReadOptions | None = None
+) -> Table:
     """Read new rows with the columns, order and kinds that `record` says a model was trained on."""
     options, entries = options or ReadOptions(), record["columns"]
     na_values, date_format = options.na_values + record["na_values"], options.date_format
@@ -195,7 +197,7 @@ def read_like(path: str | Path, record: dict[str, Any], options: ReadOptions | N
             data |= _converted(Column(cells, str(found[entry["name"]])), entry)
             if "levels" in entry:
                 data[entry["name"]] = _as_trained(data[entry["name"]], entry, cells.notes)
-    others = {name: tidied(column) if is_text(column) else column for name, column in unused.items()}
+    others = {name: clean_text(column) if is_text(column) else column for name, column in unused.items()}
     return Table(pd.DataFrame(data), others, record, cells.notes)
 
 

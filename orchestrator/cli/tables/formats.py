@@ -32,7 +32,7 @@ _NOT_READ = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".gz", ".zip", ".feathe
 Rows = dict[int, list[str]]
 
 
-class Grid(NamedTuple):
+class RawTable(NamedTuple):
     names: list[str]
     #: Text, but for Parquet's numbers and nested values.
     columns: list[Any]
@@ -46,7 +46,7 @@ class Grid(NamedTuple):
     categories: tuple[str, ...] = ()
 
 
-def read_grid(path: str | Path, options: ReadOptions, expected: Iterable[str]) -> Grid:
+def read_raw_table(path: str | Path, options: ReadOptions, expected: Iterable[str]) -> RawTable:
     """Read a table whose header should have some of the `expected` names."""
     suffix, keys = Path(files.file_name(path)).suffix.lower(), set(map(name_key, expected))
     if suffix in _NOT_READ:
@@ -78,7 +78,7 @@ def _header(head: Rows, options: ReadOptions, keys: Set[str]) -> int:
     return next(named, next(number for number in head if filled[number] >= max(most - 1, min(most, 2))))
 
 
-def _parquet(stream: Any) -> Grid:
+def _parquet(stream: Any) -> RawTable:
     try:
         file = pyarrow.parquet.ParquetFile(stream)
         footer = file.metadata
@@ -90,7 +90,7 @@ def _parquet(stream: Any) -> Grid:
         raise InputError(f"not a readable Parquet file ({error}). Save it again.") from None
     declared = tuple(field.name for field in table.schema if pa.types.is_dictionary(field.type))
     columns = list(map(_numbers_or_text, table.columns))
-    return Grid(table.column_names, columns, np.arange(1, len(table) + 1), ".", categories=declared)
+    return RawTable(table.column_names, columns, np.arange(1, len(table) + 1), ".", categories=declared)
 
 
 def _numbers_or_text(column: Any) -> Any:
@@ -104,7 +104,7 @@ def _numbers_or_text(column: Any) -> Any:
         return column  # lists, records and bytes: an error only if the column is used
 
 
-def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
+def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> RawTable:
     data = _as_utf8(stream, options.encoding or "utf-8-sig")
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     lines = list(islice(text, options.header or 1)) + text.readlines(2**19)[:_HEAD]
@@ -121,7 +121,7 @@ def _delimited(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
     if re.search(f'{re.escape(separator)} "\\w', "".join(lines)):  # Arrow takes such a quote for text
         data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     columns, rows = _parsed(data, separator, header, len(names))
-    return Grid(
+    return RawTable(
         names, columns, rows, "." if separator == "," else None, header if header > min(head) else None
     )
 
@@ -210,7 +210,7 @@ def _parsed(data: bytes, separator: str, header: int, width: int) -> tuple[list[
     return table[:-1].columns, rows[:-1]
 
 
-def _workbook(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
+def _workbook(stream: Any, options: ReadOptions, keys: Set[str]) -> RawTable:
     import openpyxl
 
     rows: Rows = {}
@@ -236,7 +236,7 @@ def _workbook(stream: Any, options: ReadOptions, keys: Set[str]) -> Grid:
     named = list(zip_longest(*(rows[number] for number in numbers), fillvalue=""))
     columns = [pa.chunked_array([[cell or None for cell in cells[1:]]], pa.large_string()) for cells in named]
     late = header if header > min(rows) else None
-    return Grid([cells[0] for cells in named], columns, np.array(numbers[1:], int), ".", late)
+    return RawTable([cells[0] for cells in named], columns, np.array(numbers[1:], int), ".", late)
 
 
 def _texts(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:

@@ -50,7 +50,7 @@ def is_row_id(column: Column, unnamed: bool) -> bool:
     return bool(len(values) - 1 <= np.ptp(values) < 1.1 * len(values) and pd.Series(values).is_unique)
 
 
-def is_owner(column: Column, target: Any) -> bool:
+def is_group_id(column: Column, target: Any) -> bool:
     """Whether it says whose row it is, as a customer's id does, and is no category, as a shop's id may be."""
     named, person = has_id_name(column), _PERSON.fullmatch(column.name) is not None
     if not (named or person) or _is_measured(column):

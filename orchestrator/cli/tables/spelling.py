@@ -52,7 +52,7 @@ def normal(text: str) -> str:
     return _OTHER_SPACES.sub(" ", unicodedata.normalize("NFC", text).replace("\ufeff", ""))
 
 
-def tidied(cells: Any, na_values: Sequence[str] = ()) -> Any:
+def clean_text(cells: Any, na_values: Sequence[str] = ()) -> Any:
     """Cells as trimmed text, which is null where it is blank or one of `na_values`."""
     text = cells.cast(pa.large_string())
     if pc.all(pc.string_is_ascii(text)).as_py() is False:

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.jobs.client import Jobs
+from orchestrator.cli.jobs.client import JobsClient
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -42,7 +42,7 @@ def head(tmp_path, monkeypatch):
 
 def test_the_token_comes_from_rays_places_in_rays_order(head, tmp_path, monkeypatch):
     def sent():
-        Jobs(head.address)
+        JobsClient(head.address)
         return head.seen[-1][1]
 
     assert sent() is None
@@ -76,11 +76,11 @@ def test_the_token_comes_from_rays_places_in_rays_order(head, tmp_path, monkeypa
 def test_a_wrong_address_or_token_is_named(head, status, body, message):
     head.status, head.body = status, body
     with pytest.raises(InputError, match=message):
-        Jobs(head.address)
+        JobsClient(head.address)
 
 
 def test_a_failure_on_the_head_may_pass_and_shows_its_last_line(head):
-    jobs = Jobs(head.address)
+    jobs = JobsClient(head.address)
     head.status, head.body = 500, "Traceback\nTimeoutError: busy\n"
     with pytest.raises(ConnectionError, match=r"answered 500: TimeoutError: busy$"):
         jobs.find("job")
@@ -91,9 +91,9 @@ def test_no_job_starts_on_a_head_that_could_not_hand_back_its_results(head, tmp_
     head.body = json.dumps({"ray_version": "2.52.1"})
     monkeypatch.setenv("RAY_AUTH_TOKEN", "token")
     with pytest.raises(InputError, match=r"Ray 2\.53 or newer"):
-        Jobs(head.address).start("job", upload)
+        JobsClient(head.address).start("job", upload)
     monkeypatch.setenv("RAY_AUTH_MODE", "disabled")
-    Jobs(head.address).start("job", upload)
+    JobsClient(head.address).start("job", upload)
     assert [method for method, _ in head.seen] == ["GET", "GET", "PUT", "POST"]
 
 

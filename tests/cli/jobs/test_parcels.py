@@ -19,14 +19,14 @@ class Route:
         self.there, self.here, self.outbox = root / "there", root / "here", root / "outbox"
         for folder in (self.there, self.here):
             files.replace(folder / JOURNAL, b"earlier")
-        self.packer = on_head.Packer(self.there, self.outbox)
+        self.packer = on_head.ChunkWriter(self.there, self.outbox)
 
     def append(self, content):
         with (self.there / JOURNAL).open("ab") as file:
             file.write(content)
 
     def parcels(self):
-        count = int((self.outbox / on_head.COUNT).read_text())
+        count = int((self.outbox / on_head.CHUNK_COUNT).read_text())
         return [self.outbox / f"{number}.zip" for number in range(count)]
 
 
@@ -109,8 +109,10 @@ def test_names_stay_inside_the_folder(route, tmp_path, name, key):
     (route.here / "link").symlink_to(tmp_path)
     note = {"offsets": {}, "removed": [], "output": "", "exit_code": None}
     with zipfile.ZipFile(tmp_path / "parcel.zip", "w") as parcel:
-        parcel.writestr(on_head.NOTE, json.dumps(note | {key: {name: None} if key == "offsets" else [name]}))
-        parcel.writestr(f"{on_head.FILES}/{name}", "theirs")
+        parcel.writestr(
+            on_head.CHUNK_HEADER, json.dumps(note | {key: {name: None} if key == "offsets" else [name]})
+        )
+        parcel.writestr(f"{on_head.CHUNK_FILES}/{name}", "theirs")
     with pytest.raises(InputError, match="has no place"):
         unpack(tmp_path / "parcel.zip", route.here)
     assert (tmp_path / "x").read_text() == "mine"

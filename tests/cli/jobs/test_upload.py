@@ -13,8 +13,8 @@ from click.testing import CliRunner
 from orchestrator.cli import main
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.parcels import unpack
-from orchestrator.cli.jobs.ticket import writing_to
-from orchestrator.cli.jobs.upload import ENTRY_SCRIPT, MAX_BYTES, gather
+from orchestrator.cli.jobs.ticket import lock_folder
+from orchestrator.cli.jobs.upload import ENTRY_SCRIPT, MAX_BYTES, prepare_upload
 from orchestrator.cli.sweep_file.loading import load_sweep
 from orchestrator.results import files
 from orchestrator.results.storage import Store
@@ -43,7 +43,7 @@ def refusal(*arguments):
 
 
 def sent(sweep_file, target, folder="sent"):
-    gather(sweep_file).write(target / "upload.zip", {})
+    prepare_upload(sweep_file).write(target / "upload.zip", {})
     with zipfile.ZipFile(target / "upload.zip") as upload:
         upload.extractall(target / folder)
         return {name for name in upload.namelist() if not name.startswith(("orchestrator/", "searchers/"))}
@@ -58,7 +58,7 @@ def grow(path, size):
 def test_only_what_the_file_names_is_sent_and_listed(sweep_file, tmp_path, address):
     (sweep_file.parent / "time.py").write_text("import unrelated  # A local run imports Python's own time.")
     names = {name for name in sent(sweep_file, tmp_path) if ".dist-info/" not in name}
-    assert names == {"sweep.yaml", "gated.py", "parts/gate.py", ".job/tables/0/wine.csv", on_head.ORDER}
+    assert names == {"sweep.yaml", "gated.py", "parts/gate.py", ".job/tables/0/wine.csv", on_head.JOB_SPEC}
     assert (tmp_path / "sent/orchestrator/plots/report/page.html").exists()
     listing = CliRunner().invoke(
         main, ["submit", str(sweep_file), "--address", address, "--out", "o", "--dry-run"]
@@ -91,11 +91,11 @@ models:
 
 @pytest.mark.parametrize("name", ["project/parts/gate.py", "tables/wine.csv", "project/sweep.yaml"])
 def test_a_change_to_any_input_makes_another_job(sweep_file, tmp_path, name):
-    before = gather(sweep_file).digest
+    before = prepare_upload(sweep_file).digest
     (sweep_file.parent / "unrelated.py").write_text("changed = True")
-    assert gather(sweep_file).digest == before
+    assert prepare_upload(sweep_file).digest == before
     (tmp_path / name).write_text((tmp_path / name).read_text() + "seed: 1\n")
-    assert gather(sweep_file).digest != before
+    assert prepare_upload(sweep_file).digest != before
 
 
 def test_too_much_is_refused_before_the_cluster_is_contacted(sweep_file, tmp_path, address):
@@ -111,7 +111,9 @@ def test_a_resume_sends_the_store_and_the_models_that_fit(sweep_file, tmp_path):
     for name in ("searches/a/journal.arrows", "searches/a/model.pkl", "report.html", "my-notes.txt"):
         files.replace(out / name, b"x")
     grow(out / "searches/b/model.pkl", MAX_BYTES)
-    names = {path.relative_to(out).as_posix() for path in gather(sweep_file).earlier_results(out).values()}
+    names = {
+        path.relative_to(out).as_posix() for path in prepare_upload(sweep_file).earlier_results(out).values()
+    }
     assert names == {"manifest.json", "searches/a/journal.arrows", "searches/a/model.pkl"}
 
 
@@ -122,7 +124,7 @@ def head(sweep_file, tmp_path):
     (packages := tmp_path / "session/runtime_resources").mkdir(parents=True)
     sent(sweep_file, packages, "working_dir_files/sent")
     unpacked = packages / "working_dir_files/sent"
-    return unpacked, json.loads((unpacked / on_head.ORDER).read_bytes())
+    return unpacked, json.loads((unpacked / on_head.JOB_SPEC).read_bytes())
 
 
 @pytest.mark.posix
@@ -132,7 +134,7 @@ def test_a_head_with_other_libraries_runs_nothing_and_says_so(head, tmp_path):
     found = order["releases"]["lightgbm"]
     order["releases"] |= {"lightgbm": "0.1", "rare": "2"}
     order["requires"]["rarer"] = "1"
-    (unpacked / on_head.ORDER).write_text(json.dumps(order))
+    (unpacked / on_head.JOB_SPEC).write_text(json.dumps(order))
     assert subprocess.run([sys.executable, ENTRY_SCRIPT, "name"], cwd=unpacked).returncode == 1
     note = unpack(tmp_path / "session/logs" / on_head.OUTBOX / "name/0.zip", tmp_path / "out")
     faults = (
@@ -188,5 +190,5 @@ def test_an_address_where_nothing_answers_is_named(sweep_file, address):
 
 
 def test_a_folder_has_one_writer(tmp_path):
-    with Store(tmp_path, "sweep"), pytest.raises(ValueError, match="Another command"), writing_to(tmp_path):
+    with Store(tmp_path, "sweep"), pytest.raises(ValueError, match="Another command"), lock_folder(tmp_path):
         pass
