@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 import xgboost
 
+from orchestrator.protocols import Estimator
+
 
 class XGBClassifier(xgboost.XGBClassifier):
     """Numbers the classes from 0 for fitting, and predicts the original labels."""
@@ -15,11 +17,10 @@ class XGBClassifier(xgboost.XGBClassifier):
     def fit(self, X: Any, y: Any, *, sample_weight: Any = None, eval_set: Any = None, **params: Any) -> Self:
         """Fit on the classes' positions in sorted order."""
         labels, numbers = np.unique(np.asarray(y), return_inverse=True)
-        watched = eval_set and [
-            (rows, np.searchsorted(labels, np.asarray(truth))) for rows, truth in eval_set
-        ]
-        self.__dict__.pop("labels_", None)  # while fitting, XGBoost expects `classes_` to count from 0
-        super().fit(X, numbers, sample_weight=sample_weight, eval_set=watched, **params)
+        if eval_set:
+            eval_set = [(rows, np.searchsorted(labels, np.asarray(truth))) for rows, truth in eval_set]
+        self.__dict__.pop("labels_", None)  # While fitting, XGBoost expects `classes_` to count from 0.
+        super().fit(X, numbers, sample_weight=sample_weight, eval_set=eval_set, **params)
         self.labels_ = labels
         return self
 
@@ -38,8 +39,11 @@ class XGBRFClassifier(XGBClassifier, xgboost.XGBRFClassifier):
     """The same for XGBoost's random forest."""
 
 
-def taking_any_labels(estimator: Any) -> Any:
-    """The counterpart of one of XGBoost's own classifiers; any other estimator as it is."""
-    counterparts = {xgboost.XGBClassifier: XGBClassifier, xgboost.XGBRFClassifier: XGBRFClassifier}
-    counterpart = counterparts.get(type(estimator))
-    return counterpart(**estimator.get_params(deep=False)) if counterpart else estimator
+def taking_any_labels(estimator: Estimator) -> Estimator:
+    """Replace one of XGBoost's own classifiers with its subclass here. Any other estimator stays."""
+    subclasses: dict[type, type[XGBClassifier]] = {
+        xgboost.XGBClassifier: XGBClassifier,
+        xgboost.XGBRFClassifier: XGBRFClassifier,
+    }
+    subclass = subclasses.get(type(estimator))
+    return subclass(**estimator.get_params(deep=False)) if subclass else estimator

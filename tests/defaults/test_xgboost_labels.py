@@ -1,10 +1,37 @@
+import pickle
+
 import numpy as np
 import pytest
+import xgboost
 from lightgbm import LGBMClassifier
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from orchestrator import EarlyStopping, SearchCV
+from orchestrator import EarlyStopping, SearchCV, default_space
+from orchestrator.defaults.xgboost_labels import taking_any_labels
+
+ROWS = np.random.default_rng(0).normal(size=(120, 2))
+WORDS = np.where(ROWS[:, 0] > 0.2, "yes", "no")
+
+
+@pytest.fixture(params=["XGBClassifier", "XGBRFClassifier"])
+def model(request):
+    return taking_any_labels(getattr(xgboost, request.param)(n_estimators=5, n_jobs=1))
+
+
+def test_the_labels_survive_a_clone_a_second_fit_or_a_pickle(model):
+    fitted = pickle.loads(pickle.dumps(clone(model).fit(ROWS, WORDS).fit(ROWS, WORDS)))
+    assert list(fitted.classes_) == ["no", "yes"]
+    assert fitted.score(ROWS, WORDS) > 0.9
+
+
+def test_a_validation_set_may_have_words_as_labels(model):
+    assert model.fit(ROWS, WORDS, eval_set=[(ROWS, WORDS)], verbose=False).evals_result()
+
+
+def test_the_subclasses_keep_their_built_in_space(model):
+    assert "max_depth" in default_space(model, ROWS, WORDS)
 
 
 # LightGBM 4.6 gives the second warning for any array.
