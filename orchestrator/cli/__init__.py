@@ -1,12 +1,13 @@
-"""The command line, and the tables and sweep files that it reads.
+"""The command line.
 
-A command imports what is slow inside its own body, so that `--help` answers at once.
+`commands` declares the commands and their options. `run`, `predict` and `jobs` do their work, `sweep_file`
+turns a sweep file into data sets and searches, and `tables` reads the user's data.
 """
 
 import click
 
-from orchestrator.cli.commands import jobs, predict, report, run
-from orchestrator.cli.program import EXIT_CODES, CommandGroup, debug_option
+from orchestrator.cli import commands
+from orchestrator.cli.console import EXIT_CODES, CommandGroup, debug_option
 
 
 @click.group(cls=CommandGroup, epilog=EXIT_CODES, context_settings={"help_option_names": ["-h", "--help"]})
@@ -22,10 +23,10 @@ def main() -> None:
     """
 
 
-main.add_command(run.run)
-main.add_command(report.report)
-main.add_command(predict.predict)
-main.add_command(jobs.submit)
-main.add_command(jobs.fetch)
-main.add_command(jobs.status)
-main.add_command(jobs.stop)
+main.add_command(commands.run)
+main.add_command(commands.report)
+main.add_command(commands.predict)
+main.add_command(commands.submit)
+main.add_command(commands.fetch)
+main.add_command(commands.status)
+main.add_command(commands.stop)

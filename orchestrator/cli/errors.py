@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A fault in a table or a sweep file. The message is one line, with the cause and a fix."""
+    """A mistake in a command, a table or a sweep file. The message is one line, with the cause and a fix."""
 
     def __init__(self, message: str) -> None:
         super().__init__(" ".join(message.splitlines()))
@@ -13,7 +13,7 @@ class InputError(ValueError):
 
 @contextmanager
 def as_input_error(key: str = "") -> Iterator[None]:
-    """Turn the library's complaint about a value into the user's mistake, at this key of the file."""
+    """Re-raise a `ValueError` or `TypeError` as an `InputError` about this key of the sweep file."""
     try:
         yield
     except InputError:

@@ -1,1 +1,5 @@
-"""Running a sweep as a Ray job, and bringing its results back through the Jobs address alone."""
+"""Run a sweep file as a job on a Ray cluster, with no disk shared between the machines.
+
+`control` does the commands' work. It sends an `upload` through the `client`; `on_head` runs there, and
+publishes the results in chunks, which are unpacked into the local `folder`.
+"""

@@ -19,10 +19,12 @@ from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.jobs.upload import ENTRY_SCRIPT
 
-#: Seconds that the cluster may stay silent in a request, and that a transfer may take in all.
-_SILENCE, _TRANSFER = 30, 3600
+#: Seconds that the cluster may stay silent during a request.
+_REQUEST_TIMEOUT = 30
+#: Seconds that an upload or a download may take.
+_TRANSFER_TIMEOUT = 3600
 #: A stopped run is interrupted as by Ctrl-C, and has this long to store what it has.
-_STOPPING = {"RAY_JOB_STOP_SIGNAL": "SIGINT", "RAY_JOB_STOP_WAIT_TIME_S": "30"}
+_STOP_SETTINGS = {"RAY_JOB_STOP_SIGNAL": "SIGINT", "RAY_JOB_STOP_WAIT_TIME_S": "30"}
 _TOKEN_ADVICE = "Set RAY_AUTH_TOKEN to the cluster's token, or RAY_AUTH_MODE=disabled if it has none."
 
 
@@ -38,7 +40,7 @@ class JobStatus(Enum):
 
 
 class JobDetails(BaseModel):
-    """What the cluster says about a job, as far as it is used here."""
+    """The fields that we use of the cluster's description of a job."""
 
     submission_id: str
     status: JobStatus
@@ -48,10 +50,10 @@ class JobDetails(BaseModel):
 
 
 class JobsClient:
-    """The jobs of one cluster. A `ConnectionError` is a failure that may pass."""
+    """Starts, inspects and stops jobs on one cluster. A `ConnectionError` from it is worth a retry."""
 
     def __init__(self, address: str) -> None:
-        self.address = _checked(address)
+        self.address = _normalized_address(address)
         token = _token()
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         response = self._request("GET", "/api/version")
@@ -65,33 +67,35 @@ class JobsClient:
     def start(self, job: str, upload: Path) -> None:
         """Send a zip file, and run its entry script in the folder that Ray unpacks it to."""
         if self._headers and self._ray_version.startswith("2.52."):
-            # Its head leaves the token out when it asks a node for a file, and is refused.
+            # That release's head leaves the token out when it asks a node for a file, and is refused.
             raise InputError(
                 f"The cluster has Ray {self._ray_version}, which hands back no results when it has a token. "
                 "Upgrade it to Ray 2.53 or newer. If it has no token, set RAY_AUTH_MODE=disabled."
             )
         package = f"{job}.zip"
         content = upload.read_bytes()
-        self._check(self._request("PUT", f"/api/packages/gcs/{package}", _TRANSFER, data=content))
+        self._raise_for_status(
+            self._request("PUT", f"/api/packages/gcs/{package}", _TRANSFER_TIMEOUT, data=content)
+        )
         submission = {
             "entrypoint": f"exec python {ENTRY_SCRIPT} {job}",
             "submission_id": job,
-            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": _STOPPING},
+            "runtime_env": {"working_dir": f"gcs://{package}", "env_vars": _STOP_SETTINGS},
         }
-        self._check(self._request("POST", "/api/jobs/", json=submission))
+        self._raise_for_status(self._request("POST", "/api/jobs/", json=submission))
 
     def find(self, job: str) -> JobDetails | None:
         """None if the cluster has no such job, as when its head was replaced."""
         response = self._request("GET", f"/api/jobs/{job}")
         if response.status_code == HTTPStatus.NOT_FOUND and job in response.text:
             return None
-        self._check(response)
+        self._raise_for_status(response)
         return JobDetails.model_validate_json(response.content)
 
     def stop(self, job: str) -> None:
         """Stop a job, and wait until it has ended."""
         while (found := self.find(job)) and not found.status.is_terminal():
-            self._check(self._request("POST", f"/api/jobs/{job}/stop"))
+            self._raise_for_status(self._request("POST", f"/api/jobs/{job}/stop"))
             time.sleep(0.5)
 
     def download(self, job: JobDetails, name: str, target: Path) -> bool:
@@ -102,13 +106,13 @@ class JobsClient:
             "node_id": job.driver_node_id,
             "filename": f"{on_head.OUTBOX}/{job.submission_id}/{name}",
             "lines": -1,
-            "timeout": _TRANSFER,
+            "timeout": _TRANSFER_TIMEOUT,
         }
         with self._request("GET", "/api/v0/logs/file", params=query, stream=True) as response:
             failed = response.status_code == HTTPStatus.INTERNAL_SERVER_ERROR
             if failed and (job.status == JobStatus.FAILED or "not found" in response.text):
                 return False
-            self._check(response)
+            self._raise_for_status(response)
             try:
                 with target.open("wb") as file:
                     file.writelines(response.iter_content(2**20))
@@ -117,7 +121,7 @@ class JobsClient:
         return True
 
     def _request(
-        self, method: str, path: str, timeout: float = _SILENCE, **options: Any
+        self, method: str, path: str, timeout: float = _REQUEST_TIMEOUT, **options: Any
     ) -> requests.Response:
         try:
             response = requests.request(
@@ -134,7 +138,7 @@ class JobsClient:
             )
         return response
 
-    def _check(self, response: requests.Response) -> None:
+    def _raise_for_status(self, response: requests.Response) -> None:
         if not response.ok:
             cause = (response.text.strip().splitlines() or [response.reason])[-1][:300]
             raise ConnectionError(f"The cluster at {self.address} answered {response.status_code}: {cause}")
@@ -160,7 +164,7 @@ def _token_from_file() -> str:
     return ""
 
 
-def _checked(address: str) -> str:
+def _normalized_address(address: str) -> str:
     parts = urlsplit(address if "://" in address else f"http://{address}")
     if "@" in address or parts.query or parts.fragment:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Checks `cluster.yaml`, and writes the files from which its nodes install. `make cluster` runs this.
+"""Check `cluster.yaml`, and write the files from which its nodes install. `make cluster` runs this.
 
 It is a script, to be run by the Python that will submit jobs: the nodes get that Python's library versions.
 """
@@ -13,7 +13,8 @@ _PACKAGE = "tuning-orchestrator"
 
 def mistakes(cluster_file: str) -> list[str]:
     """What the user has to change in the file's text before `ray up`."""
-    found, python = [], "py{}{}".format(*sys.version_info)
+    found = []
+    python = "py{}{}".format(*sys.version_info)
     image = re.search(r"^ *image: .*-(py\d+)", cluster_file, re.MULTILINE)
     if image and image[1] != python:
         found.append(
@@ -25,7 +26,7 @@ def mistakes(cluster_file: str) -> list[str]:
 
 
 def installed_versions() -> dict[str, str]:
-    """By normalised name, without labels like `+cpu`, which only a private index could match."""
+    """Versions by normalised name, without labels like `+cpu`, which only a private index could match."""
     versions: dict[str, str] = {}
     for package in metadata.distributions():
         if name := package.metadata["Name"]:
@@ -34,13 +35,13 @@ def installed_versions() -> dict[str, str]:
 
 
 def main(cluster_file: Path, folder: Path) -> str | None:
-    """`folder` holds the one wheel of this package. Gives the error message, if there is one."""
+    """Write the files into `folder`, which holds this package's wheel. Return an error message, or None."""
     versions = installed_versions()
     if versions.pop(_PACKAGE, None) is None:
         return f"{sys.executable} lacks {_PACKAGE}. Set PYTHON to the Python that you will submit jobs with."
     if found := mistakes(cluster_file.read_text(encoding="utf-8")):
         return "\n".join(f"{cluster_file}: {mistake}" for mistake in found)
-    # By its full name, because wheels of earlier versions stay on a node: Ray's rsync deletes nothing.
+    # The wheel is named in full, because older ones stay on a node: Ray's rsync deletes nothing.
     (wheel,) = folder.glob(f"{_PACKAGE.replace('-', '_')}-*.whl")
     (folder / "requirements.txt").write_text(f"./{wheel.name}[cluster]\n", encoding="utf-8")
     pins = "".join(f"{name}=={version}\n" for name, version in sorted(versions.items()))

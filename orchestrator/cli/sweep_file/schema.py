@@ -20,10 +20,10 @@ from pydantic import (
 )
 
 import searchers
-from orchestrator.cli.tables.files import file_name, is_uri
-from orchestrator.cli.tables.options import ReadOptions, Word, Words, as_list
+from orchestrator.cli.tables.options import ReadOptions, Word, Words, as_list, file_name, is_uri
 from orchestrator.wording import quoted, suggestion
 
+#: In a `pipeline`, this word stands for the automatic preprocessing.
 AUTOMATIC_STEP = "auto"
 
 
@@ -46,6 +46,7 @@ def _searcher(name: str) -> str:
 
 
 def _seconds(value: Any) -> Any:
+    """Convert a duration such as "10m". A number is left as it is."""
     units = {"s": 1, "m": 60, "min": 60, "h": 3600}
     if not isinstance(value, str):
         return value
@@ -64,14 +65,16 @@ Folds = Annotated[StrictInt, Field(ge=2)]
 
 
 class BaseSpec(BaseModel):
-    """A mapping that takes only its own keys."""
+    """A mapping in a sweep file. An unknown key is an error that suggests a known one."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        for key in value if isinstance(value, dict) else ():
+        if not isinstance(value, dict):
+            return value
+        for key in value:
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {quoted(key)}. {suggestion(key, cls.model_fields)}")
         return value
@@ -84,8 +87,8 @@ class SplitterSpec(BaseSpec):
     params: dict[str, Any] = {}
 
 
-#: The value's shape picks the member, so that an error speaks of that one only.
-Cv = Annotated[
+#: A number of folds or a splitter. The value's type picks which, so that an error is about that one only.
+CVSpec = Annotated[
     Annotated[Folds, Tag("<plain>")] | Annotated[SplitterSpec, Tag("<mapping>")],
     Discriminator(lambda value: "<mapping>" if isinstance(value, dict | SplitterSpec) else "<plain>"),
 ]
@@ -105,7 +108,7 @@ class DataSpec(BaseSpec, ReadOptions):
     positive: Word | None = None
     task: Literal["classification", "regression"] | None = None
     scoring: Words | None = Field(default=None, min_length=1)
-    cv: Cv | None = None
+    cv: CVSpec | None = None
     models: Words | None = Field(default=None, min_length=1)
 
     @property
@@ -143,6 +146,7 @@ class DimensionSpec(BaseSpec):
 
 
 def _as_dimension(value: Any) -> Any:
+    """A bare list is short for `{values: [...]}`."""
     if not isinstance(value, dict | list):
         raise ValueError(
             f"expected a list or a range, not {quoted(value)}. A fixed value belongs under `params`."
@@ -150,6 +154,7 @@ def _as_dimension(value: Any) -> Any:
     return {"values": value} if isinstance(value, list) else value
 
 
+#: One space. A model's `space` may list several, and the search covers them all.
 Alternative = dict[str, Annotated[DimensionSpec, BeforeValidator(_as_dimension)]]
 
 
@@ -216,7 +221,7 @@ class SweepSpec(BaseSpec):
     models: dict[Name, Annotated[ModelSpec, BeforeValidator(_as_estimator)]] | None = Field(
         default=None, min_length=1
     )
-    cv: Cv = 5
+    cv: CVSpec = 5
     scoring: Words | None = Field(default=None, min_length=1)
     seed: StrictInt = Field(default=0, ge=0, lt=2**32)
     holdout: float | None = Field(default=None, gt=0, lt=1)
@@ -241,7 +246,7 @@ class SweepSpec(BaseSpec):
         return data.path if is_uri(data.path) else self.folder / Path(data.path).expanduser()
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_names(self) -> Self:
         labels = [data.label.casefold() for data in self.data]
         for data in self.data:
             if labels.count(data.label.casefold()) > 1:

@@ -1,1 +1,5 @@
-"""Tables as people save them: `files` gives cells, `columns` their kinds, `features` what models take."""
+"""Read users' tables, as people and spreadsheets save them, without guessing where a file is ambiguous.
+
+A table passes through four modules: `formats` finds its header and cells, `cells` cleans its names and rows,
+`columns` converts each column, and `features` chooses the columns that a model learns from.
+"""

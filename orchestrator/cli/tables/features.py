@@ -1,22 +1,25 @@
-"""Read a table for training, and read another to match it."""
+"""Turn a table into features to train on, and a later table into the same features to predict from.
 
+Ids are left out: a model that learns an id scores well on the rows that it knows, and on no others.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables import ids
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.columns import Column, is_whole
-from orchestrator.cli.tables.files import file_name
 from orchestrator.cli.tables.formats import read_raw_table
-from orchestrator.cli.tables.options import ReadOptions
-from orchestrator.cli.tables.spelling import clean_text, name_key
+from orchestrator.cli.tables.options import ReadOptions, file_name
+from orchestrator.cli.tables.text import clean_text, count_true, matches, name_key
 from orchestrator.wording import counted, listed, quoted, suggestion
 
 _DATE_PARTS = {
@@ -25,24 +28,54 @@ _DATE_PARTS = {
     "weekday": lambda times: times.dt.day_of_week,
     "hour": lambda times: times.dt.hour,
 }
-_KINDS_NOTED = {"category": "Read as categories", "date": "Split into day count, month and weekday"}
+_NOTE_BY_KIND = {"category": "Read as categories", "date": "Split into day count, month and weekday"}
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idno|uuid)$|^id[\W_]|[\W_](no|nr|key)\.?$)|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(index|idx|no|nr|rownames|row|key)\.?$|^#$")
+_PERSON_NAME = re.compile(
+    r"(?i)(?P<before>id[\W_]*)?"
+    r"(customer|cust|client|user|patient|subject|participant|person|student|employee|member|"
+    r"respondent|account|household|player|speaker|donor)[\W_]*(?P<after>id|uuid|no\.?|nr|key|number)?"
+)
+#: An id with no more values than this, or with this many rows for each, may be a category.
+_FEW_VALUES = _MANY_ROWS = 10
+#: Fewer rows than this may all differ by chance.
+_MIN_ROWS = 20
+
+
+#: What a model was trained on, in values that JSON can hold: the `target`'s name; the `columns`, each with
+#: its `name`, `kind`, and `levels` or date `parts`; and the options `na_values` and `date_format`.
+TableSchema = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class TrainingTable:
+    """A table's features, and its columns that have another role."""
+
     #: Floats and text, with NaN where a value is missing.
-    X: Any
-    #: For training, a DataFrame with a column for each role. For prediction, the unused Arrow columns.
-    others: Any
-    #: The feature columns and their kinds, as JSON can hold them, for `read_for_prediction`.
-    record: dict[str, Any]
+    X: pd.DataFrame
+    #: The column "target", and whichever of "groups", "weights" and "time" the table has.
+    roles: pd.DataFrame
+    #: For each of those roles, the column's name in the file.
+    role_names: dict[str, str]
+    schema: TableSchema
+    #: Sentences that tell the user how the table was read.
     notes: list[str]
-    #: The name of the column that has each role.
-    roles: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PredictionTable:
+    """New rows, with the features that a model was trained on."""
+
+    X: pd.DataFrame
+    #: The columns that the model does not take.
+    unused: dict[str, pa.ChunkedArray]
+    notes: list[str]
 
 
 @contextmanager
 def _reading(path: str | Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Cells]:
+    """Read a table's cells, and put the file's name before any error in the block."""
     try:
         yield Cells(read_raw_table(path, options, expected), options)
     except InputError as error:
@@ -56,34 +89,36 @@ def read_for_training(
     *,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
-    **given: str | None,
-) -> Table:
-    """`given` names the `groups`, `weights` and `time`. They and ids are no features, unless in `keep`."""
+    **other_roles: str | None,
+) -> TrainingTable:
+    """Read a table to train on.
+
+    `other_roles` names the columns for `groups`, `weights` and `time`. Those, and columns that look like ids,
+    are left out of the features unless they are in `keep`.
+    """
     options = options or ReadOptions()
     with _reading(path, options, [target]) as cells:
-        roles = {
-            role: cells.require(name, role) for role, name in {"target": target, **given}.items() if name
-        }
-        if list(roles.values()).count(roles["target"]) > 1:
+        given = {"target": target, **other_roles}
+        names = {role: cells.require(name, role) for role, name in given.items() if name}
+        if list(names.values()).count(names["target"]) > 1:
             raise InputError(f"the target {quoted(target)} cannot also be `groups`, `weights` or `time`.")
-        kept = {cells.require(name, "keep") for name in keep} - {roles["target"]}
-        unused = {cells.require(name, "drop") for name in drop} | (set(roles.values()) - kept)
+        kept = {cells.require(name, "keep") for name in keep} - {names["target"]}
+        unused = {cells.require(name, "drop") for name in drop} | (set(names.values()) - kept)
         cells.categorical |= {cells.require(name, "categorical") for name in options.categorical}
-        _drop_rows_without(roles["target"], cells)
-        others = pd.DataFrame({role: _for_role(role, Column(cells, name)) for role, name in roles.items()})
+        _drop_rows_without(names["target"], cells)
+        roles = pd.DataFrame({role: _role_values(role, Column(cells, name)) for role, name in names.items()})
         columns = [Column(cells, name) for name in cells.columns if name not in unused]
-        free = (
-            [] if roles.keys() & {"groups", "time"} else [each for each in columns if each.name not in kept]
-        )
-        if owner := _owner(free, others["target"], cells.notes):
-            # A row without an id is a group of its own.
-            codes = owner.categories.factorize(sort=True)[0]
-            others["groups"] = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-            roles["groups"] = owner.name
-            columns.remove(owner)
-        X, entries = _features([each for each in columns if _is_feature(each, kept, cells)], cells.notes)
-    carried = options.model_dump(include={"na_values", "date_format"})
-    return Table(X, others, {"target": roles["target"], "columns": entries, **carried}, cells.notes, roles)
+        if "groups" not in names and "time" not in names:
+            candidates = [column for column in columns if column.name not in kept]
+            if group_id := _find_group_id(candidates, roles["target"], cells.notes):
+                roles["groups"] = _group_codes(group_id)
+                names["groups"] = group_id.name
+                columns.remove(group_id)
+        features = [column for column in columns if _is_feature(column, kept, cells)]
+        X, entries = _build_features(features, cells.notes)
+    schema: TableSchema = {"target": names["target"], "columns": entries}
+    schema |= options.model_dump(include={"na_values", "date_format"})
+    return TrainingTable(X, roles, names, schema, cells.notes)
 
 
 def _drop_rows_without(target: str, cells: Cells) -> None:
@@ -96,62 +131,75 @@ def _drop_rows_without(target: str, cells: Cells) -> None:
         cells.drop_rows(gaps)
 
 
-def _for_role(role: str, column: Column) -> Any:
+def _role_values(role: str, column: Column) -> pd.Series:
     if role == "target" and column.kind == "date":
         raise InputError(
             f"the target {quoted(column.name)} holds dates. Predict a number or a class instead."
         )
     if role == "groups" or (role == "target" and column.kind == "category"):
         values = column.categories
-    else:  # zero-padded counters have an order, and words fail here
-        values = column.dates if role == "time" and column.kind == "date" else pd.Series(column.numbers)
-    if (bad := values.isna() | (values < 0 if role == "weights" else False)).any():
-        raise InputError(f"{column.place(bad)} cannot be used for `{role}`. Give every row a valid value.")
+    elif role == "time" and column.kind == "date":
+        values = column.dates
+    else:
+        # Zero-padded codes convert too, so they can order the rows. Other text is an error.
+        values = pd.Series(column.numbers)
+    invalid = values.isna()
+    if role == "weights":
+        invalid |= values < 0
+    if invalid.any():
+        raise InputError(
+            f"{column.describe_first(invalid)} cannot be used for `{role}`. Give every row a valid value."
+        )
     return values
 
 
-def _owner(columns: list[Column], target: Any, notes: list[str]) -> Column | None:
-    """The column that has to group the folds, though the user has not said so."""
-    owners = [column for column in columns if ids.is_group_id(column, target)]
-    if len(owners) > 1:
+def _find_group_id(columns: list[Column], target: pd.Series, notes: list[str]) -> Column | None:
+    """The column that must group the folds, although the user named none."""
+    found = [column for column in columns if _is_group_id(column, target)]
+    if not found:
+        return None
+    if len(found) > 1:
         raise InputError(
-            f"{listed(owner.name for owner in owners)} look like ids that repeat, and one id's rows in "
+            f"{listed(column.name for column in found)} look like ids that repeat, and one id's rows in "
             "several folds would inflate the scores. Name the one that new rows will not share in `groups`, "
             "or name real categories in `keep`."
         )
-    for owner in owners:
-        notes.append(
-            f"{quoted(owner.name)} looks like an id that repeats, so it groups the folds and is no feature. "
-            "If new rows will have the same ids, name it in `keep`."
-        )
-    return owners[0] if owners else None
+    notes.append(
+        f"{quoted(found[0].name)} looks like an id that repeats, so it groups the folds and is no feature. "
+        "If new rows will have the same ids, name it in `keep`."
+    )
+    return found[0]
+
+
+def _group_codes(column: Column) -> np.ndarray:
+    """Number the ids. A row without one is a group of its own."""
+    codes = column.categories.factorize(sort=True)[0]
+    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
 def _is_feature(column: Column, kept: set[str], cells: Cells) -> bool:
+    """Leave out row ids and empty columns. Note that, and any doubt about a column that stays."""
     name, unnamed = quoted(column.name), column.name in cells.unnamed
     if column.name not in kept:
-        # A saved index repeats after tables were joined end to end.
+        # A saved index is known by its place or name, because it repeats where tables were concatenated.
         index = unnamed and (column.name == next(iter(cells.columns)) or column.name.startswith("__index"))
-        if index or ids.is_row_id(column, unnamed):
+        if index or _is_row_id(column, unnamed):
             cells.notes.append(f"{name} looks like a row id, and was left out; `keep` makes it a feature.")
             return False
-        if ids.has_id_name(column):
+        if _has_id_name(column):
             cells.notes.append(f"{name} is a feature. If it says whose row it is, name it in `groups`.")
-        elif column.kind == "number" and _rises(column.numbers):
+        elif _rises_with_every_row(column):
             cells.notes.append(f"{name} rises with every row. If it is an id, name it in `drop`.")
     if empty := column.missing().all():
         cells.notes.append(f"{name} is empty, and was left out.")
     return not empty
 
 
-def _rises(values: Any) -> bool:
-    return len(values) >= 20 and bool((values[1:] > values[:-1]).all()) and is_whole(values)
-
-
-def _features(columns: list[Column], notes: list[str]) -> tuple[Any, list[dict[str, Any]]]:
+def _build_features(columns: list[Column], notes: list[str]) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
+    """The features, and each column's entry in the schema."""
     if not columns:
         raise InputError("no column is left to predict from. " + " ".join(notes))
-    data: dict[str, Any] = {}
+    features: dict[str, Any] = {}
     entries = []
     for column in columns:
         entry: dict[str, Any] = {"name": column.name, "kind": column.kind}
@@ -161,16 +209,16 @@ def _features(columns: list[Column], notes: list[str]) -> tuple[Any, list[dict[s
             entry["parts"] = [
                 part for part in _DATE_PARTS if part != "hour" or column.dates.dt.hour.std() > 0
             ]
-        data |= _converted(column, entry)
+        features |= _features_of(column, entry)
         entries.append(entry)
-    for kind, sentence in _KINDS_NOTED.items():
+    for kind, sentence in _NOTE_BY_KIND.items():
         if found := [column.name for column in columns if column.kind == kind]:
             notes.append(f"{sentence}: {listed(found, 30)}.")
-    return pd.DataFrame(data), entries
+    return pd.DataFrame(features), entries
 
 
-def _converted(column: Column, entry: dict[str, Any]) -> dict[str, Any]:
-    """The features that a column gives, by its entry in the record."""
+def _features_of(column: Column, entry: dict[str, Any]) -> dict[str, Any]:
+    """The features that a column gives, by its entry in the schema."""
     name, kind = entry["name"], entry["kind"]
     if kind == "date":
         return {f"{name} ({part})": _DATE_PARTS[part](column.dates).astype(float) for part in entry["parts"]}
@@ -178,36 +226,42 @@ def _converted(column: Column, entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_for_prediction(
-    path: str | Path, record: dict[str, Any], options: ReadOptions | None = None
-) -> Table:
-    """Read new rows with the columns, order and kinds that `record` says a model was trained on."""
-    options, entries = options or ReadOptions(), record["columns"]
-    na_values, date_format = options.na_values + record["na_values"], options.date_format
-    carried = {"na_values": na_values, "date_format": date_format or record["date_format"]}
-    with _reading(path, options.model_copy(update=carried), [entry["name"] for entry in entries]) as cells:
-        found = {entry["name"]: cells.find(entry["name"]) for entry in entries}
-        sources = set(found.values())
-        unused = {name: column for name, column in cells.columns.items() if name not in sources}
-        if missing := [name for name, source in found.items() if source is None]:
+    path: str | Path, schema: TableSchema, options: ReadOptions | None = None
+) -> PredictionTable:
+    """Read new rows with the columns, order and kinds that a model was trained on."""
+    options = options or ReadOptions()
+    from_training = {
+        "na_values": options.na_values + schema["na_values"],
+        "date_format": options.date_format or schema["date_format"],
+    }
+    entries = {entry["name"]: entry for entry in schema["columns"]}
+    with _reading(path, options.model_copy(update=from_training), list(entries)) as cells:
+        # For each name in training, this table's spelling of it.
+        sources = {name: source for name in entries if (source := cells.find(name)) is not None}
+        used = set(sources.values())
+        unused = {name: column for name, column in cells.columns.items() if name not in used}
+        if missing := [name for name in entries if name not in sources]:
+            noun = "column" if len(missing) == 1 else "columns"
             hint = suggestion(missing[0], unused, otherwise="Add what is missing; cells may be blank.")
-            raise InputError(f"the model needs the column{'s' * bool(missing[1:])} {listed(missing)}. {hint}")
-        cells.categorical |= {str(found[entry["name"]]) for entry in entries if "levels" in entry}
-        data: dict[str, Any] = {}
-        for entry in entries:
-            data |= _converted(Column(cells, str(found[entry["name"]])), entry)
+            raise InputError(f"the model needs the {noun} {listed(missing)}. {hint}")
+        cells.categorical |= {sources[name] for name, entry in entries.items() if "levels" in entry}
+        features: dict[str, Any] = {}
+        for name, entry in entries.items():
+            features |= _features_of(Column(cells, sources[name]), entry)
             if "levels" in entry:
-                data[entry["name"]] = _as_trained(data[entry["name"]], entry, cells.notes)
-    others = {name: clean_text(column) if is_text(column) else column for name, column in unused.items()}
-    return Table(pd.DataFrame(data), others, record, cells.notes)
+                features[name] = _spelled_as_in_training(features[name], entry, cells.notes)
+    unused = {name: clean_text(column) if is_text(column) else column for name, column in unused.items()}
+    return PredictionTable(pd.DataFrame(features), unused, cells.notes)
 
 
-def _as_trained(values: Any, entry: dict[str, Any], notes: list[str]) -> Any:
+def _spelled_as_in_training(values: pd.Series, entry: dict[str, Any], notes: list[str]) -> pd.Series:
     """Spell categories as in training: a spreadsheet turns 007 into 7, and true into TRUE."""
 
     def key(level: str) -> str:
         return level.lstrip("0") if level.isdigit() else name_key(level)
 
-    if not (new := sorted(set(values.dropna().unique()) - set(entry["levels"]))):
+    new = sorted(set(values.dropna().unique()) - set(entry["levels"]))
+    if not new:
         return values
     known: dict[str, list[str]] = {}
     for level in entry["levels"]:
@@ -216,3 +270,65 @@ def _as_trained(values: Any, entry: dict[str, Any], notes: list[str]) -> Any:
     if unseen := [level for level in new if level not in respelt]:
         notes.append(f"{quoted(entry['name'])} has values that training did not: {listed(unseen, 5)}.")
     return values.mask(values.isin(respelt), values.map(respelt))
+
+
+def _has_id_name(column: Column) -> bool:
+    person = _PERSON_NAME.fullmatch(column.name)
+    return bool(_ID_NAME.search(column.name) or (person and (person["before"] or person["after"])))
+
+
+def _has_fractions(column: Column) -> bool:
+    """Whether the column holds numbers with fractions, which no id has."""
+    if column.plain_numbers is not None:
+        return not is_whole(column.plain_numbers)
+    return 2 * count_true(matches(column.levels, r"-?\d*[.,]\d*[1-9]\d*([eE]-?\d+)?")) > len(column.levels)
+
+
+def _id_values(column: Column) -> pd.Series:
+    """The column as floats, which are quicker to count than text, unless floats would lose digits."""
+    numbers = column.plain_numbers
+    exact = numbers is not None and not (abs(numbers) >= 2**53).any()
+    return pd.Series(column.numbers) if exact else column.categories
+
+
+def _is_row_id(column: Column, unnamed: bool) -> bool:
+    """Whether the column differs in nearly every row, and is named like an id, or is text, or counts up."""
+    if unnamed or _has_id_name(column) or _COUNTER_NAME.search(column.name):
+        return not _has_fractions(column) and _nearly_unique(_id_values(column))
+    if column.kind == "date":
+        return False
+    if column.kind == "category":
+        return len(column.categories) >= _MIN_ROWS and _nearly_unique(column.categories)
+    values = column.numbers
+    if len(values) < _MIN_ROWS or not is_whole(values):
+        return False
+    nearly_consecutive = len(values) - 1 <= np.ptp(values) < 1.1 * len(values)
+    return bool(nearly_consecutive and pd.Series(values).is_unique)
+
+
+def _nearly_unique(values: pd.Series) -> bool:
+    return bool(values.nunique() >= 0.9 * len(values))
+
+
+def _rises_with_every_row(column: Column) -> bool:
+    """Whether the column holds whole numbers that keep rising, as both an id and a real feature may."""
+    if column.kind != "number":
+        return False
+    values = column.numbers
+    return len(values) >= _MIN_ROWS and bool((values[1:] > values[:-1]).all()) and is_whole(values)
+
+
+def _is_group_id(column: Column, target: pd.Series) -> bool:
+    """Whether the column says whose row it is, like a customer's id, and is no category, like a shop's id."""
+    named_id = _has_id_name(column)
+    named_person = _PERSON_NAME.fullmatch(column.name) is not None
+    if not (named_id or named_person) or _has_fractions(column):
+        return False
+    ids = _id_values(column)
+    n_rows, n_ids = ids.count(), ids.nunique()
+    too_few = 1 if named_id and named_person else _FEW_VALUES
+    if n_ids >= 0.99 * n_rows or n_ids <= too_few:
+        return False
+    if named_person or n_rows < _MANY_ROWS * n_ids:
+        return True
+    return bool(target.groupby(ids).nunique().max() == 1)  # The id alone gives away the target.

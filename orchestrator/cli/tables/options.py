@@ -1,5 +1,7 @@
-"""What a user can say about a table when the file alone is ambiguous."""
+"""Where a table is and how to read it. Checking a sweep file needs this module, so it imports no reader."""
 
+import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -10,7 +12,7 @@ def as_list(value: Any) -> Any:
 
 
 def _as_word(value: Any) -> Any:
-    """A column called 2024 is a number to YAML."""
+    """Accept a number as text, since YAML reads a column called 2024 as a number."""
     return str(value) if isinstance(value, int | float) else value
 
 
@@ -31,3 +33,13 @@ class ReadOptions(BaseModel):
     date_format: str | None = None
     na_values: Words = []
     categorical: Words = []
+
+
+def is_uri(path: str | Path) -> bool:
+    """Tell `s3://bucket/key` and its like from a local path."""
+    return re.match(r"[A-Za-z][\w+.-]+://", str(path)) is not None
+
+
+def file_name(path: str | Path) -> str:
+    """The last part of a path or URI: safe to print, since it has none of a URI's credentials."""
+    return Path(str(path).partition("?")[0].rpartition("@")[2] if is_uri(path) else path).name

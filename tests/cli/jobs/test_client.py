@@ -79,7 +79,7 @@ def test_a_wrong_address_or_token_is_named(head, status, body, message):
         JobsClient(head.address)
 
 
-def test_a_failure_on_the_head_may_pass_and_shows_its_last_line(head):
+def test_a_failure_on_the_head_is_a_connection_error_with_its_last_line(head):
     jobs = JobsClient(head.address)
     head.status, head.body = 500, "Traceback\nTimeoutError: busy\n"
     with pytest.raises(ConnectionError, match=r"answered 500: TimeoutError: busy$"):
@@ -98,5 +98,5 @@ def test_no_job_starts_on_a_head_that_could_not_hand_back_its_results(head, tmp_
 
 
 def test_submitting_needs_no_ray_on_this_machine():
-    code = "import sys, orchestrator.cli.jobs.submitting; print({'ray', 'aiohttp'} & set(sys.modules))"
+    code = "import sys, orchestrator.cli.jobs.control; print({'ray', 'aiohttp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -135,7 +135,7 @@ def local(site):
 
 
 @pytest.fixture(scope="module")
-def story(site):
+def eventful_job(site):
     """One job: its first follower is interrupted, a second attaches, and a node is lost in a fit."""
     first = site.submit("out")
     node = site.wait_at_gate(first, "out")
@@ -157,12 +157,12 @@ def test_a_client_without_the_token_is_refused(site, token):
     assert not (site.laptop / "refused").exists()
 
 
-@pytest.mark.usefixtures("story")
+@pytest.mark.usefixtures("eventful_job")
 def test_the_leaderboard_equals_the_local_runs_although_a_node_was_lost(site, local):
     pd.testing.assert_frame_equal(leaderboard(site.laptop / "out"), local)
 
 
-@pytest.mark.usefixtures("story")
+@pytest.mark.usefixtures("eventful_job")
 def test_no_disk_was_shared(site):
     if not site.private:
         pytest.skip("Private disks need root and unshare.")
@@ -170,31 +170,38 @@ def test_no_disk_was_shared(site):
     assert (site.laptop / "out/report.html").stat().st_size > 2**20
 
 
-def test_ctrl_c_detaches_and_repeating_attaches(story):
-    assert "orchestrator stop out" in story.detached
-    assert ": running." in story.status
-    assert "Attached to the job" in story.attached
-    assert "Report: out/report.html" in story.attached
+def test_ctrl_c_detaches_from_a_job_that_runs_on(eventful_job):
+    assert "orchestrator stop out" in eventful_job.detached
+    assert ": running." in eventful_job.status
 
 
-def test_the_token_and_the_environment_stay_out_of_everything(site, story):
-    shown = "".join(vars(story).values()).encode()
+def test_repeating_the_command_attaches(eventful_job):
+    assert "Attached to the job" in eventful_job.attached
+    assert "Report: out/report.html" in eventful_job.attached
+
+
+def test_no_secret_is_shown_or_stored(site, eventful_job):
+    shown = "".join(vars(eventful_job).values()).encode()
     stored = [path.read_bytes() for path in (site.laptop / "out").rglob("*") if path.is_file()]
     for secret in (site.cluster.env["RAY_AUTH_TOKEN"], "hunter2"):
         assert not any(secret.encode() in content for content in [shown, *stored])
 
 
-@pytest.mark.usefixtures("story")
-def test_a_finished_sweep_is_not_run_again_and_predicts_here(site):
+@pytest.mark.usefixtures("eventful_job")
+def test_a_finished_sweep_is_not_run_again(site):
     assert ended(site.submit("out"), 0) == "This sweep is finished. Its results are in out.\n"
+
+
+@pytest.mark.usefixtures("eventful_job")
+def test_a_large_model_from_the_cluster_predicts_here(site):
     ended(site.start("predict", "out", "tables/wine.csv", "--model", "own", "--out", "wine.parquet"), 0)
     assert max(model.stat().st_size for model in site.laptop.glob("out/searches/*/model.pkl")) > 30 * 2**20
     predicted = pd.read_parquet(site.laptop / "wine.parquet")["prediction"].astype(int)
     assert (predicted == pd.read_csv(site.laptop / "tables/wine.csv")["target"]).mean() > 0.9
 
 
-@pytest.mark.usefixtures("story")
-def test_a_stopped_job_and_then_a_lost_head_are_resumed_from_what_came_back(site, local):
+@pytest.mark.usefixtures("eventful_job")
+def test_a_job_that_was_stopped_then_lost_its_head_is_resumed_from_what_came_back(site, local):
     site.close_gate()
     follower = site.submit("again")
     site.wait_at_gate(follower, "again")

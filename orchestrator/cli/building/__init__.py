@@ -1,1 +1,0 @@
-"""From a checked sweep file to data, folds, metrics and searches. Nothing is fitted here."""

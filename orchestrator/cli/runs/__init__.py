@@ -1,1 +1,0 @@
-"""What `run`, `report` and `predict` do with a folder of results."""
