@@ -1,6 +1,6 @@
 """Kills the driver of a stored search at random moments, and checks every resume.
 
-Nothing that was stored may be lost, altered or fitted again, and each search must end as an unbroken one.
+Nothing that was stored may be lost, altered or fitted again, and each search must end as if uninterrupted.
 The searches tune a pipeline whose earlier step and boosting rounds are shared, with and without a race.
 """
 
@@ -32,27 +32,30 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(["orchestrator.search", "sklearn.ensemble", "optuna", "bayes_opt"])
 
 
-def context(settings, folder, backend, arrivals):
-    """One driver's life. It notes each fold that reaches it, whether or not that fold is wanted."""
+def run_driver(settings, folder, backend, arrivals):
+    """Run the search, and log each fold result that reaches the driver, whether or not it is needed."""
     deliver = Planner.deliver
 
-    def noting(planner, lease, report):
+    def logging_deliver(planner, lease, report):
         with arrivals.open("a") as file:
             file.writelines(f"{each.trial} {each.fold} {time.time()}\n" for each in report.records)
         deliver(planner, lease, report)
 
-    Planner.deliver = noting
+    Planner.deliver = logging_deliver
     pipeline = Pipeline([("pca", PCA()), ("gb", GradientBoostingRegressor(subsample=0.7))])
     space, cv = GRID if settings["searcher"] == "grid" else RANGES, KFold(5, shuffle=True)
     search = SearchCV(pipeline, space, n_trials=27, cv=cv, backend=backend, storage=folder, **settings)
     search.fit(*load_diabetes(return_X_y=True))
 
 
-def sit(settings, folder, backend, kill_after=None, delay=0.0):
-    """Returns when each fold arrived, and when the driver was killed: None if it had finished by then."""
+def run_and_kill(settings, folder, backend, kill_after=None, delay=0.0):
+    """Run a driver, and kill it `delay` seconds after `kill_after` folds have arrived.
+
+    Return the arrival time of each fold, and the time of the kill, or None if the driver had finished.
+    """
     arrivals = folder.with_suffix(".arrivals")
     arrivals.write_text("")
-    driver = processes.Process(target=context, args=(settings, folder, backend, arrivals))
+    driver = processes.Process(target=run_driver, args=(settings, folder, backend, arrivals))
     driver.start()
     if kill_after is not None:
         while driver.is_alive() and arrivals.read_text().count("\n") < kill_after:
@@ -79,16 +82,18 @@ def outcome(folder):
     return repr((trials, folds, result.stop_reason, result.best_trial))
 
 
-def soak(settings, root, backends, chance):
+def soak(settings, root, backends, rng):
     """Kill one search once on each of `backends`, then let it finish. Returns the counts."""
-    unbroken, folder = root / "unbroken", root / "killed"
-    sit(settings, unbroken, "inline")
-    needed, kept, counts = stored_folds(unbroken).keys(), {}, Counter()
+    reference, folder = root / "reference", root / "killed"
+    run_and_kill(settings, reference, "inline")
+    needed, kept, counts = stored_folds(reference).keys(), {}, Counter()
     for backend in [*backends, None]:
-        moment = chance.randrange(-5, max(len(needed - kept.keys()) * 2 // 3, 1)), chance.uniform(0, 0.3)
-        arrived, killed = (
-            sit(settings, folder, backend, *moment) if backend else sit(settings, folder, "inline")
-        )
+        if backend is None:
+            arrived, killed = run_and_kill(settings, folder, "inline")
+        else:
+            folds_left = len(needed - kept.keys())
+            kill_after = rng.randrange(-5, max(folds_left * 2 // 3, 1))  # Up to 0, it is killed as it starts.
+            arrived, killed = run_and_kill(settings, folder, backend, kill_after, rng.uniform(0, 0.3))
         stored = stored_folds(folder)
         counts["lost or altered"] += sum(stored.get(key) != row for key, row in kept.items())
         counts["fitted again"] += len(arrived.keys() & kept.keys())
@@ -97,11 +102,11 @@ def soak(settings, root, backends, chance):
             counts["folds found after kills"] += len(stored) - len(kept)
             missing = (arrived.keys() & needed) - stored.keys()
             counts["not stored within a second"] += sum(killed - arrived[key] > 1 for key in missing)
-        # A fold that ran ahead of a race's verdict is left out of the result once that verdict is in.
+        # A fold that ran ahead of a race is left out of the result once its candidate is pruned.
         kept = {key: row for key, row in stored.items() if key in needed}
         if not killed:
             break
-    counts["ended differently"] += outcome(folder) != outcome(unbroken)
+    counts["ended differently"] += outcome(folder) != outcome(reference)
     return counts
 
 
@@ -110,15 +115,15 @@ def main():
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    chance, total, kills = random.Random(options.seed), Counter(), 0
+    rng, total, kills = random.Random(options.seed), Counter(), 0
     kinds = cycle(product([True, False], ["grid", "random", "gp", "tpe"]))
     while kills < options.kills:
         race, searcher = next(kinds)
         numbers = range(kills, min(kills + KILLS_PER_SEARCH, options.kills))
         backends = [BACKENDS[number % len(BACKENDS)] for number in numbers]
-        settings = {"searcher": searcher, "race": race, "random_state": chance.randrange(1000)}
+        settings = {"searcher": searcher, "race": race, "random_state": rng.randrange(1000)}
         with tempfile.TemporaryDirectory() as root:
-            counts = soak(settings, Path(root), backends, chance)
+            counts = soak(settings, Path(root), backends, rng)
         print(settings, dict(+counts), flush=True)
         total.update(counts, searches=1)
         kills = sum(total[f"kills, {backend}"] for backend in set(BACKENDS))
