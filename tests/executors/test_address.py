@@ -73,21 +73,30 @@ def test_a_node_that_joins_mid_run_gets_work(grown):
     assert grown[1][0] == {1, 2}
 
 
-def test_the_drivers_paths_and_environment_stay_on_its_node(site, grown):
+def test_the_drivers_process_state_stays_on_its_node(site, grown):
     seen = grown[1][2]
     assert "DRIVERS_SECRET" not in seen["environment_"]
     assert str(site.folder / "modules") not in seen["path_"]
     assert "modules" not in seen["files_"]
 
 
-@pytest.mark.usefixtures("grown")
-def test_resources_and_the_runtime_environment_are_honoured(site):
+@pytest.fixture(scope="module")
+def demanding(site, grown):
+    """A search that asks for every kind of resource, and for a runtime environment."""
     runtime_env = {"working_dir": str(site.folder / "modules"), "env_vars": {"GREETING": "hello"}}
     asked = {"cpus_per_trial": 2, "gpus_per_trial": 1, "memory_per_trial": 2**28, "runtime_env": runtime_env}
-    nodes, processes, seen = site.call(driver.probe, site.backend | asked).result()
+    return site.call(driver.probe, site.backend | asked).result()
+
+
+def test_a_trial_gets_the_resources_that_it_asks_for(demanding):
+    nodes, processes, seen = demanding
     assert (nodes, processes) == ({2}, 1)
     assert seen["resources_"] == {"CPU": 2, "GPU": 1, "memory": 2**28}
     assert seen["environment_"]["CUDA_VISIBLE_DEVICES"] == "0"
+
+
+def test_a_trial_runs_in_the_runtime_environment(demanding):
+    _, _, seen = demanding
     assert seen["environment_"]["GREETING"] == "hello"
     assert "probe.py" in seen["files_"]
 
@@ -129,7 +138,7 @@ def test_another_release_on_the_workers_is_refused(site, tmp_path, package, mess
 
 
 @pytest.mark.usefixtures("grown")
-def test_an_autoscaling_cluster_is_waited_for_while_it_launches_nodes_and_no_longer(site):
+def test_an_autoscaling_cluster_is_waited_for_only_while_it_launches_nodes(site):
     node = site.cluster.add_node(cpus=0, wrapper=("env", "RAY_NODE_TYPE_NAME=small"))
     search = site.call(driver.probe, site.backend | {"cpus_per_trial": 16})
     wait_for(lambda: search.done() or site.watch(driver.pending_requests).result() == [{"CPU": 16}] * 4)

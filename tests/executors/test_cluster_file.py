@@ -32,26 +32,40 @@ def test_matches_rays_schema(config):
         validate_config(config | {"max_wokrers": 1})
 
 
-def test_head_is_on_demand_and_runs_no_trials(config):
+def test_the_head_runs_no_trials(config):
     head = config["available_node_types"][config["head_node_type"]]
     assert head["resources"] == {"CPU": 0}
     assert "--num-cpus=0" in config["head_start_ray_commands"][-1]
+
+
+def test_the_head_is_on_demand(config):
+    head = config["available_node_types"][config["head_node_type"]]
     assert "InstanceMarketOptions" not in head["node_config"]
 
 
-def test_workers_are_spot_and_scale_from_none(config):
-    workers = [
+@pytest.fixture
+def workers(config):
+    kinds = [
         kind for name, kind in config["available_node_types"].items() if name != config["head_node_type"]
     ]
-    assert workers
-    for worker in workers:
-        assert worker["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"}
-        assert worker["min_workers"] == 0 < worker["max_workers"]
+    assert kinds
+    return kinds
+
+
+def test_workers_are_spot_instances(workers):
+    assert all(worker["node_config"]["InstanceMarketOptions"] == {"MarketType": "spot"} for worker in workers)
+
+
+def test_workers_scale_up_from_none(config, workers):
+    assert all(worker["min_workers"] == 0 < worker["max_workers"] for worker in workers)
     assert "--autoscaling-config" in config["head_start_ray_commands"][-1]
 
 
-def test_token_is_required_and_the_dashboard_is_closed(config):
+def test_a_token_is_required(config):
     assert config["auth_mode"] == "token"
+
+
+def test_the_dashboard_is_closed(config):
     assert "--dashboard-host=127.0.0.1" in config["head_start_ray_commands"][-1].split()
     assert "security_group" not in config["provider"]
 
@@ -78,9 +92,13 @@ def prepare(folder, python, image):
     return node_files.main(folder / "cluster.yaml", folder)
 
 
-def test_the_nodes_get_this_wheel_and_this_machines_versions(tmp_path):
+def test_the_nodes_get_this_wheel(tmp_path):
     assert prepare(tmp_path, PYTHON, "ami-mine") is None
     assert (tmp_path / "requirements.txt").read_text(encoding="utf-8") == f"./{WHEEL}[cluster]\n"
+
+
+def test_the_nodes_get_this_machines_versions(tmp_path):
+    prepare(tmp_path, PYTHON, "ami-mine")
     pins = dict(
         line.split("==") for line in (tmp_path / "constraints.txt").read_text(encoding="utf-8").split()
     )

@@ -109,7 +109,7 @@ def listening_hosts(processes):
     return [getattr(host, "ipv4_mapped", None) or host for host in hosts]
 
 
-ONE_LIFE = """
+LIFETIME = """
 import faulthandler, logging, random, signal, warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -146,26 +146,28 @@ with connected(Ray()) as connection:
 search(Ray(runtime_env={"env_vars": {"SAID": "by the user"}}), Talker())
 """
 
-STRANGER = """
+CLIENT_WITHOUT_TOKEN = """
 from ray._raylet import GcsClient
 print(error_of(GcsClient, os.environ["TARGET"]))
 """
 
 
 @pytest.fixture(scope="module")
-def life():
+def observed():
     """What is seen of one local Ray, from its start on a short-lived thread to its owner's exit."""
     with bare_environment() as env, socket.create_server(("127.0.0.1", 0)) as proxy:
         url = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         for name in ("http_proxy", "https_proxy", "all_proxy"):
             env |= {name: url, name.upper(): url}
         env |= {"no_proxy": "", "NO_PROXY": "", "PYTHONUNBUFFERED": "1"}
-        with script(ONE_LIFE, env) as process:
+        with script(LIFETIME, env) as process:
             seen = facts_of(process)
             owner = psutil.Process(process.pid)
             processes = owner.children(recursive=True)
             seen.hosts = listening_hosts([owner, *processes])
-            seen.stranger = run(STRANGER, env | {"TARGET": seen.address, "RAY_AUTH_MODE": "disabled"})
+            seen.refusal = run(
+                CLIENT_WITHOUT_TOKEN, env | {"TARGET": seen.address, "RAY_AUTH_MODE": "disabled"}
+            )
             print(file=process.stdin, flush=True)
             seen.printed = process.stdout.readline()
             seen.noise = "".join(process.communicate(timeout=60))
@@ -182,35 +184,38 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 @linux_only
 class TestOwnRay:
-    def test_starts_once_and_only_when_asked(self, life):
-        assert (life.imported_early, life.backends, life.heads) == (False, ["ray", "ray"], 1)
+    def test_is_not_imported_before_it_is_needed(self, observed):
+        assert not observed.imported_early
 
-    def test_listens_on_loopback_only(self, life):
-        assert len(life.hosts) >= 4
-        assert all(host.is_loopback for host in life.hosts)
+    def test_starts_once_for_concurrent_calls(self, observed):
+        assert (observed.backends, observed.heads) == (["ray", "ray"], 1)
 
-    def test_refuses_a_client_without_the_token(self, life):
-        assert "token" in life.stranger.lower()
+    def test_listens_on_loopback_only(self, observed):
+        assert len(observed.hosts) >= 4
+        assert all(host.is_loopback for host in observed.hosts)
 
-    def test_contacts_nothing(self, life):
-        assert not life.proxy_was_called
+    def test_refuses_a_client_without_the_token(self, observed):
+        assert "token" in observed.refusal.lower()
 
-    def test_prints_only_what_the_user_prints(self, life):
-        assert (life.printed, life.noise, life.exit_code) == (
-            f"from an estimator {life.home} by the user\n",
+    def test_contacts_nothing(self, observed):
+        assert not observed.proxy_was_called
+
+    def test_prints_only_what_the_user_prints(self, observed):
+        assert (observed.printed, observed.noise, observed.exit_code) == (
+            f"from an estimator {observed.home} by the user\n",
             "",
             0,
         )
 
-    def test_leaves_the_process_settings_alone(self, life):
-        assert life.after == life.before
-        assert (life.new_filters, life.logger_level, life.same_random_state) == ([], 0, True)
+    def test_leaves_the_process_settings_alone(self, observed):
+        assert observed.after == observed.before
+        assert (observed.new_filters, observed.logger_level, observed.same_random_state) == ([], 0, True)
 
-    def test_is_connected_only_during_a_call(self, life):
-        assert not life.connected
+    def test_is_connected_only_during_a_call(self, observed):
+        assert not observed.connected
 
-    def test_leaves_no_files_or_processes(self, life):
-        assert (life.files, life.survivors) == ([], [])
+    def test_leaves_no_files_or_processes(self, observed):
+        assert (observed.files, observed.survivors) == ([], [])
 
 
 def test_a_killed_owner_leaves_nothing(env):
@@ -228,7 +233,7 @@ def test_a_killed_owner_leaves_nothing(env):
     assert os.listdir(env["HOME"]) == []
 
 
-def test_a_notebook_cell_keeps_its_output_and_gains_only_the_progress_bar(env):
+def test_a_notebook_cell_gains_no_output_but_the_progress_bar(env):
     cell = nbformat.v4.new_code_cell(PRELUDE + "print('mine'); search();")
     nbclient.NotebookClient(nbformat.v4.new_notebook(cells=[cell])).execute(env=env)
     first, *rest = "".join(output.text for output in cell.outputs).strip().splitlines()
@@ -253,7 +258,7 @@ def cluster():
         yield running
 
 
-def test_own_ray_restarts_and_leaves_the_way_free_for_others(cluster):
+def test_own_ray_restarts_after_it_has_died(cluster):
     code = f"""
         import tempfile
         os.environ["PYTHONSAFEPATH"] = "1"  # Neither of these may keep it from starting.
@@ -264,8 +269,14 @@ def test_own_ray_restarts_and_leaves_the_way_free_for_others(cluster):
         while head.status() != "zombie":
             time.sleep(0.05)
         assert search().about.backend == "ray"
-        assert (own := join()) != first
+        assert join() != first
+    """
+    assert run(code, cluster.env) == ""
 
+
+def test_own_ray_does_not_stand_in_the_way_of_other_connections(cluster):
+    code = f"""
+        own = join()
         assert join({cluster.address!r}) == {cluster.address!r}
         os.environ["RAY_ADDRESS"] = {cluster.address!r}
         assert (join(), join("local")) == ({cluster.address!r}, own)
@@ -299,7 +310,7 @@ def test_bad_addresses_are_explained(cluster):
         assert "Traceback" not in run(code, cluster.env | {"RAY_AUTH_TOKEN": "wrong"})
 
 
-def test_a_test_cluster_is_guarded_and_can_lose_its_nodes(cluster):
+def test_a_test_clusters_job_server_needs_the_token(cluster):
     def jobs_status(headers):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
@@ -312,9 +323,20 @@ def test_a_test_cluster_is_guarded_and_can_lose_its_nodes(cluster):
     assert jobs_status({}) == 401
     assert jobs_status({"Authorization": f"Bearer {cluster.env['RAY_AUTH_TOKEN']}"}) == 200
 
+
+def processes_of(*nodes):
+    return [process for node in nodes for process in psutil.Process(node.pid).children(recursive=True)]
+
+
+def test_a_test_cluster_listens_on_loopback_only(cluster):
     node = cluster.add_node(cpus=1)
-    processes = [p for each in (cluster.head, node) for p in psutil.Process(each.pid).children(True)]
-    assert {host.is_loopback for host in listening_hosts(processes)} == {True}
-    cluster.remove_node(node)
-    cluster.remove_node(cluster.head)
-    assert survivors(processes) == []
+    assert {host.is_loopback for host in listening_hosts(processes_of(cluster.head, node))} == {True}
+
+
+def test_the_removed_nodes_of_a_test_cluster_leave_no_process():
+    with Cluster(head_cpus=0, jobs=True) as cluster:
+        node = cluster.add_node(cpus=1)
+        processes = processes_of(cluster.head, node)
+        cluster.remove_node(node)
+        cluster.remove_node(cluster.head)
+        assert survivors(processes) == []

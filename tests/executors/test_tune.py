@@ -20,7 +20,7 @@ from sklearn.linear_model import Ridge
 
 from orchestrator import Float, Ray, SearchCV, nested_cv
 from tests.estimators import X_TINY, Y_TINY, Bowl
-from tests.faults.support import Unruly, outcome, pids, statuses, wait_until
+from tests.faults.support import Faulty, outcome, pids, statuses, wait_until
 
 pytestmark = pytest.mark.ray
 RANGES = {"a": Float(0, 1), "b": Float(0, 1)}
@@ -117,7 +117,7 @@ def test_the_callbacks_of_a_nested_search_hear_of_every_inner_candidate(tmp_path
     assert Counter(config["tag"] for config, _ in recorder.results) == {"{0: 1}": 3, (1, 2): 3}
 
 
-def test_an_error_in_a_callback_ends_the_search_and_keeps_its_results(tmp_path):
+def test_an_error_in_a_callback_ends_the_search_with_its_results_kept(tmp_path):
     class Broken(tune.Callback):
         def on_trial_complete(self, **info):
             raise KeyError("mine")
@@ -150,7 +150,7 @@ def test_a_slow_callback_makes_no_quick_fit_time_out(tmp_path):
 
 def test_candidates_that_crash_or_time_out_are_logged_once_too(tmp_path):
     backend = Ray(callbacks=[CSVLoggerCallback()], log_dir=tmp_path)
-    search = SearchCV(Unruly(), {"tag": [None, "spin", "os._exit"]}, cv=2, fit_timeout=1, backend=backend)
+    search = SearchCV(Faulty(), {"tag": [None, "spin", "os._exit"]}, cv=2, fit_timeout=1, backend=backend)
     with pytest.warns(FitFailedWarning):
         search.fit(X_TINY, Y_TINY)
     logs = [path for path in tmp_path.glob("*/*/progress.csv") if path.stat().st_size]
@@ -158,11 +158,19 @@ def test_candidates_that_crash_or_time_out_are_logged_once_too(tmp_path):
     assert rows["status"].tolist() == ["complete", "timeout", "failed"]
 
 
-def test_a_search_with_a_logger_can_be_pickled_and_its_logs_hold_only_candidates(tmp_path):
-    search = SearchCV(Bowl(), {"a": [0.3, 1]}, backend=Ray(callbacks=[CSVLoggerCallback()], log_dir=tmp_path))
-    copy = pickle.loads(pickle.dumps(search.fit(X_TINY, Y_TINY)))
+@pytest.fixture(scope="module")
+def logged_search(tmp_path_factory):
+    backend = Ray(callbacks=[CSVLoggerCallback()], log_dir=tmp_path_factory.mktemp("logs"))
+    return SearchCV(Bowl(), {"a": [0.3, 1]}, backend=backend).fit(X_TINY, Y_TINY)
+
+
+def test_a_search_with_a_logger_can_be_pickled(logged_search):
+    copy = pickle.loads(pickle.dumps(logged_search))
     assert (copy.best_estimator_.a, list(map(type, copy.backend.callbacks))) == (0.3, [CSVLoggerCallback])
-    assert sum(path.is_dir() for path in tmp_path.glob("*/*")) == 2
+
+
+def test_the_logs_have_a_folder_only_for_each_candidate(logged_search):
+    assert sum(path.is_dir() for path in logged_search.backend.log_dir.glob("*/*")) == 2
 
 
 def test_every_cpu_is_given_back_while_the_caller_refits():

@@ -1,4 +1,4 @@
-"""Estimators that misbehave on cue, and a way to play a scenario in a process of its own."""
+"""Estimators that fail on demand, and helpers that run a test's function in a subprocess."""
 
 import ctypes
 import os
@@ -12,6 +12,7 @@ import psutil
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from orchestrator.executors.processes import warm_count
 from tests.estimators import X_TINY, Bowl, notes
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +33,7 @@ def segfault():
     ctypes.string_at(0)
 
 
-DEEDS = {
+FAULTS = {
     None: lambda: None,
     "spin": spin,
     "segfault": segfault,
@@ -42,30 +43,30 @@ DEEDS = {
 }
 
 
-class Unruly(Bowl):
-    """Does the deed that its `tag` names, in every fit."""
+class Faulty(Bowl):
+    """Has the fault that its `tag` names, in every fit."""
 
     def fit(self, X, y=None):
         super().fit(X, y)
-        DEEDS[self.tag]()
+        FAULTS[self.tag]()
         return self
 
 
-class UnrulyAtLast(Bowl):
-    """Does so only when fitted on all rows."""
+class FaultyInRefit(Bowl):
+    """Has the fault that its `tag` names only when it is fitted on all rows."""
 
     def fit(self, X, y=None):
         super().fit(X, y)
-        DEEDS[self.tag if len(X) == len(X_TINY) else None]()
+        FAULTS[self.tag if len(X) == len(X_TINY) else None]()
         return self
 
 
-class UnrulyStep(TransformerMixin, BaseEstimator):
-    def __init__(self, deed=None):
-        self.deed = deed
+class FaultyStep(TransformerMixin, BaseEstimator):
+    def __init__(self, fault=None):
+        self.fault = fault
 
     def fit(self, X, y=None):
-        DEEDS[self.deed]()
+        FAULTS[self.fault]()
         self.fitted_ = True
         return self
 
@@ -83,8 +84,18 @@ class Interrupting(Bowl):
         return self
 
 
+class Stalling(Bowl):
+    """From its twentieth fit on, it waits for as long as a file named `stall` is beside its log."""
+
+    def fit(self, X, y=None):
+        super().fit(X, y)
+        while len(notes(self.log)) >= 20 and Path(self.log).with_name("stall").exists():
+            time.sleep(0.1)
+        return self
+
+
 def outcome(result):
-    """All that a seed decides."""
+    """Everything in a result that its seed decides, as text."""
     trials = result.trials.to_pydict()
     folds = result.folds.select(["trial", "fold", "status"]).to_pydict()
     return repr(({k: v for k, v in trials.items() if not k.endswith("_time")}, folds, result.stop_reason))
@@ -96,6 +107,11 @@ def statuses(search):
 
 def pids(search):
     return set(search.result_.folds["pid"].to_pylist())
+
+
+def on_each_warm_worker(search):
+    """Calls `search`, which uses one local worker, until each warm process has had a turn."""
+    return [search() for _ in range(max(warm_count(), 1))]
 
 
 def is_alive(pid):
@@ -112,12 +128,12 @@ def last_pid(log):
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, f"The condition did not hold within {seconds} s."
         time.sleep(0.02)
 
 
 @contextmanager
-def playing(scenario, *arguments, env=None, wrapper=()):
+def in_subprocess(scenario, *arguments, env=None, wrapper=()):
     """Runs a test module's function in a new process, which leads a process group as a shell's job does."""
     call = f"{scenario.__name__}(*{tuple(map(str, arguments))})"
     code = (
@@ -140,7 +156,8 @@ def playing(scenario, *arguments, env=None, wrapper=()):
 
 
 def play(scenario, *arguments, **settings):
-    with playing(scenario, *arguments, **settings) as process:
+    """Runs a test module's function in a new process, and checks that it succeeds."""
+    with in_subprocess(scenario, *arguments, **settings) as process:
         assert process.wait(200) == 0
 
 
@@ -149,4 +166,5 @@ def say(word):
 
 
 def expect(process, word):
+    """Waits until the process has called `say(word)`."""
     assert word in map(str.strip, process.stdout)

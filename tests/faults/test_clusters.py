@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -12,18 +13,29 @@ from sklearn.exceptions import FitFailedWarning
 from orchestrator import Ray, SearchCV, load
 from tests.clusters import Cluster
 from tests.estimators import X_TINY, Y_TINY, Bowl, note, notes
-from tests.faults.support import ONE_SPLIT, ROOT, expect, outcome, play, playing, say, statuses, wait_until
+from tests.faults.support import (
+    ONE_SPLIT,
+    ROOT,
+    in_subprocess,
+    outcome,
+    play,
+    say,
+    statuses,
+    wait_until,
+)
 
 pytestmark = [pytest.mark.ray, pytest.mark.posix]
 GRID = {"a": np.linspace(0, 1, 40)}
 
 
-@pytest.fixture(autouse=True)
-def _nodes_find_the_tests(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+@pytest.fixture(autouse=True, scope="module")
+def _nodes_find_the_tests():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT))
+        yield
 
 
-def unbroken():
+def uninterrupted():
     return outcome(SearchCV(Bowl(), GRID, backend="inline").fit(X_TINY, Y_TINY).result_)
 
 
@@ -32,7 +44,7 @@ def sessions(log):
 
 
 class Held(Bowl):
-    """Slow until the test has done its damage."""
+    """Slow until the test has removed a node."""
 
     def fit(self, X, y):
         time.sleep(0 if "go" in notes(f"{self.log}.go") else 0.4)
@@ -44,40 +56,54 @@ def outlive_a_node_and_then_the_head(address, folder):
         model = Held(log=f"{folder}/{name}.log")
         return SearchCV(model, GRID, backend=backend, storage=f"{folder}/{name}")
 
-    assert outcome(search("node", Ray(address)).fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(search("node", Ray(address)).fit(X_TINY, Y_TINY).result_) == uninterrupted()
     say("outlived")
     broken = search("head", Ray(address))
     with pytest.raises(ConnectionError, match="stopped answering"):
         broken.fit(X_TINY, Y_TINY)
     assert outcome(broken.result_) == outcome(load(broken.storage))
     assert 0 < len(statuses(broken)) < 40
-    assert outcome(search("head", "ray").fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(search("head", "ray").fit(X_TINY, Y_TINY).result_) == uninterrupted()
 
 
-def test_a_lost_node_fails_no_candidate_and_a_lost_head_is_an_error_to_resume_from(tmp_path):
+@pytest.fixture(scope="module")
+def losses(tmp_path_factory):
+    """How a driver fares when its cluster loses a node, and then the head."""
+    folder = tmp_path_factory.mktemp("losses")
     with Cluster() as cluster:
         node = cluster.add_node()
-        with playing(outlive_a_node_and_then_the_head, cluster.address, tmp_path, env=cluster.env) as process:
-            wait_until(lambda: node.pid in sessions(tmp_path / "node.log"))
+        with in_subprocess(
+            outlive_a_node_and_then_the_head, cluster.address, folder, env=cluster.env
+        ) as process:
+            wait_until(lambda: node.pid in sessions(folder / "node.log"))
             cluster.remove_node(node)
-            note(tmp_path / "node.log.go", "go")
-            expect(process, "outlived")
-            wait_until(lambda: notes(tmp_path / "head.log") and load(tmp_path / "head").params)
+            note(folder / "node.log.go", "go")
+            if "outlived" not in map(str.strip, process.stdout):
+                return SimpleNamespace(outlived_the_node=False, exit_code=None)
+            wait_until(lambda: notes(folder / "head.log") and load(folder / "head").params)
             cluster.remove_node(cluster.head)
-            note(tmp_path / "head.log.go", "go")
-            assert process.wait(90) == 0
+            note(folder / "head.log.go", "go")
+            return SimpleNamespace(outlived_the_node=True, exit_code=process.wait(90))
+
+
+def test_a_lost_node_fails_no_candidate(losses):
+    assert losses.outlived_the_node
+
+
+def test_a_lost_head_is_an_error_to_resume_from(losses):
+    assert losses.exit_code == 0
 
 
 GB = 10**9
 
 
-class Glutton(Bowl):
-    """Tagged, it takes more memory than its node allows. Otherwise it is at work whenever that happens."""
+class MemoryHog(Bowl):
+    """With a tag, it takes more memory than its node allows. Without, it fits until the other has failed."""
 
     def fit(self, X, y):
         super().fit(X, y)
         if self.tag:
-            self.hoard_ = [time.sleep(0.1) or np.ones(GB // 5, np.uint8) for _ in range(22)]
+            self.memory_ = [time.sleep(0.1) or np.ones(GB // 5, np.uint8) for _ in range(22)]
             time.sleep(60)
         wait_until(lambda: load(f"{self.log}.run").counts["failed"])
         return self
@@ -89,7 +115,7 @@ def run_out_of_memory(address, log):
     ray.init(address)
     space = {"tag": [None, "greedy"]}
     settings = {"cv": ONE_SPLIT, "refit": False, "fit_timeout": 90, "storage": f"{log}.run"}
-    search = SearchCV(Glutton(log=log), space, **settings)
+    search = SearchCV(MemoryHog(log=log), space, **settings)
     with pytest.warns(FitFailedWarning, match="ran out of memory"):
         search.fit(X_TINY, Y_TINY)
     assert statuses(search) == ["complete", "failed"]
@@ -99,7 +125,7 @@ def run_out_of_memory(address, log):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray watches memory on Linux only")
-def test_rays_memory_monitor_costs_the_greedy_candidate_and_not_its_neighbour(tmp_path):
+def test_rays_memory_monitor_fails_only_the_greedy_candidate(tmp_path):
     from ray._common.utils import get_system_memory
 
     with Cluster(head_cpus=0) as cluster:

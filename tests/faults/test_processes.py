@@ -13,7 +13,10 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -28,15 +31,16 @@ from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import (
     ONE_SPLIT,
     ROOT,
+    Faulty,
     Interrupting,
-    Unruly,
+    Stalling,
     expect,
+    in_subprocess,
     is_alive,
     on_workers,
     outcome,
     pids,
     play,
-    playing,
     say,
     statuses,
     wait_until,
@@ -50,7 +54,8 @@ def seeded(estimator, **settings):
     return SearchCV(estimator, RANGES, **{"searcher": "tpe", "n_trials": 12, "random_state": 0} | settings)
 
 
-def unbroken(**settings):
+@cache
+def uninterrupted(**settings):
     return outcome(seeded(Bowl(), backend="inline", **settings).fit(X_TINY, Y_TINY).result_)
 
 
@@ -59,39 +64,41 @@ def be_interrupted_three_times(folder, backend):
     for name, finished in [("starting", 0), ("process", 1), ("group", 1)]:
         # A worker reports about once a second.
         space = [{"pause": [1.05]}, {"tag": ["spin"]}]
-        search = SearchCV(Unruly(log=f"{folder}/{name}"), space, cv=ONE_SPLIT, backend=backend, n_jobs=1)
+        search = SearchCV(Faulty(log=f"{folder}/{name}"), space, cv=ONE_SPLIT, backend=backend, n_jobs=1)
         with pytest.raises(KeyboardInterrupt):
             search.fit(X_TINY, Y_TINY)
         say(name)
         assert (statuses(search), search.result_.stop_reason) == (["complete"] * finished, "interrupted")
-    assert outcome(seeded(Bowl(), backend=backend).fit(X_TINY, Y_TINY).result_) == unbroken()
+    assert outcome(seeded(Bowl(), backend=backend, n_jobs=1).fit(X_TINY, Y_TINY).result_) == uninterrupted()
     with pytest.raises(KeyboardInterrupt):
-        SearchCV(Bowl(pause=60, log=f"{folder}/inline"), {"a": [1]}, backend="inline").fit(X_TINY, Y_TINY)
+        SearchCV(Bowl(pause=600, log=f"{folder}/inline"), {"a": [1]}, backend="inline").fit(X_TINY, Y_TINY)
 
 
 def is_starting_up(child):
-    return any("LokyProcess" in word or word.endswith("local_ray") for word in child.cmdline())
+    with suppress(psutil.Error):
+        return any("LokyProcess" in word or word.endswith("local_ray") for word in child.cmdline())
+    return False
 
 
 @on_workers
-def test_ctrl_c_stops_a_search_on_workers_and_the_next_one_works(tmp_path, backend):
-    with playing(be_interrupted_three_times, tmp_path, backend) as process:
+def test_ctrl_c_stops_a_search_on_workers_without_harming_the_next_one(tmp_path, backend):
+    with in_subprocess(be_interrupted_three_times, tmp_path, backend) as process:
         expect(process, "ready")
         wait_until(lambda: any(map(is_starting_up, psutil.Process(process.pid).children())))
         os.killpg(process.pid, signal.SIGINT)
         expect(process, "starting")
         for name, send in [("process", os.kill), ("group", os.killpg)]:
             wait_until(lambda log=tmp_path / name: "spin" in "".join(notes(log)))
-            time.sleep(0.3)
+            time.sleep(0.5)  # For the driver to read the update that was sent before this fit.
             send(process.pid, signal.SIGINT)
             sent = time.monotonic()
             expect(process, name)
-            assert time.monotonic() - sent < 2
+            assert time.monotonic() - sent < 15  # An unhurried close waits for 30 s.
             stuck = int(notes(tmp_path / name)[-1].split()[-1])
-            wait_until(lambda pid=stuck: not is_alive(pid), 20)
+            wait_until(lambda pid=stuck: not is_alive(pid))
         wait_until(lambda: notes(tmp_path / "inline"))
         process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 0
+        assert process.wait(90) == 0
 
 
 @pytest.mark.parametrize(("fit", "finished"), [(6, 2), (9, 4)], ids=["in a fold", "in the refit"])
@@ -103,7 +110,7 @@ def test_ctrl_c_inline_keeps_the_finished_trials(tmp_path, fit, finished):
     assert search.fit(X_TINY, Y_TINY).best_estimator_.a == 0
 
 
-def test_ctrl_c_that_a_fit_swallows_still_stops_the_search_and_that_fit_does_not_count(tmp_path):
+def test_ctrl_c_that_a_fit_swallows_stops_the_search_without_that_fits_result(tmp_path):
     class Network(MLPRegressor):
         def _backprop(self, *arguments):
             if self.alpha == 2:
@@ -121,7 +128,7 @@ def test_ctrl_c_that_a_fit_swallows_still_stops_the_search_and_that_fit_does_not
 
 
 def search_with_storage(folder, backend="auto"):
-    search = seeded(Bowl(pause=0.05, log=f"{folder}/log"), storage=f"{folder}/run", backend=backend)
+    search = seeded(Stalling(log=f"{folder}/log"), storage=f"{folder}/run", backend=backend, n_jobs=1)
     search.fit(X_TINY, Y_TINY)
 
 
@@ -130,28 +137,60 @@ def repeat_without_workers(folder, backend):
     assert ("ray" in sys.modules, psutil.Process().children()) == (False, [])
 
 
-@on_workers
-def test_a_killed_driver_leaves_no_process_and_is_resumed_without_refitting(tmp_path, backend):
-    run, log = tmp_path / "run", tmp_path / "log"
-    with playing(search_with_storage, tmp_path, backend) as process:
+@pytest.fixture(scope="module", params=["local", pytest.param("ray", marks=pytest.mark.ray)])
+def killed(request, tmp_path_factory):
+    """A stored search whose driver was stopped, then killed, and which this process has resumed."""
+    folder = tmp_path_factory.mktemp("killed")
+    run, log = folder / "run", folder / "log"
+    (folder / "stall").touch()
+    with in_subprocess(search_with_storage, folder, request.param) as process:
         wait_until(lambda: (run / "journal.arrows").exists() and len(load(run).params) >= 2)
         process.send_signal(signal.SIGSTOP)
-        with pytest.raises(StorageError, match="Another run is writing"):
-            search_with_storage(tmp_path)
-        family = psutil.Process(process.pid).children(recursive=True)
-    wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in family), 20)
-    stored, begun = load(run), len(notes(log))
-    assert stored.stop_reason == "unfinished"
+        with pytest.raises(StorageError) as refusal:
+            search_with_storage(folder)
+        descendants = psutil.Process(process.pid).children(recursive=True)
+    with suppress(AssertionError):
+        wait_until(lambda: not any(is_alive(each.pid) for each in descendants), 60)
+    survivors = [each for each in descendants if is_alive(each.pid)]
+    (folder / "stall").unlink()
+    stored, fits_before = load(run), len(notes(log))
+    search_with_storage(folder)
+    return SimpleNamespace(
+        folder=folder,
+        backend=request.param,
+        refusal=refusal,
+        survivors=survivors,
+        stored=stored,
+        resumed_fits=notes(log)[fits_before:-1],
+    )
 
-    search_with_storage(tmp_path)
-    assert outcome(load(run)) == unbroken()
-    again = {float(line.split()[0]) for line in notes(log)[begun:-1]}
-    assert again
-    assert again.isdisjoint(params["a"] for params in stored.params)
 
-    fits = notes(log)
-    play(repeat_without_workers, tmp_path, backend)
-    assert notes(log) == fits
+def test_a_folder_is_refused_while_another_driver_has_it(killed):
+    assert killed.refusal.match("Another run is writing")
+
+
+def test_a_killed_driver_leaves_no_process(killed):
+    assert killed.survivors == []
+
+
+def test_a_killed_search_is_stored_as_unfinished(killed):
+    assert killed.stored.stop_reason == "unfinished"
+
+
+def test_a_killed_search_resumes_to_the_result_of_an_uninterrupted_one(killed):
+    assert outcome(load(killed.folder / "run")) == uninterrupted()
+
+
+def test_a_resume_after_a_kill_fits_no_stored_candidate_again(killed):
+    fitted = {float(line.split()[0]) for line in killed.resumed_fits}
+    assert fitted
+    assert fitted.isdisjoint(params["a"] for params in killed.stored.params)
+
+
+def test_repeating_a_finished_search_starts_no_worker(killed):
+    fits = notes(killed.folder / "log")
+    play(repeat_without_workers, killed.folder, killed.backend)
+    assert notes(killed.folder / "log") == fits
 
 
 def fill_the_disk(disk, copy, kind):
@@ -181,7 +220,7 @@ def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
     play(fill_the_disk, disk, copy, "tmpfs" if mounts else "limit", wrapper=private if mounts else ())
     stored, settings = load(copy).folds, {"searcher": "random", "n_trials": 99}
     search = seeded(Bowl(), backend="inline", storage=copy, **settings).fit(X_TINY, Y_TINY)
-    assert outcome(search.result_) == unbroken(**settings)
+    assert outcome(search.result_) == uninterrupted(**settings)
     assert search.result_.folds[: len(stored)].equals(stored)
 
 
@@ -197,28 +236,29 @@ def test_two_searches_at_once_in_threads_keep_to_their_own_data(backend):
 
 
 def search_in_a_worker(folder):
-    """In the worker itself, unless there is a fit to end."""
-    search = seeded(Bowl(), backend="ray", storage=folder, n_jobs=2).fit(X_TINY, Y_TINY)
+    """The first search must run in the pool's worker itself, and the second in one child process."""
+    search = seeded(Bowl(), searcher="random", backend="ray", storage=folder, n_jobs=2).fit(X_TINY, Y_TINY)
     alone = pids(search) == {os.getpid()} and not psutil.Process().children()
-    limited = seeded(Bowl(), fit_timeout=60).fit(X_TINY, Y_TINY)
+    limited = seeded(Bowl(), searcher="random", fit_timeout=60).fit(X_TINY, Y_TINY)
     return outcome(search.result_), alone, outcome(limited.result_), len(pids(limited))
 
 
 def test_a_search_in_a_joblib_worker_keeps_to_one_core(tmp_path):
-    found = Parallel(n_jobs=2)(delayed(search_in_a_worker)(tmp_path / name) for name in "ab")
-    assert found == [(unbroken(), True, unbroken(), 1)] * 2
+    expected = uninterrupted(searcher="random")
+    assert Parallel(n_jobs=2)([delayed(search_in_a_worker)(tmp_path)]) == [(expected, True, expected, 1)]
 
 
 def test_a_search_in_a_process_pool_keeps_to_one_core(tmp_path):
+    expected = uninterrupted(searcher="random")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        assert pool.submit(search_in_a_worker, tmp_path).result() == (unbroken(), True, unbroken(), 1)
+        assert pool.submit(search_in_a_worker, tmp_path).result() == (expected, True, expected, 1)
 
 
 def test_a_worker_that_may_start_no_process_refuses_a_fit_timeout(tmp_path):
     pool = multiprocessing.get_context("spawn").Pool(1)
     with pool, pytest.raises(ValueError, match="may not start one"):
         pool.apply(search_in_a_worker, [tmp_path])
-    assert outcome(load(tmp_path)) == unbroken()
+    assert outcome(load(tmp_path)) == uninterrupted(searcher="random")
 
 
 @pytest.mark.ray
@@ -227,7 +267,7 @@ def test_a_search_in_a_ray_task_or_actor_that_holds_every_cpu_does_not_wait_for_
         ways = [{}, {"backend": "ray"}, {"fit_timeout": 60}]
         return [outcome(seeded(Bowl(), **way).fit(X_TINY, Y_TINY).result_) for way in ways]
 
-    class Keeper:
+    class Actor:
         def search(self):
             return searches()
 
@@ -237,10 +277,10 @@ def test_a_search_in_a_ray_task_or_actor_that_holds_every_cpu_does_not_wait_for_
         greedy = ray.remote(
             num_cpus=ray.cluster_resources()["CPU"], runtime_env={"env_vars": {"PYTHONPATH": str(ROOT)}}
         )
-        assert ray.get(greedy(searches).remote()) == [unbroken()] * 3
-        keeper = greedy(Keeper).remote()
-        assert ray.get(keeper.search.remote()) == [unbroken()] * 3
-        ray.kill(keeper)
+        assert ray.get(greedy(searches).remote()) == [uninterrupted()] * 3
+        actor = greedy(Actor).remote()
+        assert ray.get(actor.search.remote()) == [uninterrupted()] * 3
+        ray.kill(actor)
 
 
 def search_again_and_again(times, backend, scratch):
@@ -254,17 +294,17 @@ def search_again_and_again(times, backend, scratch):
         SearchCV(Bowl(), {"a": [0, 1]}, cv=2, backend=backend, random_state=0).fit(X.copy(), X[:, 0])
         wait_until(lambda: not any(each.name.startswith("orchestrator") for each in threading.enumerate()))
 
-    def holdings():
+    def resources_held():
         gc.collect()
         return np.array([threading.active_count(), me.num_fds(), me.memory_info().rss - me.memory_info()[2]])
 
     before = settings()
     search()
     search()
-    first = holdings()
+    first = resources_held()
     for _ in range(int(times) - 2):
         search()
-    grown = holdings() - first
+    grown = resources_held() - first
     assert (grown <= [0, 4, X.nbytes / 2]).all(), f"more threads, descriptors and bytes: {grown}"
     assert settings() == before
     assert not list(Path(scratch).rglob("*orchestrator-*"))

@@ -27,8 +27,8 @@ def inline(estimator, space, **settings):
     return SearchCV(estimator, space, **{"backend": "inline", "random_state": 0} | settings)
 
 
-def fit_in_two_sittings(search, log):
-    """The first is interrupted in mid-candidate. No fit but the interrupted one is made twice."""
+def fit_in_two_calls(search, log):
+    """The first call is interrupted within a candidate. Only the interrupted fit may be made twice."""
     with pytest.raises(KeyboardInterrupt):
         search.fit(X_TINY, Y_TINY)
     assert search.result_.stop_reason == load(search.storage).stop_reason == "interrupted"
@@ -40,12 +40,12 @@ def fit_in_two_sittings(search, log):
 
 @pytest.mark.parametrize("race", [False, True])
 @pytest.mark.parametrize("searcher", ["grid", "random", "gp", "tpe"])
-def test_a_resumed_search_ends_as_an_unbroken_one(tmp_path, searcher, race):
+def test_a_resumed_search_ends_as_an_uninterrupted_one(tmp_path, searcher, race):
     log, space = tmp_path / "log", GRID if searcher == "grid" else RANGES
     settings = {"searcher": searcher, "race": race, "n_trials": 15}
     search = inline(Interrupting(tag=27, log=log), space, storage=tmp_path / "run", **settings)
-    unbroken = inline(Bowl(), space, **settings).fit(X_TINY, Y_TINY)
-    assert outcome(fit_in_two_sittings(search, log).result_) == outcome(unbroken.result_)
+    uninterrupted = inline(Bowl(), space, **settings).fit(X_TINY, Y_TINY)
+    assert outcome(fit_in_two_calls(search, log).result_) == outcome(uninterrupted.result_)
     assert ("pruned" in statuses(search)) == race
 
 
@@ -53,28 +53,28 @@ def test_quick_folds_are_stored_while_a_long_fit_runs_inline(tmp_path):
     class Patient(Bowl):
         def fit(self, X, y):
             if self.a == 1:
-                wait_until(lambda: load(tmp_path).folds.num_rows >= 6, 10)
+                wait_until(lambda: load(tmp_path).folds.num_rows >= 6)
             return self
 
     search = inline(Patient(), {"a": [0.1, 0.2, 0.3, 1]}, cv=2, error_score="raise", storage=tmp_path)
     assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 4
 
 
-def test_pooled_scores_are_made_from_both_sittings(tmp_path):
+def test_pooled_scores_are_made_from_both_calls(tmp_path):
     class Guess(Interrupting):
         def predict(self, X):
             return self.a * X[:, 0]
 
     log, settings = tmp_path / "log", {"scoring": "r2", "aggregate": "pooled"}
     search = inline(Guess(tag=13, log=log), GRID, storage=tmp_path / "run", **settings)
-    unbroken = inline(Guess(), GRID, **settings).fit(X_TINY, Y_TINY)
-    assert outcome(fit_in_two_sittings(search, log).result_) == outcome(unbroken.result_)
+    uninterrupted = inline(Guess(), GRID, **settings).fit(X_TINY, Y_TINY)
+    assert outcome(fit_in_two_calls(search, log).result_) == outcome(uninterrupted.result_)
 
 
 def test_an_unseeded_search_keeps_its_shuffled_folds(tmp_path):
     log, cv = tmp_path / "log", KFold(4, shuffle=True)
     search = inline(Interrupting(tag=10, log=log), RANGES, n_trials=6, cv=cv, storage=tmp_path / "run")
-    fit_in_two_sittings(search.set_params(random_state=None), log)
+    fit_in_two_calls(search.set_params(random_state=None), log)
     assert len({tuple(line.split()[3:7]) for line in notes(log)[:-1]}) <= 4
 
 
@@ -83,36 +83,52 @@ def test_more_trials_extend_a_search_that_learns_from_free_sub_models(tmp_path, 
     X, y = make_regression(40, 3, random_state=0)
     space = {"n_estimators": Int(1, 12), "learning_rate": Float(0.01, 1, log=True)}
     search = inline(GradientBoostingRegressor(), space, searcher=searcher, n_trials=16, cv=2)
-    unbroken = outcome(search.fit(X, y).result_)
+    uninterrupted = outcome(search.fit(X, y).result_)
     first = search.set_params(storage=tmp_path, n_trials=12).fit(X, y).result_.folds
     extended = search.set_params(n_trials=16).fit(X, y).result_
-    assert outcome(extended) == unbroken
+    assert outcome(extended) == uninterrupted
     assert extended.folds[: len(first)].equals(first)
 
 
-def test_a_wider_grid_fits_only_what_is_new_and_a_narrower_one_is_refused(tmp_path):
+def test_a_wider_grid_fits_only_what_is_new(tmp_path):
     log = tmp_path / "log"
     search = inline(Bowl(log=log), {"a": [0, 1]}, cv=2, storage=tmp_path / "run").fit(X_TINY, Y_TINY)
     log.unlink()
     search.set_params(space={"a": [0, 0.3, 1]}).fit(X_TINY, Y_TINY)
     assert [line.split()[0] for line in notes(log)] == ["0.3"] * 3
     assert (len(statuses(search)), search.best_estimator_.a) == (3, 0.3)
+
+
+def test_a_narrower_grid_is_refused(tmp_path):
+    search = inline(Bowl(), {"a": [0, 1]}, cv=2, storage=tmp_path).fit(X_TINY, Y_TINY)
+    search.set_params(space={"a": [0, 0.3, 1]}).fit(X_TINY, Y_TINY)
     with pytest.raises(StorageError, match="can only be widened"):
         search.set_params(space={"a": [0.3]}).fit(X_TINY, Y_TINY)
 
 
-def test_the_time_budget_counts_every_sitting_and_no_downtime(tmp_path, monkeypatch):
-    log = tmp_path / "log"
-    model = Interrupting(tag=12, pause=0.02, log=log)
-    search = inline(model, RANGES, searcher="random", time_budget=60, cv=2, storage=tmp_path / "run")
+@pytest.fixture
+def interrupted_yesterday(tmp_path, monkeypatch):
+    """A stored search with a time budget, which was interrupted a day ago."""
+    model = Interrupting(tag=12, pause=0.02, log=tmp_path / "log")
+    search = inline(model, RANGES, searcher="random", time_budget=600, cv=2, storage=tmp_path / "run")
     with pytest.raises(KeyboardInterrupt):
         search.fit(X_TINY, Y_TINY)
-    spent, now, ticks = search.result_.about.elapsed, time.time, time.monotonic
+    now, ticks = time.time, time.monotonic
     monkeypatch.setattr(time, "time", lambda: now() + 86_400)
     monkeypatch.setattr(time, "monotonic", lambda: ticks() + 86_400)
-    result = search.set_params(n_trials=7).fit(X_TINY, Y_TINY).result_
+    return search
+
+
+def test_the_time_between_two_calls_does_not_count_towards_the_budget(interrupted_yesterday):
+    spent = interrupted_yesterday.result_.about.elapsed
+    result = interrupted_yesterday.set_params(n_trials=7).fit(X_TINY, Y_TINY).result_
     assert result.stop_reason == "n_trials"
-    assert spent < result.about.elapsed < 60
+    assert spent < result.about.elapsed < 600
+
+
+def test_the_time_spent_before_a_resume_counts_towards_the_budget(interrupted_yesterday):
+    search, spent = interrupted_yesterday, interrupted_yesterday.result_.about.elapsed
+    search.set_params(n_trials=7).fit(X_TINY, Y_TINY)
     result = search.set_params(n_trials=None, time_budget=spent).fit(X_TINY, Y_TINY).result_
     assert (result.stop_reason, len(result.params)) == ("time_budget", 7)
 
@@ -135,7 +151,7 @@ def changed(values):
     return values
 
 
-def test_any_other_call_is_refused_by_name_and_changes_nothing(tmp_path, monkeypatch):
+def test_any_other_call_is_refused_by_name_without_touching_the_folder(tmp_path, monkeypatch):
     folder = tmp_path / "run"
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
@@ -182,7 +198,7 @@ class Opaque:
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_clones_in_an_outer_cross_validation_keep_apart_and_resume(tmp_path, n_jobs):
+def test_clones_in_an_outer_cross_validation_resume_from_folders_of_their_own(tmp_path, n_jobs):
     log, folder = tmp_path / "log", tmp_path / "run"
 
     def scores(**settings):
