@@ -1,6 +1,8 @@
-"""scikit-learn's own searches are the oracle."""
+"""Our searches give the results, warnings and errors of scikit-learn's, which are the oracle."""
 
+import math
 import warnings
+from unittest import SkipTest
 
 import numpy as np
 import pandas as pd
@@ -29,7 +31,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_estimator, estimator_checks_generator
 from xgboost import XGBRegressor
 
 import orchestrator
@@ -58,14 +60,16 @@ def assert_same_results(ours, theirs):
     assert getattr(ours, "best_index_", None) == getattr(theirs, "best_index_", None)
 
 
-def inspecting(model, X, y):
+def model_scorer(model, X, y):
+    """A score that needs the fitted model itself, and not only its predictions."""
     return float(np.mean(np.asarray(model.predict(X)) ** 2) + len(getattr(model, "steps", ())))
 
 
-def several(model, X, y):
-    return {"one": model.score(X, y), "two": inspecting(model, X, y)}
+def dict_scorer(model, X, y):
+    return {"one": model.score(X, y), "two": model_scorer(model, X, y)}
 
 
+#: A model, its grid, and the prefix of its `sample_weight`, which is None if it takes no weights.
 CLASSIFIERS = [
     (SVC(), {"C": [0.1, 1], "gamma": ["scale", 0.1]}, ""),
     (KNeighborsClassifier(), {"n_neighbors": [1, 3, 7], "weights": ["uniform", "distance"]}, None),
@@ -85,9 +89,18 @@ REGRESSORS = [
     (make_pipeline(PCA(random_state=0), SVR()), {"pca__n_components": [2, 4], "svr__C": [1, 9]}, "svr__"),
     (XGBRegressor(n_jobs=1), {"n_estimators": [2, 5], "max_depth": [1, 2]}, ""),
 ]
-CLASS_METRICS = [None, "f1_macro", "roc_auc", ["accuracy", "average_precision"], inspecting, several]
-CLASS_METRICS += [{"f2": make_scorer(fbeta_score, beta=2, pos_label=0), "peek": inspecting, "auc": "roc_auc"}]
-NUMBER_METRICS = [None, "neg_root_mean_squared_error", ["r2", "neg_mean_absolute_error"], inspecting]
+CLASSIFICATION_METRICS = [
+    None,
+    "f1_macro",
+    "roc_auc",
+    ["accuracy", "average_precision"],
+    model_scorer,
+    dict_scorer,
+]
+CLASSIFICATION_METRICS += [
+    {"f2": make_scorer(fbeta_score, beta=2, pos_label=0), "peek": model_scorer, "auc": "roc_auc"}
+]
+REGRESSION_METRICS = [None, "neg_root_mean_squared_error", ["r2", "neg_mean_absolute_error"], model_scorer]
 SPLITTERS = [
     3,
     ms.KFold(3, shuffle=True, random_state=1),
@@ -107,28 +120,43 @@ CONTAINERS = [
 ]
 
 
+def combinations(task, models, metrics, target, count):
+    """Step through all the lists at once, which meets more pairs of options than as many random draws."""
+    for i in range(count):
+        model, grid, prefix = models[i % len(models)]
+        # The offsets keep two lists whose lengths share a factor from always meeting in the same pairs.
+        container = CONTAINERS[(i + i // math.lcm(len(models), len(CONTAINERS))) % len(CONTAINERS)]
+        cv = SPLITTERS[(i + i // len(SPLITTERS)) % len(SPLITTERS)]
+        scoring = metrics[i % len(metrics)]
+        settings = {
+            "scoring": scoring,
+            "refit": refit_for(scoring),
+            "cv": cv,
+            "return_train_score": i % 4 >= 2,
+        }
+        params = {} if cv == 3 else {"groups": GROUPS}
+        # Given a plain `sample_weight`, scikit-learn's search crashes on a function in a dict of scorers.
+        oracle_crashes = prefix == "" and isinstance(scoring, dict)
+        if i % 8 < 4 and prefix is not None and not oracle_crashes:
+            params[f"{prefix}sample_weight"] = WEIGHTS
+        yield pytest.param(model, grid, container(X, target), settings, params, id=f"{task}-{i}")
+
+
+def refit_for(scoring):
+    if scoring is dict_scorer:
+        return "two"
+    return next(iter(scoring)) if isinstance(scoring, list | dict) else True
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", range(60))
-def test_results_equal_scikit_learns(seed):
-    rng = np.random.default_rng(seed)
-
-    def pick(options):
-        return options[rng.integers(len(options))]
-
-    classify = seed % 3 > 0
-    model, grid, prefix = pick(CLASSIFIERS if classify else REGRESSORS)
-    data = pick(CONTAINERS)(X, Y if classify else TARGET)
-    scoring = pick(CLASS_METRICS if classify else NUMBER_METRICS)
-    refit = "two" if scoring is several else next(iter(scoring)) if isinstance(scoring, list | dict) else True
-    settings = {
-        "scoring": scoring,
-        "cv": pick(SPLITTERS),
-        "refit": refit,
-        "return_train_score": seed % 2 == 0,
-    }
-    params = {} if settings["cv"] == 3 else {"groups": GROUPS}
-    if prefix is not None and rng.random() < 0.5:
-        params[f"{prefix}sample_weight"] = WEIGHTS
+@pytest.mark.parametrize(
+    ("model", "grid", "data", "settings", "params"),
+    [
+        *combinations("classification", CLASSIFIERS, CLASSIFICATION_METRICS, Y, 28),
+        *combinations("regression", REGRESSORS, REGRESSION_METRICS, TARGET, 14),
+    ],
+)
+def test_results_equal_scikit_learns(model, grid, data, settings, params):
     kinds = [orchestrator.GridSearchCV, orchestrator.SearchCV]
     if minor_release("sklearn") < (1, 7):
         if isinstance(data[0], pa.Table):
@@ -136,21 +164,23 @@ def test_results_equal_scikit_learns(seed):
         if "sample_weight" in params:
             kinds.remove(orchestrator.SearchCV)  # It weights the scores, which GridSearchCV then did not.
     theirs = ms.GridSearchCV(model, grid, **settings).fit(*data, **params)
+    predictions, score = theirs.predict(data[0]), theirs.score(*data)
     for kind in kinds:
         ours = kind(model, grid, **settings).fit(*data, **params)
         assert_same_results(ours, theirs)
-        np.testing.assert_allclose(ours.predict(data[0]), theirs.predict(data[0]))
-        assert ours.score(*data) == pytest.approx(theirs.score(*data))
+        np.testing.assert_allclose(ours.predict(data[0]), predictions)
+        assert ours.score(*data) == pytest.approx(score)
 
 
 @pytest.mark.parametrize("table", [np.asarray, lambda X: pa.table(dict(zip(COLUMNS, X.T, strict=True)))])
-def test_search_weights_its_scores_and_splits_arrow_tables_on_any_scikit_learn(table):
+def test_scores_are_weighted_on_any_scikit_learn(table):
+    """Before 1.7, scikit-learn neither weights scores nor splits Arrow tables, and so is no oracle."""
     search = orchestrator.SearchCV(Ridge(), {"alpha": [3]}, cv=3).fit(table(X), TARGET, sample_weight=WEIGHTS)
-    by_hand = [
+    expected = [
         Ridge(3).fit(X[train], TARGET[train], WEIGHTS[train]).score(X[test], TARGET[test], WEIGHTS[test])
         for train, test in ms.KFold(3).split(X)
     ]
-    assert search.best_score_ == pytest.approx(np.mean(by_hand))
+    assert search.best_score_ == pytest.approx(np.mean(expected))
 
 
 class Threshold(ClassifierMixin, BaseEstimator):
@@ -165,7 +195,7 @@ class Threshold(ClassifierMixin, BaseEstimator):
 
 
 TEXTS = [f"{'good fine' if kind else 'bad poor'} word{i % 7} other{i % 3}" for i, kind in enumerate(Y)]
-SPECIAL = {
+SPECIAL_INPUTS = {
     "text": (
         make_pipeline(TfidfVectorizer(), MultinomialNB()),
         {"tfidfvectorizer__min_df": [1, 8], "multinomialnb__alpha": [0.1, 9]},
@@ -190,35 +220,38 @@ SPECIAL = {
 
 
 @pytest.mark.parametrize(
-    ("case", "backend"), [*((c, "inline") for c in SPECIAL), ("text", "ray"), ("kernel", "ray")]
+    ("case", "backend"), [*((c, "inline") for c in SPECIAL_INPUTS), ("text", "ray"), ("kernel", "ray")]
 )
-def test_special_inputs(case, backend):
-    model, grid, data = SPECIAL[case]
+def test_results_on_special_inputs_equal_scikit_learns(case, backend):
+    model, grid, data = SPECIAL_INPUTS[case]
     ours = orchestrator.SearchCV(model, grid, cv=3, backend=backend).fit(*data)
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(*data))
 
 
 @needs("sklearn", (1, 10), "a pipeline leaves X_val as it is")
 def test_a_validation_set_passes_through_the_earlier_steps():
-    class Watching(Ridge):
+    class UsesValidationSet(Ridge):
         def fit(self, X, y, X_val):
             return super().fit(X - X_val.mean(), y)
 
-    model, grid = make_pipeline(StandardScaler(), Watching()), {"watching__alpha": [0.1, 30]}
-    params = {"watching__X_val": X[:7] + 5}
+    model, grid = (
+        make_pipeline(StandardScaler(), UsesValidationSet()),
+        {"usesvalidationset__alpha": [0.1, 30]},
+    )
+    params = {"usesvalidationset__X_val": X[:7] + 5}
     ours = orchestrator.SearchCV(model, grid, cv=3).fit(X, TARGET, **params)
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(X, TARGET, **params))
 
 
 @pytest.mark.parametrize("backend", ["inline", "local", "ray"])
-def test_metadata_routing(backend):
+def test_metadata_is_routed_as_scikit_learn_routes_it(backend):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(
             StandardScaler().set_fit_request(sample_weight="scale_weight"),
             Ridge().set_fit_request(sample_weight=True),
         )
         scorer = make_scorer(mean_absolute_error, greater_is_better=False)
-        scoring = {"a": scorer.set_score_request(sample_weight="score_weight"), "b": inspecting}
+        scoring = {"a": scorer.set_score_request(sample_weight="score_weight"), "b": model_scorer}
         params = {"scale_weight": WEIGHTS**2, "sample_weight": WEIGHTS, "score_weight": 1 / WEIGHTS}
         settings = {"scoring": scoring, "refit": "a", "cv": ms.GroupKFold(2)}
         grid = {"ridge__alpha": [0.1, 30]}
@@ -243,6 +276,7 @@ def test_unseeded_steps_are_drawn_anew_for_each_candidate_of_a_drop_in():
 
 
 def outcome(module, model, grid, data, settings):
+    """The search, with the error that its fit raised or else the set of warnings that it gave."""
     search = module.GridSearchCV(model, grid, **{"cv": 3, **settings})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -255,7 +289,7 @@ def outcome(module, model, grid, data, settings):
 
 CATEGORIES = pd.DataFrame({"kind": ["a"] * 20 + ["b"] * 39 + ["c"]})
 ENCODED = make_pipeline(make_column_transformer((OneHotEncoder(), ["kind"])), LogisticRegression())
-TROUBLE = {
+EDGE_CASES = {
     "some fits fail": (SVC(), {"C": [-1, 1]}, (X, Y), {}),
     "a failure can win": (SVC(), {"C": [-1, 1]}, (X, Y), {"error_score": 2, "refit": False}),
     "all fits fail": (SVC(), {"C": [-1]}, (X, Y), {}),
@@ -271,7 +305,7 @@ TROUBLE = {
     "no splits": (SVC(), {"C": [1]}, (X, Y), {"cv": []}),
     "lengths": (SVC(), {"C": [1]}, (X, Y[1:]), {}),
     "which metric": (SVC(), {"C": [1]}, (X, Y), {"scoring": ["f1", "recall"]}),
-    "which of a callable's": (SVC(), {"C": [1]}, (X, Y), {"scoring": several}),
+    "which of a callable's": (SVC(), {"C": [1]}, (X, Y), {"scoring": dict_scorer}),
     "no winner": (SVC(), {"C": [1]}, (X, Y), {"scoring": ["f1", "recall"], "refit": False}),
     "callable refit": (SVC(), {"C": [1, 2]}, (X, Y), {"refit": lambda results: 1}),
     "refit out of range": (SVC(), {"C": [1]}, (X, Y), {"refit": lambda results: 5}),
@@ -280,46 +314,57 @@ TROUBLE = {
 }
 
 
-@pytest.mark.parametrize("case", TROUBLE)
-def test_drop_in_warns_and_raises_as_scikit_learn_does(case):
-    (ours, got), (theirs, expected) = (outcome(module, *TROUBLE[case]) for module in (orchestrator, ms))
+def fitted_attributes(search):
+    names = (name for name in dir(search) if name.endswith("_") and not name.startswith("_"))
+    return {name for name in names if hasattr(search, name)}
+
+
+@pytest.mark.parametrize("case", EDGE_CASES)
+def test_an_edge_case_ends_as_in_scikit_learn(case):
+    ours, got = outcome(orchestrator, *EDGE_CASES[case])
+    theirs, expected = outcome(ms, *EDGE_CASES[case])
     assert got == expected
     if isinstance(expected, set):
         assert_same_results(ours, theirs)
-        fitted = {
-            name for name in dir(theirs) if name[0] != "_" and name[-1] == "_" and hasattr(theirs, name)
-        }
-        assert {name for name in dir(ours) if name[0] != "_" and name[-1] == "_" and hasattr(ours, name)} == {
-            *fitted,
-            "result_",
-            "splits_",
-        }
+        assert fitted_attributes(ours) == {*fitted_attributes(theirs), "result_", "splits_"}
 
 
-@pytest.mark.parametrize("name", ["GridSearchCV", "RandomizedSearchCV"])
-def test_drop_in_has_the_same_arguments_and_methods(name):
-    for model in (SVC(), PCA(), LogisticRegression()):
-        ours, theirs = (getattr(module, name)(model, {}) for module in (orchestrator, ms))
-        assert repr(clone(ours).get_params()) == repr(theirs.get_params())
-        for method in (
-            "predict",
-            "predict_proba",
-            "decision_function",
-            "transform",
-            "score_samples",
-            "score",
-        ):
-            assert hasattr(ours, method) == hasattr(theirs, method)
+@pytest.fixture(params=["GridSearchCV", "RandomizedSearchCV"])
+def drop_in(request):
+    """Our class, and scikit-learn's of the same name."""
+    return getattr(orchestrator, request.param), getattr(ms, request.param)
+
+
+@pytest.mark.parametrize("model", [SVC(), PCA(), LogisticRegression()], ids=repr)
+def test_a_drop_in_has_the_same_arguments(drop_in, model):
+    ours, theirs = (kind(model, {}) for kind in drop_in)
+    assert repr(clone(ours).get_params()) == repr(theirs.get_params())
+
+
+@pytest.mark.parametrize("model", [SVC(), PCA(), LogisticRegression()], ids=repr)
+def test_a_drop_in_has_the_same_methods(drop_in, model):
+    ours, theirs = (kind(model, {}) for kind in drop_in)
+    for method in ("predict", "predict_proba", "decision_function", "transform", "score_samples", "score"):
+        assert hasattr(ours, method) == hasattr(theirs, method), method
+
+
+def fails_check(search, name):
+    for estimator, check in estimator_checks_generator(search):
+        if check.func.__name__ == name:
+            try:
+                check(estimator)
+            except SkipTest:
+                continue
+            except Exception:
+                return True
+    return False
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", [orchestrator.GridSearchCV, orchestrator.SearchCV])
 @pytest.mark.parametrize(("model", "grid"), [(Ridge(), {"alpha": [0.1, 1.0]}), (SVC(), {"C": [0.1, 1.0]})])
 def test_estimator_checks_pass_where_scikit_learns_search_does(kind, model, grid):
-    def failures(kind):
-        checks = check_estimator(kind(model, grid, cv=2, error_score="raise"), on_fail=None)
-        return {each["check_name"]: each["exception"] for each in checks if each["status"] == "failed"}
-
-    ours = failures(kind)
-    allowed = failures(ms.GridSearchCV) if ours else {}
-    assert {name: error for name, error in ours.items() if name not in allowed} == {}
+    ours, theirs = (each(model, grid, cv=2, error_score="raise") for each in (kind, ms.GridSearchCV))
+    checks = check_estimator(ours, on_fail=None)
+    failures = {each["check_name"]: each["exception"] for each in checks if each["status"] == "failed"}
+    assert {name: error for name, error in failures.items() if not fails_check(theirs, name)} == {}

@@ -1,7 +1,6 @@
 """A mistake in the call fails before any trial, and names the fix."""
 
 import threading
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -51,7 +50,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("settings", "message"), MISTAKES)
-def test_a_bad_setting(settings, message, tmp_path):
+def test_a_bad_setting_is_refused_before_any_fit(settings, message, tmp_path):
     search = SearchCV(Bowl(log=tmp_path / "log"), **{"space": {"a": [1]}, **settings})
     with pytest.raises((ValueError, TypeError), match=message):
         search.fit(X_TINY, Y_TINY)
@@ -59,40 +58,60 @@ def test_a_bad_setting(settings, message, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["y", "groups", "sample_weight"])
-def test_lengths_that_differ(name):
+def test_a_column_of_another_length_is_refused(name):
     with pytest.raises(ValueError, match=r"20.*19|19.*20"):
         SearchCV(Bowl(), {"a": [1]}).fit(X_TINY, **{"y": Y_TINY, name: Y_TINY[1:]})
 
 
 @pytest.mark.parametrize(
-    ("scoring", "labels", "fits"),
+    ("scoring", "labels"),
     [
-        ("f1", ["bad", "good"], False),
-        ("average_precision", ["bad", "good"], False),
-        ("recall", [0, 1, 2], False),
-        ("roc_auc", [0, 1, 2], False),
-        ("roc_auc", ["bad", "good"], True),
-        ("top_k_accuracy", [0, 1, 2], True),
-        (make_scorer(f1_score, pos_label="bad"), ["bad", "good"], True),
+        ("f1", ["bad", "good"]),
+        ("average_precision", ["bad", "good"]),
+        ("recall", [0, 1, 2]),
+        ("roc_auc", [0, 1, 2]),
     ],
 )
-def test_a_metric_that_cannot_score_the_labels(scoring, labels, fits):
+def test_a_metric_that_cannot_score_the_labels_is_refused(scoring, labels):
     search = SearchCV(SVC(), {"C": [1]}, scoring=scoring, cv=2, backend="inline")
-    with nullcontext() if fits else pytest.raises(ValueError, match=r"cannot score this y.*pos_label"):
+    with pytest.raises(ValueError, match=r"cannot score this y.*pos_label"):
         search.fit(X_TINY, np.resize(labels, 20))
-    assert hasattr(search, "result_") == fits
+    assert not hasattr(search, "result_")
 
 
-def test_probabilities_are_missed_only_where_no_candidate_can_have_them():
-    def best(model, space):
-        search = SearchCV(model, space, scoring="neg_log_loss", cv=2, backend="inline")
-        return search.fit(X_TINY, np.arange(20) % 2).best_params_
+@pytest.mark.parametrize(
+    ("scoring", "labels"),
+    [
+        ("roc_auc", ["bad", "good"]),
+        ("top_k_accuracy", [0, 1, 2]),
+        (make_scorer(f1_score, pos_label="bad"), ["bad", "good"]),
+    ],
+)
+def test_a_metric_that_can_score_the_labels_is_accepted(scoring, labels):
+    search = SearchCV(SVC(), {"C": [1]}, scoring=scoring, cv=2, backend="inline")
+    assert hasattr(search.fit(X_TINY, np.resize(labels, 20)), "result_")
 
+
+def search_on_log_loss(model, space):
+    search = SearchCV(model, space, scoring="neg_log_loss", cv=2, backend="inline")
+    return search.fit(X_TINY, np.arange(20) % 2)
+
+
+def test_log_loss_is_refused_if_no_candidate_has_probabilities():
     with pytest.raises(ValueError, match="CalibratedClassifierCV"):
-        best(SVC(), {"C": [1], "kernel": ["rbf", "poly"]})
-    assert best(SGDClassifier(), {"loss": ["log_loss"]})
-    assert best(Pipeline([("m", SVC())]), {"m": [SGDClassifier(loss="log_loss")]})
-    assert best(StackingClassifier([("svc", SVC())]), {"cv": [2]})
+        search_on_log_loss(SVC(), {"C": [1], "kernel": ["rbf", "poly"]})
+
+
+@pytest.mark.parametrize(
+    ("model", "space"),
+    [
+        (SGDClassifier(), {"loss": ["log_loss"]}),
+        (Pipeline([("m", SVC())]), {"m": [SGDClassifier(loss="log_loss")]}),
+        (StackingClassifier([("svc", SVC())]), {"cv": [2]}),
+    ],
+)
+def test_log_loss_is_accepted_if_a_candidate_may_have_probabilities(model, space):
+    assert search_on_log_loss(model, space).best_params_
 
 
 @pytest.mark.parametrize(
@@ -103,6 +122,6 @@ def test_probabilities_are_missed_only_where_no_candidate_can_have_them():
         (LGBMRegressor(), {"num_leafs": [4]}, "'num_leaves'"),
     ],
 )
-def test_a_misplaced_parameter(model, space, message):
+def test_a_misplaced_parameter_is_refused_with_the_fix(model, space, message):
     with pytest.raises(ValueError, match=message):
         SearchCV(model, space).fit(X_TINY, Y_TINY)

@@ -1,9 +1,10 @@
-"""Every verb takes whatever a search takes."""
+"""Nested CV, `before_after` and the report take every kind of model and data that a search takes."""
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import config_context
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -54,12 +55,25 @@ CASES = {
 }
 
 
+@pytest.fixture(scope="module", params=CASES)
+def fitted(request):
+    """A fitted search, with its data."""
+    search, features, target = CASES[request.param]
+    return clone(search).fit(features, target), features, target
+
+
 @pytest.mark.parametrize("name", CASES)
-def test_the_verbs_agree_with_the_search(name, tmp_path):
-    search, features, target = CASES[name]
-    assert np.isfinite(nested_cv(search, features, target, cv=CV).score)
-    search.fit(features, target)
+def test_nested_cv_gives_a_score(name):
+    assert np.isfinite(nested_cv(*CASES[name], cv=CV).score)
+
+
+def test_before_after_agrees_with_the_search(fitted):
+    search, features, target = fitted
     assert before_after(search, features, target).out_of_fold.score == pytest.approx(search.best_score_)
+
+
+def test_the_report_has_a_learning_curve(fitted, tmp_path):
+    search, features, target = fitted
     page = search.report(tmp_path / "r.html", features, target, test=(features, target))
     assert "Learning curve" in page.read_text()
 

@@ -1,4 +1,4 @@
-"""Published worked examples, on everywhere backends."""
+"""Published worked examples give their published results, on every backend."""
 
 import numpy as np
 import pytest
@@ -13,16 +13,16 @@ from orchestrator import Float, RandomizedSearchCV, SearchCV
 from searchers import GP
 from tests import reference_data
 
-everywhere = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+on_every_backend = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
 X_IRIS, Y_IRIS = load_iris(return_X_y=True)
 PETALS = X_IRIS[:, [3, 2]]
 IRIS = {"cv": KFold(3, shuffle=True, random_state=42), "scoring": "f1_micro"}
-THIRDS = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000]
+HALF_DECADES = [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300, 1000]
 
 
-@everywhere
-def test_iris_grid(backend):
-    space = [{"gamma": THIRDS[:11], "C": THIRDS[2:11]}, {"gamma": ["scale"]}]
+@on_every_backend
+def test_a_grid_on_iris_finds_the_published_winner(backend):
+    space = [{"gamma": HALF_DECADES[:11], "C": HALF_DECADES[2:11]}, {"gamma": ["scale"]}]
     search = SearchCV(SVC(), space, backend=backend, **IRIS).fit(PETALS, Y_IRIS)
     assert search.best_params_ == {"C": 0.1, "gamma": 0.1}
     assert search.best_score_ == pytest.approx(0.9666666667, abs=1e-9)
@@ -30,8 +30,8 @@ def test_iris_grid(backend):
     assert search.result_.about.backend == backend
 
 
-@everywhere
-def test_iris_random(backend):
+@on_every_backend
+def test_a_random_search_on_iris_finds_the_published_winner(backend):
     values = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100]
     space = {"gamma": values, "C": values[3:]}
     if backend == "inline":
@@ -44,27 +44,35 @@ def test_iris_random(backend):
     assert search.best_score_ == pytest.approx(0.9666666667, abs=1e-9)
 
 
-@pytest.mark.ray
-@pytest.mark.parametrize(("searcher", "n_trials"), [(GP("ei", n_initial=5), 35), ("tpe", 40)])
-def test_iris_bayesian_reaches_the_published_score_and_repeats_on_ray(searcher, n_trials):
+MODEL_BASED = {"gp": (GP("ei", n_initial=5), 35), "tpe": ("tpe", 40)}
+
+
+def model_based_search(name, seed, backend):
+    searcher, n_trials = MODEL_BASED[name]
     space = {"gamma": Float(1e-3, 100, log=True), "C": Float(0.01, 100, log=True)}
-
-    def search(seed, backend):
-        settings = {"searcher": searcher, "n_trials": n_trials, "random_state": seed, "backend": backend}
-        return SearchCV(SVC(), space, **settings, **IRIS).fit(PETALS, Y_IRIS)
-
-    inline = [search(seed, "inline") for seed in range(3)]
-    assert np.median([each.best_score_ for each in inline]) >= 0.96666
-    stable = ["trial", "status", "param_C", "param_gamma", "rank_test_score"]
-    assert search(0, "ray").result_.trials.select(stable).equals(inline[0].result_.trials.select(stable))
+    settings = {"searcher": searcher, "n_trials": n_trials, "random_state": seed, "backend": backend}
+    return SearchCV(SVC(), space, **settings, **IRIS).fit(PETALS, Y_IRIS)
 
 
-@everywhere
+@pytest.mark.parametrize("name", MODEL_BASED)
+def test_a_model_based_search_on_iris_reaches_the_published_score(name):
+    assert np.median([model_based_search(name, seed, "inline").best_score_ for seed in range(3)]) >= 0.96666
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize("name", MODEL_BASED)
+def test_a_model_based_search_on_iris_repeats_on_ray(name):
+    columns = ["trial", "status", "param_C", "param_gamma", "rank_test_score"]
+    inline, on_ray = (model_based_search(name, 0, backend).result_.trials for backend in ("inline", "ray"))
+    assert on_ray.select(columns).equals(inline.select(columns))
+
+
+@on_every_backend
 @pytest.mark.filterwarnings("ignore::FutureWarning")
-def test_athletes(backend):
+def test_a_grid_on_athletes_finds_the_published_winner(backend):
     table = reference_data.read("nba_nfl_2.csv")
     model = make_pipeline(StandardScaler(), SVC(probability=True, random_state=42))
-    space = [{"svc__gamma": THIRDS[2:11], "svc__C": THIRDS[4:]}, {"svc__gamma": ["scale"]}]
+    space = [{"svc__gamma": HALF_DECADES[2:11], "svc__C": HALF_DECADES[4:]}, {"svc__gamma": ["scale"]}]
     cv = StratifiedKFold(3, shuffle=True, random_state=42)
     search = SearchCV(model, space, cv=cv, scoring="neg_log_loss", backend=backend)
     search.fit(table[["height", "weight"]], table["league"])
@@ -73,8 +81,8 @@ def test_athletes(backend):
     assert search.cv_results_["mean_test_score"][-1] == pytest.approx(-0.1947354941, abs=1e-9)
 
 
-@everywhere
-def test_iris_hold_out(backend):
+@on_every_backend
+def test_the_winner_on_iris_has_the_published_hold_out_score(backend):
     X, X_test, y, y_test = train_test_split(X_IRIS, Y_IRIS, test_size=0.2, random_state=0)
     values = [0.001, 0.01, 0.1, 1, 10, 100]
     search = SearchCV(SVC(), {"C": values, "gamma": values}, cv=5, backend=backend).fit(X, y)
@@ -83,8 +91,8 @@ def test_iris_hold_out(backend):
     assert search.score(X_test, y_test) == 1.0
 
 
-@everywhere
-def test_breast_cancer(backend):
+@on_every_backend
+def test_scaling_breast_cancer_gives_the_published_scores(backend):
     X, y = load_breast_cancer(return_X_y=True)
     split = tuple(train_test_split(np.arange(len(y)), random_state=0))
     space = [
@@ -99,8 +107,10 @@ def test_breast_cancer(backend):
     assert results["mean_test_score"].round(3).tolist() == [0.629, 0.951, 0.972, 0.979]
 
 
-@everywhere
-def test_unsupervised_as_people_write_it(backend):
+@on_every_backend
+def test_an_unsupervised_model_that_breaks_conventions_is_tuned(backend):
+    """Its constructor drops an argument, and its `fit` takes no y and returns nothing."""
+
     class Map(BaseEstimator):
         def __init__(self, rate=0.1, sigma=1.0):
             self.rate = rate
