@@ -19,13 +19,13 @@ from orchestrator import SearchCV
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.tune.executor import Tune
 from orchestrator.results.records import FoldResult
-from orchestrator.scheduling.planner import Planner
-from orchestrator.scheduling.request import Costs, Packing, Request
+from orchestrator.scheduling.batching import Costs, Packing, Request
+from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.scheduling.search import Search
 
 
 def scheduler_for(search):
-    return Planner([Search(plan_of(search))])
+    return Scheduler([Search(plan_of(search))])
 
 
 def reports(batch, seconds_of):

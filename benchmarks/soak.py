@@ -21,7 +21,7 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline
 
 from orchestrator import Float, Int, SearchCV, load
-from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.scheduler import Scheduler
 
 KILLS_PER_SEARCH = 6
 BACKENDS = ("ray", "inline", "local", "inline", "local")
@@ -34,14 +34,14 @@ processes.set_forkserver_preload(["orchestrator.search", "sklearn.ensemble", "op
 
 def run_driver(settings, folder, backend, arrivals):
     """Run the search, and log each fold result that reaches the driver, whether or not it is needed."""
-    deliver = Planner.deliver
+    deliver = Scheduler.deliver
 
-    def logging_deliver(planner, lease, report):
+    def logging_deliver(scheduler, lease, report):
         with arrivals.open("a") as file:
-            file.writelines(f"{each.trial} {each.fold} {time.time()}\n" for each in report.records)
-        deliver(planner, lease, report)
+            file.writelines(f"{each.trial} {each.fold} {time.time()}\n" for each in report.results)
+        deliver(scheduler, lease, report)
 
-    Planner.deliver = logging_deliver
+    Scheduler.deliver = logging_deliver
     pipeline = Pipeline([("pca", PCA()), ("gb", GradientBoostingRegressor(subsample=0.7))])
     space, cv = GRID if settings["searcher"] == "grid" else RANGES, KFold(5, shuffle=True)
     search = SearchCV(pipeline, space, n_trials=27, cv=cv, backend=backend, storage=folder, **settings)

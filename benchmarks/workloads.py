@@ -147,7 +147,7 @@ SHARED = {each.__name__: each for each in (iris, pls, ames, svc, forest, lightgb
 
 
 def untuned():
-    """Workloads that had no part in shaping the shortcuts or the planner."""
+    """Workloads that had no part in shaping the shortcuts or the scheduler."""
 
     def log_amounts(X):  # As in a script or a notebook, it cannot be imported.
         return np.log1p(np.abs(X))

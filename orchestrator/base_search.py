@@ -20,7 +20,7 @@ from orchestrator.inputs.data import router
 from orchestrator.inputs.scorers import resolve_scorer, routed_to, routing_enabled
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.protocols import CV, ArrayLike, Estimator
-from orchestrator.results.records import SINGLE
+from orchestrator.results.records import SINGLE_METRIC
 from orchestrator.run_context import RunContext
 from orchestrator.scheduling.plan import Plan, SearchOutcome
 
@@ -166,7 +166,7 @@ class BaseSearchCV(MetaEstimatorMixin, BaseEstimator, ConfiguredSearch):  # type
         self._seen, self._grouped, self._weighted = setup.training_data
         several_scorers = named_scorers(setup.scorer)
         self.scorer_: Any = several_scorers or setup.scorer
-        self.multimetric_ = several_scorers is not None or result.about.metrics != (SINGLE,)
+        self.multimetric_ = several_scorers is not None or result.about.metrics != (SINGLE_METRIC,)
         if result.best_index is not None and (self.refit or not self.multimetric_):
             self.best_index_ = result.best_index
             self.best_params_ = result.best_params

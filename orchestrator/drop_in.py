@@ -23,7 +23,7 @@ from orchestrator.protocols import CV, ArrayLike, Estimator, Params
 from orchestrator.results.records import Split
 from orchestrator.results.versions import minor_release
 from orchestrator.run_context import RunContext
-from orchestrator.scheduling.listed import Listed
+from orchestrator.scheduling.plan import ListedCandidates
 from searchers import Problem, Space
 
 
@@ -37,7 +37,7 @@ class _SklearnSetup(CVSetup):
     def _splitter(self, cv: CV) -> CV:
         return cv
 
-    def checked_problem(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
+    def checked_problem(self, searcher: ListedCandidates, splits: Sequence[Split]) -> Problem:
         """Nothing is stored, so the candidates need no space of their own, which is slow to make."""
         for params in one_per_set_of_names(searcher.candidates):
             build(Step("", self.unfitted, params), None)

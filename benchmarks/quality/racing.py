@@ -14,7 +14,7 @@ from scipy.stats import gmean
 from benchmarks.quality.recordings import FOLDER, recording
 from benchmarks.quality.tasks import FRESH, TUNED, load
 from orchestrator import SearchCV
-from orchestrator.results.records import SINGLE, FoldResult, Split
+from orchestrator.results.records import SINGLE_METRIC, FoldResult, Split
 from orchestrator.scheduling.race import Race, Trial, fold_order, in_time_order
 
 
@@ -34,9 +34,9 @@ def replay(scores, splits, adaptive=False):
             if ran[told].all():
                 race.add(trials[told].gains)
             told += 1
-        folds = {fold: FoldResult(number, fold, "complete", {SINGLE: row[fold]}, {}) for fold in order}
+        folds = {fold: FoldResult(number, fold, "complete", {SINGLE_METRIC: row[fold]}, {}) for fold in order}
         trials.append(trial := Trial(number, {}, order, race.rule, folds))
-        trial.read_folds(SINGLE, 1, raced=True)
+        trial.read_folds(SINGLE_METRIC, 1, raced=True)
         ran[number, list(order[: len(trial.gains)])] = True
     return Replay(ran, scores[ran.all(axis=1)].mean(axis=1).max())
 

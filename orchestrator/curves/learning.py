@@ -35,7 +35,7 @@ class LearningCurve:
     #: One for each size.
     results: Sequence[Result]
     #: The scores of chance and of perfection, where they are known.
-    landmarks: Sequence[float]
+    reference_scores: Sequence[float]
     #: The rows that were used, by size and fold. A stored curve does not hold them.
     splits: Sequence[Sequence[Split]] = ()
 
@@ -66,7 +66,7 @@ class LearningCurve:
             train=self.scores("train")[-1],
             test=test[-1],
             curve=(self.sizes, test),
-            landmarks=self.landmarks,
+            reference_scores=self.reference_scores,
         )
         found = find(evidence)
         final = f"With {self.sizes[-1]:,} rows, {about.metric_label} is {test[-1].mean():.4g}"
@@ -110,13 +110,13 @@ def learning_curve(
         and `groups`, `sample_weight` and fit parameters, as for its `fit`.
     """
     setup = ModelSetup(estimator, X, y, settings)
-    landmarks = chance_and_perfect(setup)
+    reference_scores = chance_and_perfect(setup)
     with RunContext("learning curve", setup.config.options()) as context:
         sizes, plans = learning_plans(setup, setup.folds(context.store), train_sizes)
-        outcomes = context.run(plans, layout={"sizes": sizes, "landmarks": landmarks})
+        outcomes = context.run(plans, layout={"sizes": sizes, "landmarks": reference_scores})
     results = [outcome.result for outcome in outcomes]
     warn_of_curve_failures(results)
-    return LearningCurve(sizes, results, landmarks, [plan.job.splits for plan in plans])
+    return LearningCurve(sizes, results, reference_scores, [plan.job.splits for plan in plans])
 
 
 def learning_plans(setup: ModelSetup, splits: Sequence[Split], wanted: Any) -> tuple[list[int], list[Plan]]:

@@ -13,7 +13,7 @@ from sklearn import metrics
 from orchestrator.evaluation.scoring import score_response
 from orchestrator.protocols import ArrayLike, Estimator, Scorer
 
-Task = Literal["classification", "regression"]
+TaskType = Literal["classification", "regression"]
 
 #: Classes are imbalanced when the commonest has at least this many times the rows of the rarest.
 IMBALANCE_RATIO = 3
@@ -58,7 +58,7 @@ class Imbalance:
 
 
 def recommend_scoring(
-    y: ArrayLike, *, positive: Any = None, task: Task | None = None, estimator: Estimator | None = None
+    y: ArrayLike, *, positive: Any = None, task: TaskType | None = None, estimator: Estimator | None = None
 ) -> Recommendation:
     """Pick a metric for the target `y`, and say why.
 
@@ -96,7 +96,7 @@ def recommend_scoring(
     return _for_multiclass(counts)
 
 
-def task_of(y: ArrayLike) -> Task:
+def task_of(y: ArrayLike) -> TaskType:
     """Guess whether `y` holds class labels or a regression target. Missing values are ignored.
 
     Text, booleans and categories are labels, and fractions are not. Integers are labels when a few

@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from orchestrator.defaults.metrics import Task, class_counts
+from orchestrator.defaults.metrics import TaskType, class_counts
 from orchestrator.defaults.preprocessing import preprocessor, with_preprocessing
 from orchestrator.protocols import ArrayLike, Estimator
 
@@ -41,7 +41,7 @@ class ChosenModel(NamedTuple):
 def choose_models(
     X: pd.DataFrame,
     y: ArrayLike,
-    task: Task,
+    task: TaskType,
     *,
     weighted: bool = False,
     metrics: Iterable[str] = (),

@@ -1,6 +1,6 @@
 """Checks for common faults of a model or its data, each of which explains itself in plain words.
 
-To add one, write a function from `Evidence` to a `Finding` or None, and list it in `_CHECKS`. An unknown
+To add one, write a function from `Evidence` to a `Diagnosis` or None, and list it in `_CHECKS`. An unknown
 score is NaN, so a check returns None on `not a > b`, which NaN satisfies, and not on `a <= b`.
 """
 
@@ -44,7 +44,7 @@ _DISTANCE_BASED = {
 }
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """A likely fault of a model or its data.
 
     Attributes
@@ -79,7 +79,7 @@ class Evidence:
     test: np.ndarray | None = None
     untuned: np.ndarray | None = None
     #: The scores of a model that ignores the features, and of one that makes no error.
-    landmarks: Sequence[float] = ()
+    reference_scores: Sequence[float] = ()
     #: A learning curve's sizes, and its test scores by size and fold.
     curve: tuple[Sequence[int], np.ndarray] | None = None
     result: Result | None = None
@@ -91,11 +91,11 @@ class Evidence:
 
     @property
     def chance(self) -> float:
-        return self.landmarks[0] if self.landmarks else nan
+        return self.reference_scores[0] if self.reference_scores else nan
 
     @property
     def perfect(self) -> float:
-        return self.landmarks[1] if self.landmarks else nan
+        return self.reference_scores[1] if self.reference_scores else nan
 
     def skill(self, scores: np.ndarray) -> float:
         """The mean score on a scale from chance (0) to perfect (1). It is NaN if those are not known."""
@@ -117,12 +117,12 @@ class Evidence:
         return X if isinstance(X, pd.DataFrame) else None
 
 
-def find(evidence: Evidence) -> list[Finding]:
+def find(evidence: Evidence) -> list[Diagnosis]:
     """Run every check that has the evidence it needs. The most serious finding comes first."""
     return [finding for check in _CHECKS if (finding := check(evidence))]
 
 
-def _duplicates(evidence: Evidence) -> Finding | None:
+def _duplicates(evidence: Evidence) -> Diagnosis | None:
     """Validation rows have exact copies among the training rows."""
     texts = _texts(evidence.X)
     table = evidence.table if texts is None else texts
@@ -145,7 +145,7 @@ def _duplicates(evidence: Evidence) -> Finding | None:
     tested = sum(len(split.test) for split in splits)
     if leaked <= _MAX_LEAKED_SHARE * tested:
         return None
-    return Finding(
+    return Diagnosis(
         "duplicates",
         "Duplicate rows leak across folds",
         f"{leaked:,} of {tested:,} validation rows have an exact copy among their fold's training rows, "
@@ -164,7 +164,7 @@ def _entropy(column: pd.Series) -> float:
     return float(entropy(column.value_counts(dropna=False).to_numpy(float)))
 
 
-def _unscaled(evidence: Evidence) -> Finding | None:
+def _unscaled(evidence: Evidence) -> Diagnosis | None:
     """A model that measures distances gets columns of very different scales."""
     if evidence.table is None:
         return None
@@ -182,7 +182,7 @@ def _unscaled(evidence: Evidence) -> Finding | None:
     scaled = any(type(step).__name__.endswith("Scaler") for step in steps)
     if scaled or spreads.max() < _UNSCALED_RATIO * np.quantile(spreads, 0.25, method="lower"):
         return None
-    return Finding(
+    return Diagnosis(
         "unscaled",
         "The features are unscaled",
         f"{type(model).__name__} compares rows by distance, and its columns' standard deviations run from "
@@ -191,12 +191,12 @@ def _unscaled(evidence: Evidence) -> Finding | None:
     )
 
 
-def _overfitting(evidence: Evidence) -> Finding | None:
+def _overfitting(evidence: Evidence) -> Diagnosis | None:
     if evidence.train is None or evidence.test is None:
         return None
     if not evidence.skill(evidence.train) - evidence.skill(evidence.test) > _OVERFITTING_GAP:
         return None
-    return Finding(
+    return Diagnosis(
         "overfitting",
         "The model is overfitting",
         f"Its {evidence.metric} is {evidence.train.mean():.4g} on training rows but "
@@ -205,10 +205,10 @@ def _overfitting(evidence: Evidence) -> Finding | None:
     )
 
 
-def _underfitting(evidence: Evidence) -> Finding | None:
+def _underfitting(evidence: Evidence) -> Diagnosis | None:
     if evidence.train is None or not evidence.skill(evidence.train) < _UNDERFITTING_SKILL:
         return None
-    return Finding(
+    return Diagnosis(
         "underfitting",
         "The model is underfitting",
         f"Even on its training rows its {evidence.metric} is only {evidence.train.mean():.4g}; ignoring the "
@@ -217,13 +217,13 @@ def _underfitting(evidence: Evidence) -> Finding | None:
     )
 
 
-def _imbalanced(evidence: Evidence) -> Finding | None:
+def _imbalanced(evidence: Evidence) -> Diagnosis | None:
     if evidence.y is None or evidence.metric not in ("accuracy", "accuracy_score", "f1_micro"):
         return None
     if (found := imbalance(evidence.y)) is None:
         return None
     better = recommend_scoring(evidence.y, task="classification").name
-    return Finding(
+    return Diagnosis(
         "imbalanced",
         "Accuracy misleads on these imbalanced classes",
         f"Always answering {found.common!r} is right on {found.common_share:.0%} of rows, and never finds "
@@ -232,7 +232,7 @@ def _imbalanced(evidence: Evidence) -> Finding | None:
     )
 
 
-def _edge(evidence: Evidence) -> Finding | None:
+def _edge(evidence: Evidence) -> Diagnosis | None:
     """A parameter's best value is at an end of its range."""
     result = evidence.result
     if result is None or result.best_index is None:
@@ -244,7 +244,7 @@ def _edge(evidence: Evidence) -> Finding | None:
     ]
     if not ends:
         return None
-    return Finding(
+    return Diagnosis(
         "edge",
         "The best value is on the edge of its range",
         f"{'; '.join(ends)}.",
@@ -273,13 +273,13 @@ def _end_of_range(result: Result, name: str, value: float) -> str | None:
     return next((end for end, there in ends.items() if there[best].all()), None)
 
 
-def _no_gain(evidence: Evidence) -> Finding | None:
+def _no_gain(evidence: Evidence) -> Diagnosis | None:
     if evidence.untuned is None or evidence.test is None:
         return None
     gain, error = evidence.gain(evidence.untuned, evidence.test)
     if not gain <= 2 * error:
         return None
-    return Finding(
+    return Diagnosis(
         "no_gain",
         "Tuning gained nothing beyond noise",
         f"On the same folds, {evidence.metric} is {evidence.untuned.mean():.4g} untuned and "
@@ -288,7 +288,7 @@ def _no_gain(evidence: Evidence) -> Finding | None:
     )
 
 
-def _more_data(evidence: Evidence) -> Finding | None:
+def _more_data(evidence: Evidence) -> Diagnosis | None:
     """The learning curve is still rising at its end."""
     if evidence.curve is None or len(evidence.curve[0]) < 2:
         return None
@@ -297,7 +297,7 @@ def _more_data(evidence: Evidence) -> Finding | None:
     gain, error = evidence.gain(scores[half], scores[-1])
     if not gain > 2 * error or gain < _MORE_DATA_GAIN * abs(evidence.perfect - evidence.chance):
         return None
-    return Finding(
+    return Diagnosis(
         "more_data",
         "More data would help",
         f"From {sizes[half]:,} to {sizes[-1]:,} training rows, {evidence.metric} went from "
@@ -306,7 +306,7 @@ def _more_data(evidence: Evidence) -> Finding | None:
     )
 
 
-def _outliers(evidence: Evidence) -> Finding | None:
+def _outliers(evidence: Evidence) -> Diagnosis | None:
     if evidence.table is None:
         return None
     found = []
@@ -328,7 +328,7 @@ def _outliers(evidence: Evidence) -> Finding | None:
         return None
     named = "; ".join(text for _, text in sorted(found, reverse=True)[:_MAX_OUTLIERS_NAMED])
     more = f"; and {len(found) - _MAX_OUTLIERS_NAMED} more" if len(found) > _MAX_OUTLIERS_NAMED else ""
-    return Finding(
+    return Diagnosis(
         "outliers",
         "A column has extreme outliers",
         f"{named}{more}.",

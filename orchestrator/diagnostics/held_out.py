@@ -27,7 +27,7 @@ from orchestrator.inputs.scorers import members, metric_label, positive_label, r
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.protocols import ArrayLike, Estimator, Scorer
 from orchestrator.results.parameters import label
-from orchestrator.results.records import SINGLE, FoldPredictions, Rows, Split
+from orchestrator.results.records import SINGLE_METRIC, FoldPredictions, Rows, Split
 
 
 def assess(
@@ -161,13 +161,13 @@ def _requested_metrics(setup: CVSetup, extra: Any) -> dict[str, Metric]:
     """By name, the search's metrics with the deciding one first, and then those of `extra`."""
     metrics = {}
     for key, scorer in ({setup.metric: setup.deciding_scorer} | members(setup.scorer)).items():
-        name = setup.metric_label if key == SINGLE else key
+        name = setup.metric_label if key == SINGLE_METRIC else key
         metrics[name] = Metric(name, scorer, setup.metadata.score.get(key, {}))
     if extra is not None:
         extra_scorer = resolve_scorer(setup.estimator, extra)
         params = weights_for(extra_scorer, setup.weights)
         for key, scorer in members(extra_scorer).items():
-            name = metric_label(setup.estimator, extra) if key == SINGLE else key
+            name = metric_label(setup.estimator, extra) if key == SINGLE_METRIC else key
             metrics.setdefault(name, Metric(name, scorer, params.get(key, {})))
     return metrics
 

@@ -21,7 +21,7 @@ THREAD_PREFIX = "orchestrator"
 
 #: Warning filters, thread limits and numpy's generator belong to the process, so a thread that changes
 #: them holds this lock.
-TURN = threading.RLock()
+SETTINGS_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class FitContext:
     float_errors: Mapping[str, Any]
 
     @classmethod
-    def here(cls) -> "FitContext":
+    def current(cls) -> "FitContext":
         """The settings that are in force in this thread."""
         # A filter that shows a warning once has to let every one through, so that they can be counted.
         filters: list[Any] = [
@@ -51,7 +51,7 @@ class FitContext:
             if not threading.current_thread().name.startswith(THREAD_PREFIX):
                 warned[category, str(message)] += 1
 
-        with TURN, ExitStack() as stack:
+        with SETTINGS_LOCK, ExitStack() as stack:
             stack.enter_context(sklearn.config_context(**self.config))
             stack.enter_context(np.errstate(**self.float_errors))
             stack.enter_context(warnings.catch_warnings())
@@ -64,7 +64,7 @@ class FitContext:
 
 def counting_warnings(warned: WarningCounts) -> AbstractContextManager[None]:
     """Count the warnings of a block of the caller's own work, in place of showing them."""
-    return FitContext.here().applied(None, None, warned)
+    return FitContext.current().applied(None, None, warned)
 
 
 @contextmanager
@@ -73,7 +73,7 @@ def seeded_numpy(seed: int | None) -> Iterator[None]:
     if seed is None:
         yield
         return
-    with TURN:
+    with SETTINGS_LOCK:
         state = np.random.get_state()
         np.random.seed(seed)
         try:
@@ -88,7 +88,7 @@ def thread_limit(threads: int | None) -> Iterator[None]:
     if threads is None:
         yield
         return
-    with TURN:
+    with SETTINGS_LOCK:
         pools = _thread_pools(len(sys.modules))
         # Pools of that size are left alone: OpenBLAS may answer any setting with spinning threads.
         others = [pool.filepath for pool in pools.lib_controllers if pool.num_threads != threads]

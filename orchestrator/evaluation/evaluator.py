@@ -85,7 +85,14 @@ class _TaskRun:
         job = self._job
         pairwise = self._builder.is_pairwise(candidate, job.seed)
         # The job is not in the key, so that searches on the same data share folds and fitted steps.
-        key = job.data, id(self._split), pairwise, job.train_scores, job.early_stopping, job.scoring.inspects
+        key = (
+            job.data,
+            id(self._split),
+            pairwise,
+            job.train_scores,
+            job.early_stopping,
+            job.scoring.needs_model,
+        )
         features = self._cache.memo(
             key, lambda: folds.slice_features(job.data.X, self._rows(), pairwise, key)
         )
@@ -178,7 +185,7 @@ class _TaskRun:
         # Under scikit-learn's rules, each candidate draws an unseeded step's random numbers anew.
         reusable = not (job.sklearn_compatible and folds.drew_random_numbers(model, state))
         # A scorer that inspects the model is given the untransformed rows.
-        to_transform = () if job.scoring.inspects else features.scored
+        to_transform = () if job.scoring.needs_model else features.scored
         try:
             scored = tuple(model.transform(safe_copy(X)) for X in to_transform)
         except Exception as error:
@@ -244,7 +251,7 @@ class _TaskRun:
             yield self._recorder.failed(candidate, error)
             return
         fit_time = features.seconds + time.perf_counter() - start
-        if job.scoring.inspects and name != WHOLE:
+        if job.scoring.needs_model and name != WHOLE:
             model = assemble(job.estimator, [*features.fitted_steps, (name, model)])
             features = self._untransformed
         yield self._recorder.complete(candidate, [Predictor(model, X) for X in features.scored], fit_time)
@@ -258,7 +265,7 @@ class _TaskRun:
             return None
         varies = self._task.shares and not candidate.step.params.keys().isdisjoint(shortcut.axes)
         has_sub_models = candidate.sub_model_sizes and shortcut.sub_model_parameter
-        return shortcut if varies or has_sub_models or shortcut.alone else None
+        return shortcut if varies or has_sub_models or shortcut.uses_cache else None
 
     def _shortcut_outputs(
         self,

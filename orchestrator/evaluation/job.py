@@ -84,7 +84,7 @@ class Batch(NamedTuple):
     #: Finished folds are reported before the first fit that begins after this long.
     report_every: float
     #: Whether to report before every fit, so that a crash or a timeout can be traced to one.
-    careful: bool
+    report_each_fit: bool
     #: The job's seed, or for an unseeded job a draw from the caller's global generator.
     seed: int
     #: Whether it is a refit that has the machine to itself.
@@ -101,7 +101,7 @@ class FitStart(NamedTuple):
     fold: int
     trials: tuple[int, ...]
     #: The seconds that these candidates' earlier steps took, which counts against their time limit.
-    spent: float = 0.0
+    earlier_seconds: float = 0.0
     #: Whether its output is cached for later candidates too.
     cached: bool = False
 

@@ -38,11 +38,11 @@ class Metric:
     #: Weights and other metadata, for all rows.
     params: Params = field(default_factory=dict)
     #: Whether the scorer has to be handed the whole fitted estimator and the untransformed rows.
-    inspects: bool = False
+    needs_model: bool = False
 
     def scorer_for(self, model: object) -> Scorer:
         """The scorer, or one that equals it for this model and needs only predictions."""
-        if sklearn_private.calls_score_method(self.scorer) and not self.inspects:
+        if sklearn_private.calls_score_method(self.scorer) and not self.needs_model:
             return same_as_score_method(model) or self.scorer
         return self.scorer
 
@@ -56,8 +56,8 @@ class Scoring:
     pooled: bool = False
 
     @cached_property
-    def inspects(self) -> bool:
-        return any(metric.inspects for metric in self.metrics)
+    def needs_model(self) -> bool:
+        return any(metric.needs_model for metric in self.metrics)
 
     def methods_for(self, model: object) -> frozenset[str] | None:
         """The methods whose responses are all that the metrics need; None if they need the model itself."""

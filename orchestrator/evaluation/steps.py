@@ -105,7 +105,7 @@ def steps_of(job: Job, params: Params) -> list[Step]:
 
 def usable_shortcut(job: Job, step: Step) -> Shortcut | None:
     """The shortcut for a step's class, unless the job needs real fitted models."""
-    if not job.shortcuts or job.scoring.inspects or job.early_stopping:
+    if not job.shortcuts or job.scoring.needs_model or job.early_stopping:
         return None
     return shortcut_for(step.template)
 

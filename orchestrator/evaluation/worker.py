@@ -26,10 +26,10 @@ class FittedModel(NamedTuple):
 class WorkerUpdate:
     """What happened on a worker since its last update."""
 
-    records: list[FoldResult] = field(default_factory=list)
+    results: list[FoldResult] = field(default_factory=list)
     warned: WarningCounts = field(default_factory=WarningCounts)
     #: The seconds of each `StepCached` event.
-    prepared: list[float] = field(default_factory=list)
+    step_seconds: list[float] = field(default_factory=list)
     #: The fit that comes next, if the batch reports before every fit.
     next_fit: FitStart | None = None
     fitted: FittedModel | None = None
@@ -66,9 +66,9 @@ class Worker:
         except Exception as error:
             self._update.error = error
             self._update.done = True
-        return self.hand_in()
+        return self.take_update()
 
-    def hand_in(self) -> WorkerUpdate:
+    def take_update(self) -> WorkerUpdate:
         """Take what is finished and not yet reported. After an interrupt, the executor calls this itself."""
         update, self._update = self._update, WorkerUpdate()
         if self._warned:
@@ -83,15 +83,15 @@ class Worker:
             if self.interrupted:
                 raise KeyboardInterrupt
             if isinstance(event, FoldResult):
-                update.records.append(event)
+                update.results.append(event)
             elif isinstance(event, StepCached):
-                update.prepared.append(event.seconds)
+                update.step_seconds.append(event.seconds)
             elif isinstance(event, FittedModel):
                 update.fitted = event
-            elif self._batch.careful:
+            elif self._batch.report_each_fit:
                 update.next_fit = event
                 return False
-            elif update.records and time.perf_counter() >= until:
+            elif update.results and time.perf_counter() >= until:
                 return False
         return True
 

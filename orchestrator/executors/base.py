@@ -31,19 +31,19 @@ import sklearn
 from orchestrator.evaluation.context import THREAD_PREFIX
 from orchestrator.evaluation.job import Batch
 from orchestrator.evaluation.worker import WorkerUpdate
-from orchestrator.scheduling.losses import Loss
-from orchestrator.scheduling.request import Costs, Packing
+from orchestrator.scheduling.batching import Costs, Packing
+from orchestrator.scheduling.failures import WorkerFailure
 
 
 class Executor(ABC):
-    """The workers of one kind, for one call. A subclass must set `name`, `costs` and `room`."""
+    """The workers of one kind, for one call. A subclass must set `name`, `costs` and `capacity`."""
 
     #: The backend's name, as a result shows it.
     name: ClassVar[str]
     #: Its overheads, from which the sizes of its batches are chosen.
     costs: ClassVar[Costs]
     #: How many workers it can run at present.
-    room: int
+    capacity: int
     #: How tasks are grouped into its batches.
     packing = Packing.FOLDS
     #: Whether it is still waiting for its first node. That time counts towards no budget.
@@ -83,7 +83,7 @@ class WorkerHandle(ABC):
     def kill(self) -> None:
         """End a worker in the middle of a fit. Whatever is reported about it afterwards is ignored."""
 
-    def silence(self) -> float:
+    def seconds_waited(self) -> float:
         """For how many seconds the executor has been waiting for the worker's next update.
 
         Override this, or `fit_timeout` will end no fit. Leave out any time in which an update could not have
@@ -98,14 +98,14 @@ class Listener(Protocol):
     def joined(self, worker: WorkerHandle) -> None:
         """A worker is ready for its first batch."""
 
-    def reported(self, worker: WorkerHandle, update: WorkerUpdate, /) -> bool:
+    def reported(self, worker: WorkerHandle, update: WorkerUpdate) -> bool:
         """Take an update, and return whether the worker should go on with its batch.
 
         After False for an update that is not `done`, the worker should drop the rest of the batch, and must
         still report `WorkerUpdate(done=True)`.
         """
 
-    def lost(self, worker: WorkerHandle, failure: Loss, /) -> None:
+    def lost(self, worker: WorkerHandle, failure: WorkerFailure) -> None:
         """A worker has died. The unfinished part of its batch is scheduled again."""
 
     def failed(self, executor: Executor, error: BaseException) -> None:

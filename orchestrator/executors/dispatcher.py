@@ -17,9 +17,9 @@ from orchestrator.executors.local import Local
 from orchestrator.executors.options import Options
 from orchestrator.executors.remote import NotPortableError
 from orchestrator.executors.route import Escalation, ExecutorName, Route
-from orchestrator.scheduling.losses import Blame, Loss
-from orchestrator.scheduling.planner import Planner
-from orchestrator.scheduling.request import Request
+from orchestrator.scheduling.batching import Request
+from orchestrator.scheduling.failures import FailureCause, WorkerFailure
+from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.scheduling.task_queue import RunningBatch
 
 #: Ticks come often at first, so that a short call still finds its warm workers.
@@ -40,10 +40,10 @@ class Dispatcher:
     """
 
     def __init__(
-        self, scheduler: Planner, options: Options, route: Route, on_tick: Callable[[], None]
+        self, scheduler: Scheduler, options: Options, route: Route, on_tick: Callable[[], None]
     ) -> None:
         self._scheduler, self._options, self._route, self._on_tick = scheduler, options, route, on_tick
-        self._fit_context = FitContext.here()
+        self._fit_context = FitContext.current()
         self._lock = threading.RLock()
         self._caller = Inline(self, scheduler.jobs, self._fit_context)
         self._started: list[Executor] = []
@@ -113,28 +113,28 @@ class Dispatcher:
             self._idle[worker] = time.monotonic()
             self._assign()
 
-    def reported(self, worker: WorkerHandle, report: WorkerUpdate) -> bool:
+    def reported(self, worker: WorkerHandle, update: WorkerUpdate) -> bool:
         with self._lock:
             if (running := self._busy.get(worker)) is None:
                 return False
-            if isinstance(report.error, NotPortableError) and self._may_keep_in_caller(running, report.error):
+            if isinstance(update.error, NotPortableError) and self._may_keep_in_caller(running, update.error):
                 self._scheduler.keep_in_caller(running)
             else:
-                self._scheduler.deliver(running, report)
-            if report.done:
+                self._scheduler.deliver(running, update)
+            if update.done:
                 del self._busy[worker]
                 self._unwanted.pop(worker, None)
                 self._idle[worker] = time.monotonic()
                 self._offer(worker, running.batch)
             self._assign()
-            return not report.done and self._scheduler.is_wanted(running)
+            return not update.done and self._scheduler.is_wanted(running)
 
     def _may_keep_in_caller(self, running: RunningBatch, error: NotPortableError) -> bool:
         if not running.batch.is_refit and self._route.may_fall_back:
             self._warn(f"The search ran in the calling process, on one core. {error}", running.batch.job)
         return running.batch.is_refit or self._route.may_fall_back
 
-    def lost(self, worker: WorkerHandle, failure: Loss) -> None:
+    def lost(self, worker: WorkerHandle, failure: WorkerFailure) -> None:
         with self._lock:
             if running := self._remove(worker):
                 # What has killed a worker would kill the caller too.
@@ -154,7 +154,7 @@ class Dispatcher:
                 return
             for worker in [each for each in (*self._busy, *self._idle) if each.executor is executor]:
                 if running := self._dismiss(worker):
-                    self._scheduler.lose(running, Loss(str(error), blame=Blame.BYSTANDER))
+                    self._scheduler.lose(running, WorkerFailure(str(error), cause=FailureCause.BYSTANDER))
             if self._escalation.abandon(executor):
                 self._warn(f"The {executor.name} backend failed, so the work went on without it: {error}")
                 self._assign()
@@ -228,7 +228,9 @@ class Dispatcher:
         return True
 
     def _capacity(self, executor: Executor) -> int:
-        return min(max(executor.room, self._n_joined[executor]), self._options.most_workers or executor.room)
+        return min(
+            max(executor.capacity, self._n_joined[executor]), self._options.max_workers or executor.capacity
+        )
 
     def _has_core(self, executor: Executor) -> bool:
         """Each worker of a higher executor takes a core from a lower one."""
@@ -268,10 +270,12 @@ class Dispatcher:
     def _check_fit(self, worker: WorkerHandle, running: RunningBatch) -> None:
         """Kill a worker whose fit has run too long, or is of no use."""
         now, scheduler = time.monotonic(), self._scheduler
-        seconds = min(worker.silence(), time.time() - running.last_report)
+        seconds = min(worker.seconds_waited(), time.time() - running.last_report)
         if scheduler.is_overdue(running, seconds):
             self._dismiss(worker)
-            scheduler.lose(running, Loss("it was ended for outlasting fit_timeout.", worker.node, worker.pid))
+            scheduler.lose(
+                running, WorkerFailure("it was ended for outlasting fit_timeout.", worker.node, worker.pid)
+            )
         elif scheduler.give_up_if_too_slow(running, seconds):
             self._dismiss(worker)
         elif not scheduler.is_wanted(running):

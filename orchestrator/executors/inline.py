@@ -8,11 +8,11 @@ from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any
 
-from orchestrator.evaluation.context import TURN, FitContext
+from orchestrator.evaluation.context import SETTINGS_LOCK, FitContext
 from orchestrator.evaluation.job import Batch, Job
 from orchestrator.evaluation.worker import Worker, WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle
-from orchestrator.scheduling.request import Costs
+from orchestrator.scheduling.batching import Costs
 
 #: On Windows, Ctrl-C is noticed only between two waits.
 _POLL_SECONDS = 0.1
@@ -23,7 +23,7 @@ class Inline(Executor, WorkerHandle):
 
     name = "inline"
     costs = Costs(report=2e-4, batch=2e-4)
-    room = 1
+    capacity = 1
 
     def __init__(self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext) -> None:
         self.executor = self
@@ -71,7 +71,7 @@ class Inline(Executor, WorkerHandle):
             try:
                 update = self._advance(lock)
             except BaseException:
-                self._listener.reported(self, self._worker.hand_in())  # Keep the finished folds.
+                self._listener.reported(self, self._worker.take_update())  # Keep the finished folds.
                 raise
             wanted = self._listener.reported(self, update)
             if not wanted and not update.done:
@@ -81,7 +81,7 @@ class Inline(Executor, WorkerHandle):
     def _advance(self, lock: AbstractContextManager[Any]) -> WorkerUpdate:
         # A searcher on another thread saves and restores the same process-wide settings. If the two
         # overlapped, one would restore what the other had set, and that would outlast the call.
-        with TURN, ExitStack() as settings:
+        with SETTINGS_LOCK, ExitStack() as settings:
             with lock:
                 settings.enter_context(self._worker.settings())
             try:

@@ -16,8 +16,8 @@ from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, Listener, WorkerHandle, start_thread
 from orchestrator.executors.processes import DROP_BATCH, WorkerProcess, dump_mapped
 from orchestrator.executors.remote import BatchSerializer, CallerEnvironment, NotPortableError, load_update
-from orchestrator.scheduling.losses import ABRUPT_END, Loss
-from orchestrator.scheduling.request import Costs
+from orchestrator.scheduling.batching import Costs
+from orchestrator.scheduling.failures import ABRUPT_END, WorkerFailure
 
 #: How long `close` waits for the workers to hand their processes back.
 _CLOSE_SECONDS = 1.0
@@ -26,15 +26,15 @@ _UPDATE_POLL_SECONDS = 0.05
 
 
 class Local(Executor):
-    """Runs up to `room` worker processes. With `keep_warm`, they stay alive for the next call."""
+    """Runs up to `capacity` worker processes. With `keep_warm`, they stay alive for the next call."""
 
     name = "local"
     costs = Costs(report=5e-4, batch=1e-3, restart=1.4)
 
     def __init__(
-        self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext, room: int, keep_warm: bool
+        self, listener: Listener, jobs: Sequence[Job], fit_context: FitContext, capacity: int, keep_warm: bool
     ) -> None:
-        self.listener, self.room, self.keep_warm = listener, room, keep_warm
+        self.listener, self.capacity, self.keep_warm = listener, capacity, keep_warm
         self._temporary = tempfile.TemporaryDirectory(prefix="orchestrator-data-", ignore_cleanup_errors=True)
         self.data_folder = Path(self._temporary.name)
         self.caller = CallerEnvironment.capture()
@@ -70,7 +70,7 @@ class _LocalWorker(WorkerHandle):
         #: None tells the thread to end.
         self._inbox: SimpleQueue[Batch | None] = SimpleQueue()
         self._sent_parts: set[int] = set()
-        self._silence = 0.0
+        self._seconds_waited = 0.0
         self.thread = start_thread("local", self._main, partial(self._listener.failed, executor))
 
     def submit(self, batch: Batch) -> None:
@@ -85,8 +85,8 @@ class _LocalWorker(WorkerHandle):
         self.release()
         self._process.kill()
 
-    def silence(self) -> float:
-        return self._silence
+    def seconds_waited(self) -> float:
+        return self._seconds_waited
 
     def _main(self) -> None:
         self._process = process = WorkerProcess.acquire(self.executor.caller.modules)
@@ -100,7 +100,7 @@ class _LocalWorker(WorkerHandle):
             process.discard()
             if process.is_new and not process.pid:
                 raise RuntimeError("A local worker process ended as it was starting.") from error
-            self._listener.lost(self, Loss(ABRUPT_END, self.node, self.pid))
+            self._listener.lost(self, WorkerFailure(ABRUPT_END, self.node, self.pid))
             return
         if self.executor.keep_warm and not self._killed:
             process.keep_warm()
@@ -132,7 +132,7 @@ class _LocalWorker(WorkerHandle):
         first_poll = last_poll = time.monotonic()
         while (pickled := self._process.receive(_UPDATE_POLL_SECONDS)) is None:
             # Count only to the end of the poll: this thread may have been held up since then.
-            self._silence = last_poll + _UPDATE_POLL_SECONDS - first_poll
+            self._seconds_waited = last_poll + _UPDATE_POLL_SECONDS - first_poll
             last_poll = time.monotonic()
-        self._silence = 0.0
+        self._seconds_waited = 0.0
         return load_update(pickled)

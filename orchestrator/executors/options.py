@@ -103,7 +103,7 @@ class Options:
         return self.backend if isinstance(self.backend, Ray) else Ray()
 
     @property
-    def most_workers(self) -> int | None:
+    def max_workers(self) -> int | None:
         """The limit that `n_jobs` sets, if any. As in joblib, -2 means all cores but one."""
         if self.n_jobs is None or self.n_jobs == -1:
             return None

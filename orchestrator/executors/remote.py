@@ -205,7 +205,7 @@ def _dump_update(update: WorkerUpdate) -> bytes:
         return pickles.dumps(update)
     except Exception as error:
         message = f"The fitted model cannot be pickled, so it cannot leave its worker: {error}"
-        return pickles.dumps(WorkerUpdate(update.records, error=NotPortableError(message), done=True))
+        return pickles.dumps(WorkerUpdate(update.results, error=NotPortableError(message), done=True))
 
 
 def load_update(pickled: bytes) -> WorkerUpdate:

@@ -17,7 +17,7 @@ from orchestrator.executors.base import Executor
 from orchestrator.executors.options import Options
 from orchestrator.executors.tune import connection
 from orchestrator.scheduling.plan import Plan
-from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.scheduler import Scheduler
 
 ExecutorName = Literal["inline", "local", "ray"]
 
@@ -65,10 +65,10 @@ def choose_route(options: Options, plans: Sequence[Plan]) -> Route:
         return _route_in_worker(options, host, limited, must_kill)
     if wants_tune(options):
         return Route(("ray",), 1, may_fall_back=False)
-    cores = options.most_workers or _cores_with_room(plans)
+    cores = options.max_workers or _cores_with_room(plans)
     if options.backend == "local":
         return Route(("local",), cores, may_fall_back=False)
-    parallel = options.n_jobs == -1 or (options.most_workers or 1) > 1
+    parallel = options.n_jobs == -1 or (options.max_workers or 1) > 1
     if limited or parallel or options.storage is not None:
         return Route(("local", "ray"), cores, may_fall_back=not must_kill)
     return Route(("inline", "local", "ray") if cores > 1 else ("inline",), cores, may_fall_back=True)
@@ -76,7 +76,7 @@ def choose_route(options: Options, plans: Sequence[Plan]) -> Route:
 
 def wants_tune(options: Options) -> bool:
     if options.backend == "auto":
-        return connection.users_ray_is_at_hand()
+        return connection.user_has_ray()
     return options.backend not in ("inline", "local")
 
 
@@ -121,7 +121,7 @@ def _cores_with_room(plans: Sequence[Plan]) -> int:
 class Escalation:
     """Starts the executors of a route one after another, as the work left justifies each."""
 
-    def __init__(self, route: Route, scheduler: Planner, start: Callable[[ExecutorName], Executor]) -> None:
+    def __init__(self, route: Route, scheduler: Scheduler, start: Callable[[ExecutorName], Executor]) -> None:
         #: The executors in use, the lowest first.
         self.executors: list[Executor] = []
         #: Whether the caller may make cross-validation fits.
@@ -148,8 +148,8 @@ class Escalation:
             return demand
         # The caller stands in for the last process, whose start would slow the others, until that pays too.
         if self.caller_works and not self._last_process_pays():
-            return min(demand, executor.room - 1)
-        return min(demand, executor.room)
+            return min(demand, executor.capacity - 1)
+        return min(demand, executor.capacity)
 
     def _next_pays(self) -> bool:
         elapsed = time.monotonic() - self._began

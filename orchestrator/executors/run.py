@@ -11,7 +11,7 @@ from orchestrator.executors.progress import ProgressBar, print_fold
 from orchestrator.executors.route import choose_route
 from orchestrator.results.storage import Journal, Store
 from orchestrator.scheduling.plan import Plan, SearchOutcome
-from orchestrator.scheduling.planner import Planner
+from orchestrator.scheduling.scheduler import Scheduler
 from orchestrator.scheduling.search import Search
 
 
@@ -33,7 +33,7 @@ def run(
     if options.verbose > 1:
         for search in searches:
             search.listeners.append(partial(print_fold, search.about.n_splits))
-    scheduler = Planner(searches, fair, started)
+    scheduler = Scheduler(searches, fair, started)
     progress = ProgressBar(searches, scheduler.forecast)
 
     def on_tick() -> None:

@@ -25,12 +25,11 @@ from orchestrator.inputs.splits import digest
 from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint, parts
 from orchestrator.results.parameters import axes_of, by_name, label
-from orchestrator.results.records import SINGLE, Rows, SearchMetadata, Split
+from orchestrator.results.records import SINGLE_METRIC, Rows, SearchMetadata, Split
 from orchestrator.results.result import Result
 from orchestrator.results.selection import OneStandardError
 from orchestrator.results.storage import Store
-from orchestrator.scheduling.listed import Listed
-from orchestrator.scheduling.plan import Budget, Plan
+from orchestrator.scheduling.plan import Budget, ListedCandidates, Plan
 from orchestrator.scheduling.race import fold_order, in_time_order
 from searchers import GP, Grid, Problem, Searcher, Space
 
@@ -81,7 +80,7 @@ def listed_plan(
     train_scores: bool = True,
 ) -> Plan:
     """A plan that scores each of these candidates on each split, and refits none."""
-    searcher = Listed(candidates)
+    searcher = ListedCandidates(candidates)
     problem = setup.checked_problem(searcher, splits)
     job = _job(setup, splits, rows, problem.space, train_scores)
     identity = partial(listed_identity, job, candidates)
@@ -207,7 +206,7 @@ def _budget(config: SearchConfig, searcher: Searcher, problem: Problem) -> Budge
 
 def _choose(config: SearchConfig, result: Result) -> int:
     """The row of the winner: the best score, or what a callable `refit` picks."""
-    if result.about.metrics != (SINGLE,):
+    if result.about.metrics != (SINGLE_METRIC,):
         check_refit(config.refit, result.about.metrics)
     index = config.refit(result.cv_results) if callable(config.refit) else result.best_index or 0
     if not isinstance(index, Integral):

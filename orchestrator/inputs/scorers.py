@@ -17,7 +17,7 @@ from orchestrator.evaluation import sklearn_private
 from orchestrator.evaluation.scoring import Metric, Scoring, is_builtin, same_as_score_method
 from orchestrator.evaluation.steps import last_step
 from orchestrator.protocols import ArrayLike, Estimator, Scorer
-from orchestrator.results.records import SINGLE, Split
+from orchestrator.results.records import SINGLE_METRIC, Split
 from orchestrator.results.selection import OneStandardError
 
 #: Metrics that have no value on a single row.
@@ -50,7 +50,7 @@ def resolve_scorer(estimator: Estimator, scoring: Any) -> Scorer:
 
 def members(scorer: Scorer) -> dict[str, Scorer]:
     """Each metric's own scorer, by its name in the tables."""
-    return sklearn_private.named_scorers(scorer) or {SINGLE: scorer}
+    return sklearn_private.named_scorers(scorer) or {SINGLE_METRIC: scorer}
 
 
 def positive_label(scorer: Scorer) -> Any:
@@ -68,11 +68,11 @@ def metric_label(estimator: Estimator, scoring: Any) -> str:
     if scoring is None:
         final = last_step(estimator)
         known = same_as_score_method(final) is not None
-        return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE
+        return ("accuracy" if is_classifier(final) else "r2") if known else SINGLE_METRIC
     named = sklearn_private.metric_function(scoring) or scoring
     if isinstance(named, str):
         return named
-    return str(getattr(named, "__name__", SINGLE)).replace("<lambda>", SINGLE)
+    return str(getattr(named, "__name__", SINGLE_METRIC)).replace("<lambda>", SINGLE_METRIC)
 
 
 def weights_for(scorer: Scorer, weights: ArrayLike | None) -> dict[str, dict[str, Any]]:
@@ -83,7 +83,7 @@ def weights_for(scorer: Scorer, weights: ArrayLike | None) -> dict[str, dict[str
             params[name] = {"sample_weight": weights}
         elif weights is not None:
             warnings.warn(
-                f"The scoring {'' if name == SINGLE else f'{name}='}{member} does not support sample_weight, "
+                f"The scoring {'' if name == SINGLE_METRIC else f'{name}='}{member} does not support sample_weight, "
                 "which may lead to statistically incorrect results when fitting with sample_weight.",
                 stacklevel=5,
             )
@@ -118,10 +118,10 @@ def make_scoring(
     for name, member in (poolable if pooled else scorers).items():
         own = params.get(name, {})
         if sklearn_private.calls_score_method(member):
-            inspects = routing_enabled() and bool(own) and last_step(estimator) is not estimator
+            needs_model = routing_enabled() and bool(own) and last_step(estimator) is not estimator
         else:
-            inspects = not sklearn_private.response_methods(member)
-        metrics.append(Metric(name, member, own, inspects))
+            needs_model = not sklearn_private.response_methods(member)
+        metrics.append(Metric(name, member, own, needs_model))
     return Scoring(metrics, pooled)
 
 
@@ -129,7 +129,7 @@ def _poolable(estimator: Estimator, scorer: Scorer) -> Any:
     """A scorer of predictions that equals this one, or None if it needs the model itself."""
     if sklearn_private.calls_score_method(scorer):
         name = metric_label(estimator, None)
-        return None if name == SINGLE else get_scorer(name)
+        return None if name == SINGLE_METRIC else get_scorer(name)
     return scorer if sklearn_private.response_methods(scorer) else None
 
 
@@ -158,9 +158,9 @@ def deciding_metric(config: SearchConfig, scorer: Scorer) -> tuple[str, str]:
     named = config.refit.metric if isinstance(config.refit, OneStandardError) else config.refit
     if (names := sklearn_private.named_scorers(scorer)) is None:
         # A callable may return a dict of metrics, of which `refit` names one.
-        if isinstance(named, str) and named != SINGLE and callable(config.scoring):
-            return SINGLE, named
-        return SINGLE, metric_label(config.estimator, config.scoring)
+        if isinstance(named, str) and named != SINGLE_METRIC and callable(config.scoring):
+            return SINGLE_METRIC, named
+        return SINGLE_METRIC, metric_label(config.estimator, config.scoring)
     check_refit(config.refit, names)
     metric = named if isinstance(named, str) else next(iter(names))
     if metric not in names:

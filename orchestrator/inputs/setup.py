@@ -39,7 +39,7 @@ from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.storage import Store
-from orchestrator.scheduling.listed import Listed
+from orchestrator.scheduling.plan import ListedCandidates
 from searchers import Problem
 
 #: The keywords of a call that say where it runs, and all those that are settings rather than fit parameters.
@@ -129,7 +129,7 @@ class CVSetup:
         params = dict(self.metadata.split) | ({} if rows is None else {"rows": rows})
         return fingerprint((5 if cv is None else cv, params))
 
-    def checked_problem(self, searcher: Listed, splits: Sequence[Split]) -> Problem:
+    def checked_problem(self, searcher: ListedCandidates, splits: Sequence[Split]) -> Problem:
         """The problem of trying listed candidates, once their names and the metric are known to fit."""
         for params in checks.one_per_set_of_names(searcher.candidates):
             checks.check_names(self.estimator, params)

@@ -10,7 +10,7 @@ from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
 from orchestrator.curves.scores import chance_and_perfect, score_matrix
 from orchestrator.curves.validation import POINTS, ValidationCurves, curve_layout
 from orchestrator.diagnostics.failures import warn_of_curve_failures
-from orchestrator.diagnostics.findings import Evidence, Finding, find
+from orchestrator.diagnostics.findings import Diagnosis, Evidence, find
 from orchestrator.diagnostics.nested import Nested
 from orchestrator.evaluation.steps import Step, build
 from orchestrator.inputs.plans import listed_plan
@@ -32,7 +32,7 @@ _OTHER_WEIGHTING = {
 }
 
 
-class _Diagnosis(NamedTuple):
+class _Analysis(NamedTuple):
     """What further fits on the training data show. Findings alone need no comparison and no curves."""
 
     evidence: Evidence
@@ -43,7 +43,7 @@ class _Diagnosis(NamedTuple):
 
 def findings(
     model: Estimator, X: ArrayLike | None = None, y: ArrayLike | None = None, **settings: Any
-) -> list[Finding]:
+) -> list[Diagnosis]:
     """What is wrong with an estimator or a fitted search, the gravest first.
 
     Without the training data, only what a search's own record shows is found. `settings` are those of
@@ -51,7 +51,7 @@ def findings(
     """
     if X is None:
         return find(_evidence_without_data(_result_of(model)))
-    return find(_diagnose(ModelSetup(model, X, y, settings), for_report=False).evidence)
+    return find(_analyse(ModelSetup(model, X, y, settings), for_report=False).evidence)
 
 
 def report(
@@ -84,10 +84,10 @@ def report(
     evidence, facts = _evidence_without_data(result), dict[str, str]()
     sections: dict[str, list[Any]] = {}
     if X is not None:
-        diagnosis = _diagnose(ModelSetup(search, X, y, settings, RUN_SETTINGS), for_report=True)
-        evidence, sections = diagnosis.evidence, _sections(diagnosis)
-        if diagnosis.comparison:
-            facts["Untuned"] = f"{diagnosis.comparison.untuned_score:.5g}".replace("nan", "failed")
+        analysis = _analyse(ModelSetup(search, X, y, settings, RUN_SETTINGS), for_report=True)
+        evidence, sections = analysis.evidence, _sections(analysis)
+        if analysis.comparison:
+            facts["Untuned"] = f"{analysis.comparison.untuned_score:.5g}".replace("nan", "failed")
     if nested:
         facts["Nested"] = f"{nested.score:.5g}"
         sections["Nested cross-validation"] = _outer_folds(nested)
@@ -119,7 +119,7 @@ def _evidence_without_data(result: Result) -> Evidence:
     return Evidence(result.about.metric_label, result.about.direction, result=result)
 
 
-def _diagnose(setup: ModelSetup, for_report: bool) -> _Diagnosis:
+def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
     with RunContext("study", setup.config.options()) as context:
         splits = setup.folds(context.store)
         sizes, plans = learning_plans(setup, splits, SHARES if for_report else _SIZES_FOR_FINDINGS)
@@ -135,8 +135,8 @@ def _diagnose(setup: ModelSetup, for_report: bool) -> _Diagnosis:
         if (both := results[len(sizes)]).best_index is None:
             warn_of_curve_failures([both])
         comparison = comparison_of(setup, splits, outcomes[len(sizes) : -1], context) if for_report else None
-    landmarks = chance_and_perfect(setup)
-    learning = LearningCurve(sizes, results[: len(sizes)], landmarks)
+    reference_scores = chance_and_perfect(setup)
+    learning = LearningCurve(sizes, results[: len(sizes)], reference_scores)
     test, train = (score_matrix(both, part, len(both.params)) for part in ("test", "train"))
     evidence = Evidence(
         setup.metric_label,
@@ -144,7 +144,7 @@ def _diagnose(setup: ModelSetup, for_report: bool) -> _Diagnosis:
         train=train[-1],
         test=test[-1],
         untuned=test[0] if setup.best_params else None,
-        landmarks=landmarks,
+        reference_scores=reference_scores,
         curve=(sizes, learning.scores()),
         result=None if setup.search is None else setup.search.result_,
         model=build(Step("", setup.estimator, setup.best_params), None),
@@ -152,15 +152,15 @@ def _diagnose(setup: ModelSetup, for_report: bool) -> _Diagnosis:
         y=setup.data.y,
         splits=splits,
     )
-    return _Diagnosis(
+    return _Analysis(
         evidence, learning, comparison, ValidationCurves(lines, results[-1]) if for_report else None
     )
 
 
-def _sections(diagnosis: _Diagnosis) -> dict[str, list[Any]]:
+def _sections(analysis: _Analysis) -> dict[str, list[Any]]:
     from orchestrator.plots import feature_scales
 
-    evidence, learning, comparison, curves = diagnosis
+    evidence, learning, comparison, curves = analysis
     assert comparison is not None
     assert curves is not None
     caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."

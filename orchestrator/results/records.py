@@ -17,7 +17,7 @@ Direction = Literal["maximize", "minimize"]
 Rows = NDArray[np.intp]
 
 #: The name of the only metric, when there is just one.
-SINGLE = "score"
+SINGLE_METRIC = "score"
 #: From a field's name in format 1 to its present one.
 _RENAMED_FIELDS = {"failures_count": "sklearn_compatible"}
 
@@ -108,10 +108,10 @@ class SearchMetadata:
     #: What each parameter could take; see `parameters.axes_of`.
     axes: Mapping[str, Mapping[str, Any]]
     #: The metrics' names in the tables.
-    metrics: tuple[str, ...] = (SINGLE,)
+    metrics: tuple[str, ...] = (SINGLE_METRIC,)
     #: The one that decides which candidate is best, and what to call it in prose.
-    metric: str = SINGLE
-    metric_label: str = SINGLE
+    metric: str = SINGLE_METRIC
+    metric_label: str = SINGLE_METRIC
     direction: Direction = "maximize"
     train_scores: bool = False
     #: Whether a score is computed over all out-of-fold predictions, instead of as the mean over folds.
@@ -147,10 +147,10 @@ class SearchMetadata:
         return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
     def with_metrics(self, found: Collection[str]) -> "SearchMetadata":
-        """Add the metrics that a scorer returned. Until a callable has returned any, `SINGLE` stands in."""
+        """Add the metrics that a scorer returned. Until a callable has returned any, `SINGLE_METRIC` stands in."""
         if all(name in self.metrics for name in found):
             return self
-        known = [name for name in self.metrics if name != SINGLE or name in found]
+        known = [name for name in self.metrics if name != SINGLE_METRIC or name in found]
         metrics = tuple(dict.fromkeys([*known, *found]))
         metric = next(name for name in (self.metric, self.metric_label, *metrics) if name in metrics)
         return replace(self, metrics=metrics, metric=metric, metric_label=metric)

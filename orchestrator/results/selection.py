@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from orchestrator.protocols import Params
-from orchestrator.results.records import SINGLE
+from orchestrator.results.records import SINGLE_METRIC
 from searchers import Space
 
 
@@ -24,7 +24,7 @@ class OneStandardError:
 
     simpler: Mapping[str, str | Sequence[Any]] | Callable[[Params], Any]
     #: Which metric, if there are several.
-    metric: str = SINGLE
+    metric: str = SINGLE_METRIC
 
     def __post_init__(self) -> None:
         rules = self.simpler.values() if isinstance(self.simpler, Mapping) else ()

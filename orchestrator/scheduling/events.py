@@ -55,10 +55,10 @@ def write_to_journal(journal: Journal, event: SearchEvent) -> None:
     """The listener that stores a search."""
     match event:
         case FoldFinished():
-            journal.record(event.result)
+            journal.record_fold(event.result)
         case CandidateProposed():
             journal.propose(event.params)
         case TrialFinished():
-            journal.settle(event.outcome)
+            journal.record_outcome(event.outcome)
         case SearchFinished():
-            journal.describe(event.about)
+            journal.set_metadata(event.about)

@@ -8,7 +8,7 @@ from orchestrator.evaluation.worker import FittedModel
 from orchestrator.results import pickles
 from orchestrator.results.result import Result
 from orchestrator.scheduling.events import SearchFinished
-from orchestrator.scheduling.losses import WorkerLostError
+from orchestrator.scheduling.failures import WorkerLostError
 from orchestrator.scheduling.plan import SearchOutcome
 from orchestrator.scheduling.search import Search
 

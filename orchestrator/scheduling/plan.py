@@ -1,14 +1,14 @@
 """A search as data: the problem, the strategy, the stopping rules and how to choose."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.job import Job
 from orchestrator.results.records import SearchMetadata
 from orchestrator.results.result import Result
-from searchers import Problem, Searcher
+from searchers import Choice, Params, Problem, Searcher, Space, Study
 
 
 @dataclass(frozen=True)
@@ -71,3 +71,47 @@ class SearchOutcome(NamedTuple):
     error: BaseException | None = None
     #: Whether that error ended the whole run, as Ctrl-C or a lost cluster does, and not this search alone.
     ended_all: bool = False
+
+
+class ListedCandidates(Searcher):
+    """Proposes the given candidates in order."""
+
+    adaptive: ClassVar[bool] = False
+
+    def __init__(self, candidates: Sequence[Params]) -> None:
+        self.candidates = candidates
+
+    def problem(self) -> Problem:
+        """A space that holds just these candidates, from which a resume takes their values.
+
+        A space needs a parameter and a candidate need not have one, hence the last alternative.
+        """
+        points = [{name: Choice([value]) for name, value in each.items()} for each in self.candidates]
+        return Problem(Space([*points, {"unused": [None]}]), seed=0)
+
+    def start(self, problem: Problem) -> Study:
+        return _ListedStudy(self, problem)
+
+    def propose(self, study: Study) -> Params | None:
+        return self.candidates[len(study.proposals)] if len(study.proposals) < len(self.candidates) else None
+
+    def __repr__(self) -> str:
+        return f"{len(self.candidates)} listed candidates"
+
+
+class _ListedStudy(Study):
+    """Unlike an ordinary study, it lets a candidate be proposed twice."""
+
+    searcher: ListedCandidates
+
+    @property
+    def size(self) -> int:
+        return len(self.searcher.candidates)
+
+    def ask(self) -> Params | None:
+        if (params := self.searcher.propose(self)) is not None:
+            self.replay(params)
+        return params
+
+    def replay(self, params: Mapping[str, Any]) -> None:
+        self.proposals.append(dict(params))

@@ -54,7 +54,7 @@ class Sharing:
             sharing_key.append(off_the_axes)
             if step is not steps[-1] and not is_passthrough(step.template):
                 cache_key.append(off_the_axes)
-            elif shortcut and shortcut.alone:
+            elif shortcut and shortcut.uses_cache:
                 cache_key.append(template)
             if shortcut and not shortcut.divisible:
                 divisible = False

@@ -235,7 +235,7 @@ class TaskQueue:
         return self._keys[first_trial(task)].divisible
 
     def mark_suspect(self, tasks: Iterable[Task]) -> None:
-        """A worker was lost while it held these, so they are to run in careful batches from now on."""
+        """A worker was lost while it held these, so they are to run with a report before each fit."""
         self._suspects.update((each.trial, task.fold) for task in tasks for each in task.candidates)
 
     def any_suspect(self, tasks: Iterable[Task]) -> bool:

@@ -29,10 +29,9 @@ from orchestrator.inputs.scorers import routing_enabled
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.protocols import Estimator
 from orchestrator.results.parameters import label
-from orchestrator.results.records import SINGLE
+from orchestrator.results.records import SINGLE_METRIC
 from orchestrator.results.storage import Store
-from orchestrator.scheduling.listed import Listed
-from orchestrator.scheduling.plan import Plan, SearchOutcome
+from orchestrator.scheduling.plan import ListedCandidates, Plan, SearchOutcome
 from orchestrator.sweeps.data import Data, naming, searches_of
 from orchestrator.sweeps.folds import SweepFolds, make_folds
 from orchestrator.sweeps.stored import UNTUNED, baseline_key, key, manifest_entry, model_entry
@@ -107,7 +106,11 @@ class DatasetRun:
         """The plan of a model that ignores the features, where there is such a model."""
         first, config = self._first, self._first.config
         kind = _kind(first.estimator)
-        if kind is None or first.data.y is None or (config.scoring is None and first.metric_label == SINGLE):
+        if (
+            kind is None
+            or first.data.y is None
+            or (config.scoring is None and first.metric_label == SINGLE_METRIC)
+        ):
             return []
         centre = "median" if "absolute" in first.metric_label else "mean"
         dummy = DummyClassifier() if kind == "classifier" else DummyRegressor(strategy=centre)
@@ -116,7 +119,7 @@ class DatasetRun:
         methods = response_methods(first.deciding_scorer)
         if methods and not any(hasattr(dummy, name) for name in methods):
             return []
-        one_metric = first.metric == SINGLE and not callable(config.scoring)
+        one_metric = first.metric == SINGLE_METRIC and not callable(config.scoring)
         dummy_config = SearchConfig(
             dummy,
             scoring=config.scoring,
@@ -183,12 +186,12 @@ class ModelRun:
     def _untuned_candidate(self) -> dict[str, str] | None:
         """The labels of the untuned estimator's values, if the search is sure to score it on every fold."""
         plan, config = self._main, self._setup.config
-        if isinstance(plan.searcher, Listed) and plan.searcher.candidates == [{}]:
+        if isinstance(plan.searcher, ListedCandidates) and plan.searcher.candidates == [{}]:
             return {}
         untuned = plan.problem.space.match(config.estimator.get_params())
         if untuned is None or plan.budget.may_stop_early:
             return None
-        if isinstance(plan.searcher, Listed | Grid):
+        if isinstance(plan.searcher, ListedCandidates | Grid):
             sure = plan.budget.n_trials is None and not plan.about.race_order
         else:
             sure = not config.start and isinstance(config.searcher, str)

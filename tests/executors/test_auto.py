@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_info
 
 from orchestrator import Float, GridSearchCV, SearchCV
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
-from tests.faults.support import outcome, pids, play, wait_until
+from tests.faults.support import outcome, pids, run_in_subprocess, wait_until
 
 pytestmark = pytest.mark.skipif(cpu_count() < 2, reason="one core gains nothing from workers")
 
@@ -73,7 +73,7 @@ def short_then_longer(folder):
 def facts(tmp_path_factory):
     """What a new process saw of a short search, a longer one, and one more."""
     folder = tmp_path_factory.mktemp("auto")
-    play(short_then_longer, folder)
+    run_in_subprocess(short_then_longer, folder)
     return json.loads((folder / "facts.json").read_text())
 
 
@@ -136,7 +136,7 @@ def ray_cannot_start(folder):
 
 @pytest.mark.ray
 def test_when_ray_cannot_start_the_job_goes_on_with_a_warning(tmp_path):
-    play(ray_cannot_start, tmp_path)
+    run_in_subprocess(ray_cannot_start, tmp_path)
 
 
 def test_all_cores_means_a_worker_even_where_memory_has_room_for_just_one(monkeypatch):

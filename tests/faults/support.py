@@ -155,7 +155,7 @@ def in_subprocess(scenario, *arguments, env=None, wrapper=()):
             process.kill()
 
 
-def play(scenario, *arguments, **settings):
+def run_in_subprocess(scenario, *arguments, **settings):
     """Runs a test module's function in a new process, and checks that it succeeds."""
     with in_subprocess(scenario, *arguments, **settings) as process:
         assert process.wait(200) == 0

@@ -18,7 +18,7 @@ from tests.faults.support import (
     ROOT,
     in_subprocess,
     outcome,
-    play,
+    run_in_subprocess,
     say,
     statuses,
     wait_until,
@@ -134,4 +134,4 @@ def test_rays_memory_monitor_fails_only_the_greedy_candidate(tmp_path):
             pytest.skip("needs 8 GB of free memory, and no container limit")
         cluster.env["RAY_memory_usage_threshold"] = str(1 - (memory.available - 2.5 * GB) / memory.total)
         cluster.add_node(cpus=2)
-        play(run_out_of_memory, cluster.address, tmp_path / "log", env=cluster.env)
+        run_in_subprocess(run_out_of_memory, cluster.address, tmp_path / "log", env=cluster.env)

@@ -40,7 +40,7 @@ from tests.faults.support import (
     on_workers,
     outcome,
     pids,
-    play,
+    run_in_subprocess,
     say,
     statuses,
     wait_until,
@@ -189,7 +189,7 @@ def test_a_resume_after_a_kill_fits_no_stored_candidate_again(killed):
 
 def test_repeating_a_finished_search_starts_no_worker(killed):
     fits = notes(killed.folder / "log")
-    play(repeat_without_workers, killed.folder, killed.backend)
+    run_in_subprocess(repeat_without_workers, killed.folder, killed.backend)
     assert notes(killed.folder / "log") == fits
 
 
@@ -217,7 +217,9 @@ def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
     disk.mkdir()
     trial = [*private, "mount", "-t", "tmpfs", "small", disk]
     mounts = shutil.which("unshare") and subprocess.run(trial, capture_output=True).returncode == 0
-    play(fill_the_disk, disk, copy, "tmpfs" if mounts else "limit", wrapper=private if mounts else ())
+    run_in_subprocess(
+        fill_the_disk, disk, copy, "tmpfs" if mounts else "limit", wrapper=private if mounts else ()
+    )
     stored, settings = load(copy).folds, {"searcher": "random", "n_trials": 99}
     search = seeded(Bowl(), backend="inline", storage=copy, **settings).fit(X_TINY, Y_TINY)
     assert outcome(search.result_) == uninterrupted(**settings)
@@ -315,4 +317,6 @@ def search_again_and_again(times, backend, scratch):
 def test_searches_in_a_row_on_50_mb_leave_nothing_behind(backend):
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         times = os.environ.get("SEARCHES_IN_A_ROW", 6)
-        play(search_again_and_again, times, backend, scratch, env=os.environ | {"TMPDIR": scratch})
+        run_in_subprocess(
+            search_again_and_again, times, backend, scratch, env=os.environ | {"TMPDIR": scratch}
+        )

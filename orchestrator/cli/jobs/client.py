@@ -1,4 +1,4 @@
-"""A client for the HTTP interface of Ray JobsClient, with time limits and one-line errors.
+"""A client for the HTTP interface of Ray Jobs, with time limits and one-line errors.
 
 Ray's own client sets no time limit and cannot download a file. This one needs no Ray, so the cluster's
 version of Ray need not be this machine's.

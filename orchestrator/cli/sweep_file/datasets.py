@@ -18,7 +18,7 @@ from orchestrator.cli.sweep_file.schema import DataSpec, SplitterSpec, SweepSpec
 from orchestrator.cli.tables.features import TableSchema, TrainingTable, read_for_training
 from orchestrator.defaults.metrics import (
     Recommendation,
-    Task,
+    TaskType,
     class_counts,
     recommend_scoring,
     task_of,
@@ -49,7 +49,7 @@ class PreparedDataset:
     name: str
     X: pd.DataFrame
     y: pd.Series
-    task: Task
+    task: TaskType
     groups: np.ndarray | None
     sample_weight: np.ndarray | None
     cv: Splitter
@@ -64,7 +64,7 @@ class PreparedDataset:
     searches: dict[str, SearchCV | GridSearchCV] = field(default_factory=dict)
 
 
-def build_dataset(spec: SweepSpec, data: DataSpec, models_task: Task | None) -> PreparedDataset:
+def build_dataset(spec: SweepSpec, data: DataSpec, models_task: TaskType | None) -> PreparedDataset:
     """Read a table and settle how models are scored on it. `models_task` is the task its models share."""
     columns = data.model_dump(include={"drop", "keep", "groups", "weights", "time"})
     table = read_for_training(spec.location(data), data.target, data, **columns)
@@ -100,7 +100,9 @@ def _sorted_by_time(table: TrainingTable) -> TrainingTable:
     return replace(table, X=X, roles=roles)
 
 
-def _target(y: pd.Series, stated: Task | None, models_task: Task | None) -> tuple[pd.Series, Task]:
+def _target(
+    y: pd.Series, stated: TaskType | None, models_task: TaskType | None
+) -> tuple[pd.Series, TaskType]:
     """The target in the type that its task needs, and the task: the stated one, the models', or a guess."""
     if y.nunique() < 2:
         raise InputError(f"the target is {listed(y[:1].tolist())} in every row. Choose another `target`.")
@@ -126,7 +128,7 @@ def _target(y: pd.Series, stated: Task | None, models_task: Task | None) -> tupl
     return y.astype("int64") if whole else y.astype("str"), task
 
 
-def _summary(X: pd.DataFrame, y: pd.Series, task: Task, classes: dict[Any, int]) -> str:
+def _summary(X: pd.DataFrame, y: pd.Series, task: TaskType, classes: dict[Any, int]) -> str:
     into = f" into {len(classes)} classes ({listed(sorted(classes), 6)})" if classes else ""
     size = f"{counted(X.shape[1], 'feature')} and {counted(len(X), 'row')}"
     return f"{task.capitalize()} of {quoted(y.name)}{into}, from {size}."
@@ -171,7 +173,7 @@ class WholeTimesSplit:
 
 
 def _folds(
-    cv: int | SplitterSpec, table: TrainingTable, y: pd.Series, task: Task, seed: int, notes: list[str]
+    cv: int | SplitterSpec, table: TrainingTable, y: pd.Series, task: TaskType, seed: int, notes: list[str]
 ) -> tuple[Splitter, np.ndarray | None]:
     """The splitter, and the groups to pass to it."""
     group_name = table.role_names.get("groups")
@@ -205,7 +207,7 @@ def _time_folds(n_splits: int, table: TrainingTable, notes: list[str]) -> tuple[
 
 
 def _shuffled_folds(
-    n_splits: int, table: TrainingTable, y: pd.Series, task: Task, seed: int, notes: list[str]
+    n_splits: int, table: TrainingTable, y: pd.Series, task: TaskType, seed: int, notes: list[str]
 ) -> tuple[Splitter, np.ndarray | None]:
     stratified = task == "classification"
     if "groups" in table.roles:

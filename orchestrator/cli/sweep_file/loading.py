@@ -157,7 +157,7 @@ def local_files(spec: SweepSpec) -> LocalFiles:
         location = spec.location(table)
         if isinstance(location, Path):
             if not location.is_file():
-                raise InputError(f"data.path: there is no file {location}. Paths package at the sweep file.")
+                raise InputError(f"data.path: there is no file {location}. Paths start at the sweep file.")
             data[table.path] = location
     scorings = [spec.scoring, *(table.scoring for table in spec.data)]
     metrics = [name for names in scorings for name in names or () if "." in name]

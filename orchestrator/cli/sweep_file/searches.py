@@ -20,7 +20,7 @@ from orchestrator.cli.sweep_file.schema import (
     SweepSpec,
 )
 from orchestrator.cli.tables.options import as_list
-from orchestrator.defaults.metrics import Task
+from orchestrator.defaults.metrics import TaskType
 from orchestrator.defaults.preprocessing import (
     MODEL_STEP,
     PREPARE_STEP,
@@ -37,7 +37,7 @@ from orchestrator.search import SearchCV
 from orchestrator.wording import listed, quoted
 from searchers import Choice, Float, Int, Space
 
-_TASKS: dict[str | None, Task] = {"classifier": "classification", "regressor": "regression"}
+_TASKS: dict[str | None, TaskType] = {"classifier": "classification", "regressor": "regression"}
 #: For these parameters an int is a count and a float is a share, whatever the type of the default.
 _COUNT_OR_SHARE = ("max_features", "max_samples", "max_df")
 
@@ -77,7 +77,7 @@ def _add_automatic_searches(data: PreparedDataset, seed: int) -> None:
         data.searches[name] = SearchCV(model.estimator, n_trials=model.n_trials)
 
 
-def _task_of_model(name: str, model: ModelSpec) -> Task | None:
+def _task_of_model(name: str, model: ModelSpec) -> TaskType | None:
     """The task that a model's last step declares in its tags, if any."""
     last = _last_step(name, model)
     if not hasattr(last, "__sklearn_tags__"):
@@ -85,7 +85,7 @@ def _task_of_model(name: str, model: ModelSpec) -> Task | None:
     return _TASKS.get(get_tags(last).estimator_type)
 
 
-def _models_for_task(tasks: dict[str, Task | None], data: PreparedDataset) -> list[str]:
+def _models_for_task(tasks: dict[str, TaskType | None], data: PreparedDataset) -> list[str]:
     """The names of the models that suit the data set's task. The others are noted as skipped."""
     skipped = [name for name, task in tasks.items() if task not in (None, data.task)]
     if len(skipped) == len(tasks):

@@ -74,7 +74,7 @@ class Shortcut(ABC):
     #: Whether each candidate still costs a fit of its own, so that idle workers gain by dividing them.
     divisible: ClassVar[bool] = False
     #: Whether a single candidate gains too, through what `FoldInputs.memo` keeps between calls.
-    alone: ClassVar[bool] = False
+    uses_cache: ClassVar[bool] = False
     #: Whether the shared work counts as scoring time, as for a lazy learner, whose fit only stores its rows.
     lazy: ClassVar[bool] = False
 

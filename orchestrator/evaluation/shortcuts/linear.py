@@ -34,7 +34,7 @@ class RidgeShortcut(Shortcut):
 
     classes = ("sklearn.Ridge", "sklearn.RidgeClassifier")
     axes = ("alpha",)
-    alone = True
+    uses_cache = True
 
     def share(self, model: Any, variants: Variants, inputs: FoldInputs) -> Outputs:
         valid = valid_variants(model, variants)

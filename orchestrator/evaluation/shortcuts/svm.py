@@ -102,7 +102,7 @@ class _SVMShortcut(Shortcut):
     """Solves once for each candidate, on shared data or a shared kernel matrix."""
 
     divisible = True
-    alone = True
+    uses_cache = True
 
     def share(self, model: Any, variants: Variants, inputs: FoldInputs) -> Outputs:
         valid = valid_variants(model, variants)

@@ -131,7 +131,7 @@ class CountShortcut(Shortcut):
 
     classes: ClassVar[tuple[str, ...]] = ("sklearn.CountVectorizer",)
     axes: ClassVar[tuple[str, ...]] = _PRUNING
-    alone = True
+    uses_cache = True
     transforms = True
 
     def share(self, model: Any, variants: Variants, inputs: FoldInputs) -> Outputs:

@@ -14,7 +14,7 @@ import ray
 from ray.autoscaler.v2.sdk import get_cluster_status
 
 from orchestrator.executors.tune.trainable import WorkerInfo
-from orchestrator.scheduling.losses import ABRUPT_END, Blame, Loss
+from orchestrator.scheduling.failures import ABRUPT_END, FailureCause, WorkerFailure
 
 #: How long a cluster may take to answer.
 _ANSWER_SECONDS = 15.0
@@ -39,7 +39,7 @@ class ClusterSnapshot:
         self._resources = resources
         self._nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
         #: How many trials they can run at once.
-        self.room = sum(
+        self.capacity = sum(
             min(int(node.get(name, 0) / need + 1e-9) for name, need in resources.items())
             for node in self._nodes.values()
         )
@@ -156,7 +156,7 @@ def is_memory_kill(message: str) -> bool:
     return "low on memory" in message
 
 
-def worker_failure(message: str, worker: WorkerInfo) -> Loss:
+def worker_failure(message: str, worker: WorkerInfo) -> WorkerFailure:
     """Read from Ray's error message why a worker died."""
     if is_memory_kill(message):
         # Ray kills several workers at a time, and not only the one that took the memory.
@@ -164,15 +164,15 @@ def worker_failure(message: str, worker: WorkerInfo) -> Loss:
         sizes = {int(pid): float(size) for pid, size in listed}
         is_largest = sizes.get(worker.pid, 0) == max(sizes.values(), default=0)
         reason = "Ray ended it because its node ran out of memory."
-        blame = Blame.CRASH if is_largest else Blame.BYSTANDER
+        cause = FailureCause.CRASH if is_largest else FailureCause.BYSTANDER
     # A node's connections break some seconds before the cluster marks it as dead.
     elif "is unavailable" in message or not ClusterSnapshot({"CPU": 1}).is_alive(worker.node_id):
-        reason, blame = "its node was lost, or stopped answering.", Blame.NODE
+        reason, cause = "its node was lost, or stopped answering.", FailureCause.NODE
     elif "SYSTEM_ERROR" in message or "INTENDED_USER_EXIT" in message:
-        reason, blame = ABRUPT_END, Blame.CRASH
+        reason, cause = ABRUPT_END, FailureCause.CRASH
     else:
-        reason, blame = shorten(message, 300), Blame.CRASH
-    return Loss(reason, worker.node, worker.pid, blame)
+        reason, cause = shorten(message, 300), FailureCause.CRASH
+    return WorkerFailure(reason, worker.node, worker.pid, cause)
 
 
 def permanent_start_error(message: str) -> Exception | None:

@@ -64,7 +64,7 @@ _connecting = False
 _local: LocalRay | None = None
 
 
-def users_ray_is_at_hand() -> bool:
+def user_has_ray() -> bool:
     """Whether the user has called `ray.init`, or has set RAY_ADDRESS."""
     ours = _connecting or (_current is not None and _current.request is not None)
     return (_is_initialised() and not ours) or _default_address() != "local"

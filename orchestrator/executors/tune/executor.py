@@ -13,8 +13,8 @@ from orchestrator.executors.options import Options
 from orchestrator.executors.remote import BatchSerializer, CallerEnvironment
 from orchestrator.executors.tune import connection
 from orchestrator.executors.tune.connection import Connection
+from orchestrator.scheduling.batching import Costs, Packing
 from orchestrator.scheduling.plan import Plan
-from orchestrator.scheduling.request import Costs, Packing
 
 if TYPE_CHECKING:
     from orchestrator.executors.tune.trials import TrialTracker
@@ -52,13 +52,13 @@ class Tune(Executor):
         asked_for: bool,
     ) -> None:
         self._listener, self._plans, self._fit_context = listener, plans, fit_context
-        self._max_workers, self._asked_for = options.most_workers, asked_for
+        self._max_workers, self._asked_for = options.max_workers, asked_for
         self._backend = backend = options.ray
         self.packing = Packing.ONE_CANDIDATE if backend.callbacks else Packing.CANDIDATES
         self._needs_workers = bool(backend.gpus_per_trial or backend.memory_per_trial or backend.runtime_env)
         # Until the cluster is known, assume that its head may have no CPUs for a refit.
-        self.runs_refits = self._needs_workers or bool(backend.address) or connection.users_ray_is_at_hand()
-        self.room = self._wanted_workers = 0
+        self.runs_refits = self._needs_workers or bool(backend.address) or connection.user_has_ray()
+        self.capacity = self._wanted_workers = 0
         self._caller = CallerEnvironment.capture()
         self._random_state = random.getstate()
         self._connection: Connection | None = None
@@ -142,24 +142,24 @@ class Tune(Executor):
         self._last_step = time.monotonic()
         if self._last_step - self._last_snapshot > _SNAPSHOT_SECONDS and not self._closing:
             self._read_cluster()
-        spare = 0 if self._own_ray else max(self.room, _MIN_SPARE_REQUESTS)
-        wanted = min(self._wanted_workers, self.room + spare)
+        spare = 0 if self._own_ray else max(self.capacity, _MIN_SPARE_REQUESTS)
+        wanted = min(self._wanted_workers, self.capacity + spare)
         self._tracker.wanted_workers = min(wanted, self._max_workers or wanted)
         if self._closing:
             self._tracker.closing = True
 
     def _read_cluster(self) -> None:
-        """Update `room`, and fail if no node can ever run a trial."""
+        """Update `capacity`, and fail if no node can ever run a trial."""
         from orchestrator.executors.tune import cluster
 
         snapshot = cluster.ClusterSnapshot(self._backend.resources)
         is_first = not self._last_snapshot
         self.runs_refits = self._needs_workers or not snapshot.has_cpus(self._setup.driver_node_id)
-        self._had_room = self._had_room or bool(snapshot.room)
+        self._had_room = self._had_room or bool(snapshot.capacity)
         if not self._had_room and (self._own_ray or not self._autoscaler.may_add_node(snapshot)):
             self._fail(snapshot.no_room_error())
-        elif not snapshot.room and (is_first or self.room):
+        elif not snapshot.capacity and (is_first or self.capacity):
             resources = cluster.format_resources(self._backend.resources)
             _log.warning("Waiting for a node with %s to join.", resources)
-        self.room, self.waiting_for_node = snapshot.room, not self._had_room
+        self.capacity, self.waiting_for_node = snapshot.capacity, not self._had_room
         self._last_snapshot = time.monotonic()

@@ -26,7 +26,7 @@ from orchestrator.executors.tune import cluster
 from orchestrator.executors.tune.trainable import StepOutput, WorkerInfo
 from orchestrator.executors.tune.worker_setup import WorkerSetup
 from orchestrator.results.parameters import by_name, label
-from orchestrator.scheduling.losses import Blame, Loss
+from orchestrator.scheduling.failures import FailureCause, WorkerFailure
 
 #: How many workers in a row may die before they are ready, beyond the number that is started at once.
 _MAX_FAILED_STARTS = 5
@@ -113,7 +113,7 @@ class _TuneWorker(WorkerHandle):
 
     kill = release
 
-    def silence(self) -> float:
+    def seconds_waited(self) -> float:
         return 0.0 if self.parked else max(self._clock.last_tick - self.waiting_since, 0.0)
 
 
@@ -247,7 +247,7 @@ class TrialTracker:
         """
         if (expected := self._workers.pop(trial.trial_id, None)) is not None:
             self._candidates.pop(trial.trial_id)
-            failure = Loss("Tune gave its trial to another worker.", blame=Blame.BYSTANDER)
+            failure = WorkerFailure("Tune gave its trial to another worker.", cause=FailureCause.BYSTANDER)
             self._listener.lost(expected, failure)
         self._starting[trial.trial_id] = trial
         if info.versions is None:
@@ -284,7 +284,7 @@ class TrialTracker:
                 failure = cluster.worker_failure(message, worker.info)
             else:
                 reason = shorten(f"Ray Tune stopped: {message}", 300)
-                failure = Loss(reason, worker.node, worker.pid, Blame.BYSTANDER)
+                failure = WorkerFailure(reason, worker.node, worker.pid, FailureCause.BYSTANDER)
             self._listener.lost(worker, failure)
 
     def has_candidates(self, trial: Trial) -> bool:

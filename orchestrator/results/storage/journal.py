@@ -72,11 +72,11 @@ class Journal:
         self._proposals.append(dict(params))
         self._queue_flush()
 
-    def record(self, record: FoldResult) -> None:
+    def record_fold(self, record: FoldResult) -> None:
         self._records.append(record)
         self._queue_flush()
 
-    def settle(self, outcome: TrialOutcome) -> None:
+    def record_outcome(self, outcome: TrialOutcome) -> None:
         """Store how a trial ended, in place of any earlier outcome."""
         if self._outcomes.get(outcome.trial) != outcome:
             self._outcomes[outcome.trial] = outcome
@@ -86,7 +86,7 @@ class Journal:
     def was_pruned(self, trial: int) -> bool:
         return trial in self._outcomes and self._outcomes[trial].status == "pruned"
 
-    def describe(self, about: SearchMetadata) -> None:
+    def set_metadata(self, about: SearchMetadata) -> None:
         """Replace the metadata. If it ends the search, wait until all is on disk, Parquet tables included."""
         self._about = about
         self._queue_flush()

@@ -20,7 +20,7 @@ def run(tmp_path):
         journal = open_journal(store)
         for trial in range(3):
             add_trial(journal, trial)
-        journal.describe(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
+        journal.set_metadata(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
         journal.save_model(2, cloudpickle.dumps(SVC(C=2)), 0.25)
     return tmp_path / "run"
 

@@ -18,8 +18,8 @@ def open_journal(store, name="", identity=IDENTITY, space=SPACE, seed=7, about=A
 def add_trial(journal, trial, params=None):
     journal.propose({"C": trial / 3} if params is None else params)
     for fold in range(2):
-        journal.record(FoldResult(trial, fold, "complete", {"score": trial / 7 + fold}, {}))
-    journal.settle(TrialOutcome(trial, "complete", 2))
+        journal.record_fold(FoldResult(trial, fold, "complete", {"score": trial / 7 + fold}, {}))
+    journal.record_outcome(TrialOutcome(trial, "complete", 2))
 
 
 def snapshot(folder):

@@ -48,8 +48,8 @@ def test_a_later_outcome_replaces_an_earlier_one(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store)
         add_trial(journal, 0)
-        journal.settle(TrialOutcome(0, "pruned", 1))
-        journal.settle(TrialOutcome(0, "failed", 2))
+        journal.record_outcome(TrialOutcome(0, "pruned", 1))
+        journal.record_outcome(TrialOutcome(0, "failed", 2))
     assert StoreReader(tmp_path).result().counts == {"failed": 1}
 
 
@@ -57,7 +57,7 @@ def test_an_error_that_is_not_valid_unicode_is_escaped(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store)
         journal.propose({"C": 1.0})
-        journal.record(FoldResult(0, 0, "failed", {}, {}, error="no file \udcff"))
+        journal.record_fold(FoldResult(0, 0, "failed", {}, {}, error="no file \udcff"))
     assert StoreReader(tmp_path).result().errors == {r"no file \udcff": 1}
 
 
@@ -66,7 +66,7 @@ def test_a_resume_finds_a_folds_predictions(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store)
         journal.propose({"C": 1.0})
-        journal.record(FoldResult(0, 0, "complete", {}, {}, predictions=predictions))
+        journal.record_fold(FoldResult(0, 0, "complete", {}, {}, predictions=predictions))
     with Store(tmp_path, "search") as store:
         (record,) = open_journal(store).records
     assert record.predictions.responses["predict"].tolist() == [1.5]
@@ -76,8 +76,8 @@ def test_settling_the_same_again_writes_nothing(run):
     before = (run / "journal.arrows").read_bytes()
     with Store(run, "search") as store:
         journal = open_journal(store)
-        journal.describe(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
-        journal.settle(TrialOutcome(0, "complete", 2))
+        journal.set_metadata(replace(FINISHED, chosen=2, elapsed=12.5, warnings={"slow": 3}))
+        journal.record_outcome(TrialOutcome(0, "complete", 2))
     assert (run / "journal.arrows").read_bytes() == before
 
 
@@ -97,8 +97,8 @@ def test_stale_metadata_does_not_hide_results(tmp_path):
         assert StoreReader(tmp_path).result().trials.num_rows == 0
         journal.propose({"C": 1.0})
         for fold in range(2):
-            journal.record(FoldResult(0, fold, "complete", {"auc": 0.25, "f1": 0.5}, {}))
-        journal.settle(TrialOutcome(0, "complete", 2))
+            journal.record_fold(FoldResult(0, fold, "complete", {"auc": 0.25, "f1": 0.5}, {}))
+        journal.record_outcome(TrialOutcome(0, "complete", 2))
     result = StoreReader(tmp_path).result()
     assert (result.about.metrics, result.best_score) == (("auc", "f1"), 0.5)
 

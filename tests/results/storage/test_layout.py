@@ -34,7 +34,7 @@ def awkward(tmp_path_factory):
         for number, name in enumerate(AWKWARD_NAMES):
             journal = open_journal(store, name)
             add_trial(journal, 0, {"C": float(number)})
-            journal.describe(FINISHED)
+            journal.set_metadata(FINISHED)
             store.save_json(name, {"n": np.int64(number)})
             store.save_table(name, pa.table({"n": [number]}))
     return folder

@@ -129,7 +129,7 @@ def test_damage_to_a_quick_finished_search_is_not_taken_for_a_torn_write(tmp_pat
     with Store(tmp_path, "search") as store:
         journal = open_journal(store)
         add_trial(journal, 0)
-        journal.describe(FINISHED)
+        journal.set_metadata(FINISHED)
     path = tmp_path / "journal.arrows"
     path.write_bytes(path.read_bytes().replace(b"complete", b"cimplete", 1))
     with pytest.raises(StorageError, match="damaged"):

@@ -155,7 +155,7 @@ def test_open_searches_hold_no_file_descriptors(tmp_path):
         for name in "abcdefgh":
             journal = open_journal(store, name)
             add_trial(journal, 0)
-            journal.describe(FINISHED)
+            journal.set_metadata(FINISHED)
             store.save_json(name, {})
             store.save_table(name, pa.table({"n": [1]}))
         assert psutil.Process().num_fds() <= before + 1

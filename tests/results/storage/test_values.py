@@ -30,7 +30,7 @@ def store_values(folder, values):
         journal = open_journal(store, space=Space({"p": values}))
         for trial, value in enumerate(values):
             add_trial(journal, trial, {"p": value})
-        journal.describe(FINISHED)
+        journal.set_metadata(FINISHED)
 
 
 def read_values(folder):
@@ -92,8 +92,8 @@ def secret_run(tmp_path):
     with Store(tmp_path, "search") as store:
         journal = open_journal(store, identity={"estimator": TEXT}, space=SECRET_SPACE, about=about)
         add_trial(journal, 0, PARAMS)
-        journal.record(FoldResult(0, 1, "failed", {}, {}, error=TEXT))
-        journal.describe(about)
+        journal.record_fold(FoldResult(0, 1, "failed", {}, {}, error=TEXT))
+        journal.set_metadata(about)
     return tmp_path
 
 

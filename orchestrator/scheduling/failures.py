@@ -15,7 +15,7 @@ _MAX_UNEXPLAINED = 6
 ABRUPT_END = "its process ended abruptly: a segmentation fault, a call to exit, or the out-of-memory killer."
 
 
-class Blame(IntEnum):
+class FailureCause(IntEnum):
     """Why a worker was lost. The value is how much blame that puts on the fit that was running."""
 
     #: Its own process died.
@@ -26,23 +26,23 @@ class Blame(IntEnum):
     BYSTANDER = 1
 
 
-class Loss(NamedTuple):
+class WorkerFailure(NamedTuple):
     """A worker has died, or was killed."""
 
     reason: str
     node: str = ""
     pid: int = 0
-    blame: Blame = Blame.CRASH
+    cause: FailureCause = FailureCause.CRASH
 
 
 class WorkerLostError(RuntimeError):
     """A worker died or was ended in a fit."""
 
 
-def tasks_to_retry(queue: TaskQueue, running: RunningBatch, failure: Loss) -> list[Task]:
+def tasks_to_retry(queue: TaskQueue, running: RunningBatch, failure: WorkerFailure) -> list[Task]:
     """What to run again of a lost worker's batch. A candidate that is clearly at fault is failed.
 
-    An ordinary batch does not say which fit was running, so all of it is run again carefully. A shared fit
+    An ordinary batch does not say which fit was running, so all of it is run again with a report before each fit. A shared fit
     does not say which candidate is at fault, so those are run again one by one.
     """
     tasks = list(filter(None, map(queue.still_needed, running.batch.tasks)))
@@ -68,19 +68,19 @@ def _includes(task: Task, fit: FitStart) -> bool:
     return task.fold == fit.fold and any(candidate.trial in fit.trials for candidate in task.candidates)
 
 
-def _count_unexplained(queue: TaskQueue, task: Task, failure: Loss) -> None:
+def _count_unexplained(queue: TaskQueue, task: Task, failure: WorkerFailure) -> None:
     key = first_trial(task), task.fold
     queue.unexplained_failures[key] += 1
     if queue.unexplained_failures[key] >= _MAX_UNEXPLAINED:
         raise WorkerLostError(f"Workers keep dying before they can begin a fit: {failure.reason}")
 
 
-def _blame_fit(queue: TaskQueue, fit: FitStart, failure: Loss, started: float) -> None:
+def _blame_fit(queue: TaskQueue, fit: FitStart, failure: WorkerFailure, started: float) -> None:
     """Add to a fit's blame, and fail its candidate if that is enough. One timeout is."""
     plan, now = queue.search.plan, time.time()
     key = fit.trials[0], fit.fold
-    overdue = plan.fit_timeout is not None and now - started + fit.spent >= plan.fit_timeout
-    queue.blame[key] += _MAX_BLAME if overdue and failure.blame is Blame.CRASH else failure.blame
+    overdue = plan.fit_timeout is not None and now - started + fit.earlier_seconds >= plan.fit_timeout
+    queue.blame[key] += _MAX_BLAME if overdue and failure.cause is FailureCause.CRASH else failure.cause
     if queue.blame[key] < _MAX_BLAME:
         return
     status: Status

@@ -13,7 +13,7 @@ from sklearn.svm import SVR
 from benchmarks.simulation import reports, scheduler_for, simulate
 from orchestrator import Float, SearchCV
 from orchestrator.evaluation.cache import Cache
-from orchestrator.scheduling.request import Costs, Request
+from orchestrator.scheduling.batching import Costs, Request
 
 COSTS = Costs(report=0.003, batch=0.012)
 

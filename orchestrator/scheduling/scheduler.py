@@ -13,10 +13,10 @@ import numpy as np
 
 from orchestrator.evaluation.job import Batch, FitStart, Task
 from orchestrator.evaluation.worker import WorkerUpdate
+from orchestrator.scheduling.batching import Costs, Packing, Request, TaskPicker, make_batch
+from orchestrator.scheduling.failures import WorkerFailure, tasks_to_retry
 from orchestrator.scheduling.final_stage import FinalStage
-from orchestrator.scheduling.losses import Loss, tasks_to_retry
 from orchestrator.scheduling.plan import SearchOutcome
-from orchestrator.scheduling.request import Costs, Packing, Request, TaskPicker, make_batch
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.sharing import Sharing
 from orchestrator.scheduling.task_queue import RunningBatch, TaskQueue, first_trial
@@ -28,7 +28,7 @@ _REFIT, _FIRST_CANDIDATE, _FIRST_OF_COMPANION, _UNDER_WAY, _COMPANION_TOO_EARLY 
 T = TypeVar("T")
 
 
-class Planner:
+class Scheduler:
     """Decides what each worker fits next: `take` gives out a batch, and `deliver` or `lose` takes it back.
 
     A `job` is a search's position in the run. Only one thread at a time may call the methods.
@@ -187,36 +187,36 @@ class Planner:
             if self.searches[job].sequential and self.searches[job].can_propose:
                 self._guarded(job, self._queues[job].propose)
 
-    def deliver(self, running: RunningBatch, report: WorkerUpdate) -> None:
+    def deliver(self, running: RunningBatch, update: WorkerUpdate) -> None:
         """Take in a worker's report. After its last, the tasks that it did not get to are queued again."""
         job = running.batch.job
-        running.last_report, running.next_fit = time.time(), report.next_fit
+        running.last_report, running.next_fit = time.time(), update.next_fit
         if job in self._active:
-            self._guarded(job, self._apply_report, running, report)
-        if report.done:
+            self._guarded(job, self._apply_update, running, update)
+        if update.done:
             self._end_batch(running, running.batch.tasks)
 
-    def _apply_report(self, running: RunningBatch, report: WorkerUpdate) -> None:
+    def _apply_update(self, running: RunningBatch, update: WorkerUpdate) -> None:
         job = running.batch.job
         queue, search, deadline = self._queues[job], self.searches[job], self._deadlines[job]
         if running.batch.is_refit:
-            search.warned.update(report.warned)
-            self._final_stages[job].end_refit(report.fitted, report.error)
+            search.warned.update(update.warned)
+            self._final_stages[job].end_refit(update.fitted, update.error)
         elif not search.stop_reason:
-            search.warned.update(report.warned)
-            queue.slowest_step = max([queue.slowest_step, *report.prepared])
-            running.n_fits -= len(report.records)
-            queue.fits_running -= len(report.records)
+            search.warned.update(update.warned)
+            queue.slowest_step = max([queue.slowest_step, *update.step_seconds])
+            running.n_fits -= len(update.results)
+            queue.fits_running -= len(update.results)
             budgeted = search.plan.budget.seconds is not None
             best_before = search.best
-            for result in report.records:
+            for result in update.results:
                 if budgeted and not deadline.has_room_for(search, result):
                     queue.cut_short(result.trial)
                 queue.add_result(result)
             if budgeted and (search.best is not best_before or best_before is None):
                 self._update_deadline(job)
-            if report.error is not None:
-                self._final_stages[job].abort("error", report.error)
+            if update.error is not None:
+                self._final_stages[job].abort("error", update.error)
         self._check_stopped(job)
 
     def keep_in_caller(self, running: RunningBatch) -> None:
@@ -224,7 +224,7 @@ class Planner:
         self._queues[running.batch.job].caller_only = True
         self.deliver(running, WorkerUpdate(done=True))
 
-    def lose(self, running: RunningBatch, failure: Loss) -> None:
+    def lose(self, running: RunningBatch, failure: WorkerFailure) -> None:
         """The worker that held this batch is gone."""
         job = running.batch.job
         retries: list[Task] = []
@@ -247,22 +247,24 @@ class Planner:
     def is_overdue(self, running: RunningBatch, seconds: float) -> bool:
         """Whether the fit in hand has outlasted `fit_timeout`, `seconds` after the worker's last report."""
         limit, fit = self.searches[running.batch.job].plan.fit_timeout, running.next_fit
-        return limit is not None and fit is not None and seconds + fit.spent >= limit
+        return limit is not None and fit is not None and seconds + fit.earlier_seconds >= limit
 
     def give_up_if_too_slow(self, running: RunningBatch, seconds: float) -> bool:
         """Take the batch back if its fit cannot end within the budget. Its worker must then be killed."""
         batch, job = running.batch, running.batch.job
         queue, search = self._queues[job], self.searches[job]
-        loading = batch.careful and running.next_fit is None
+        loading = batch.report_each_fit and running.next_fit is None
         if seconds < running.restart_seconds or loading or batch.is_refit:
             return False
         if search.plan.budget.seconds is None or not self.is_wanted(running):
             return False
         fit = running.next_fit or FitStart(batch.tasks[-1].fold, (first_trial(batch.tasks[-1]),))
-        if not self._deadlines[job].cannot_finish(search, fit, seconds + fit.spent, running.n_workers):
+        if not self._deadlines[job].cannot_finish(
+            search, fit, seconds + fit.earlier_seconds, running.n_workers
+        ):
             return False
         queue.seconds_spent += seconds
-        if running.next_fit is not None:  # Otherwise the rest is run carefully, to learn which fit it was.
+        if running.next_fit is not None:  # Otherwise the next batches report which fit it was.
             self._guarded(job, queue.give_up, fit)
         queue.mark_suspect(batch.tasks)
         self._end_batch(running, batch.tasks)

@@ -67,16 +67,18 @@ def make_batch(
     search, costs = queue.search, request.costs
     seconds = max(2 * _target_seconds(request, forecast), _seconds_on_cached_step(queue))
     report_every = max(_MAX_SECONDS, request.n_workers * costs.report / _DRIVER_SHARE)
-    careful = search.plan.fit_timeout is not None or queue.any_suspect(tasks)
+    report_each_fit = search.plan.fit_timeout is not None or queue.any_suspect(tasks)
     if search.journal or search.plan.budget.seconds is not None:
         report_every = costs.report * max(_WORK_PER_REPORT, request.n_workers / _DRIVER_SHARE)
-        careful = careful or queue.fits_done < _FIRST_FITS or (queue.seconds_per_fit or 0) > report_every
+        report_each_fit = (
+            report_each_fit or queue.fits_done < _FIRST_FITS or (queue.seconds_per_fit or 0) > report_every
+        )
     return Batch(
         job=queue.job,
         tasks=tuple(tasks),
         seconds=min(seconds, request.max_seconds, deadline.seconds_left(search)),
         report_every=min(report_every, request.max_seconds),
-        careful=careful,
+        report_each_fit=report_each_fit,
         seed=queue.seed,
     )
 
