@@ -3,9 +3,9 @@
 An executor starts workers and passes on what they report. The dispatcher, which is its `Listener`, makes
 every decision: what runs where, when a fit has taken too long, and what is run again after a crash.
 
-To add one, subclass `Executor` and `WorkerHandle`, and register its name in `options`, `route` and
-`dispatcher`. `local.py` is the shortest example, and `remote.py` has what a worker in another process needs.
-The calls come in this order:
+To add one, subclass `Executor` and `WorkerHandle`, and add it to `options.ExecutorName` and to
+`Dispatcher._start`. `local.py` is the shortest example, and `remote.py` has what a worker in another process
+needs. The calls come in this order:
 
 1. The dispatcher constructs the executor, and calls `scale(n)` at every tick, some twenty times a second.
 2. When a new worker is ready, the executor calls `listener.joined(worker)`.

@@ -6,11 +6,12 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 from joblib import cpu_count
 
-_BACKENDS = ("auto", "inline", "local", "ray")
+ExecutorName = Literal["inline", "local", "ray"]
+_BACKENDS = ("auto", *get_args(ExecutorName))
 SUBMIT_HINT = "To run on a cluster from outside it, use `orchestrator submit`."
 
 

@@ -6,7 +6,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import psutil
 from joblib import cpu_count
@@ -14,12 +14,10 @@ from joblib import cpu_count
 from orchestrator.evaluation.cache import weigh
 from orchestrator.executors import processes
 from orchestrator.executors.base import Executor
-from orchestrator.executors.options import Options
+from orchestrator.executors.options import ExecutorName, Options, Ray
 from orchestrator.executors.tune import connection
 from orchestrator.scheduling.plan import Plan
 from orchestrator.scheduling.scheduler import Scheduler
-
-ExecutorName = Literal["inline", "local", "ray"]
 
 #: The modules in which the workers of process pools wait for their tasks.
 _POOL_MODULES = ("concurrent.futures.process", "multiprocessing.pool", "loky.process_executor")
@@ -66,8 +64,8 @@ def choose_route(options: Options, plans: Sequence[Plan]) -> Route:
     if wants_tune(options):
         return Route(("ray",), 1, may_fall_back=False)
     cores = options.max_workers or _cores_with_room(plans)
-    if options.backend == "local":
-        return Route(("local",), cores, may_fall_back=False)
+    if options.backend != "auto":
+        return Route((cast(ExecutorName, options.backend),), cores, may_fall_back=False)
     parallel = options.n_jobs == -1 or (options.max_workers or 1) > 1
     if limited or parallel or options.storage is not None:
         return Route(("local", "ray"), cores, may_fall_back=not must_kill)
@@ -77,7 +75,7 @@ def choose_route(options: Options, plans: Sequence[Plan]) -> Route:
 def wants_tune(options: Options) -> bool:
     if options.backend == "auto":
         return connection.user_has_ray()
-    return options.backend not in ("inline", "local")
+    return options.backend == "ray" or isinstance(options.backend, Ray)
 
 
 def _route_in_worker(options: Options, host: str, limited: bool, must_kill: bool) -> Route:
@@ -92,7 +90,7 @@ def _route_in_worker(options: Options, host: str, limited: bool, must_kill: bool
         )
     needs_process = limited or options.backend == "local"
     first: ExecutorName = "local" if needs_process and may_start_process else "inline"
-    on_ray_too = host == "ray" and options.backend not in ("auto", "local")
+    on_ray_too = host == "ray" and options.backend != "auto" and wants_tune(options)
     return Route((first, "ray") if on_ray_too else (first,), 1, may_fall_back=not must_kill, in_worker=True)
 
 
@@ -144,10 +142,10 @@ class Escalation:
     def workers_wanted(self, executor: Executor) -> int:
         """How many of its workers there is work for."""
         demand = self._scheduler.demand(executor.packing)
-        if executor.name != "local":
+        if executor.name == "ray":  # Demand beyond its capacity is what makes a cluster grow.
             return demand
         # The caller stands in for the last process, whose start would slow the others, until that pays too.
-        if self.caller_works and not self._last_process_pays():
+        if executor.name == "local" and self.caller_works and not self._last_process_pays():
             return min(demand, executor.capacity - 1)
         return min(demand, executor.capacity)
 

@@ -82,8 +82,9 @@ def weights_for(scorer: Scorer, weights: ArrayLike | None) -> dict[str, dict[str
         if weights is not None and sklearn_private.accepts_weights(member):
             params[name] = {"sample_weight": weights}
         elif weights is not None:
+            prefix = "" if name == SINGLE_METRIC else f"{name}="
             warnings.warn(
-                f"The scoring {'' if name == SINGLE_METRIC else f'{name}='}{member} does not support sample_weight, "
+                f"The scoring {prefix}{member} does not support sample_weight, "
                 "which may lead to statistically incorrect results when fitting with sample_weight.",
                 stacklevel=5,
             )

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from orchestrator import plots
 from orchestrator.diagnostics.leaderboard import HOLDOUT, NESTED, SIGNIFICANCE_LEVEL, UNNAMED, Leaderboard
 from orchestrator.plots.report import Code, Facts, Section, Table, write_report
-from orchestrator.plots.report.blocks import Block
+from orchestrator.plots.report.page import Block
 from orchestrator.plots.text import number, shorten
 from orchestrator.reports import sweep_summary as summary
 from orchestrator.results.parameters import readable

@@ -1,4 +1,4 @@
-"""Our classes that stored runs know by another name.
+"""Our classes and functions that stored runs know by another name.
 
 A stored model's pickle names the classes in it, and a stored search's fingerprints hash those names. So
 whoever moves or renames a class that a fitted model or a search's settings can hold adds a row here.
@@ -8,6 +8,7 @@ whoever moves or renames a class that a fitted model or a search's settings can 
 _MOVES = {
     "advice.choosing:OneStandardError": "results.selection:OneStandardError",
     "advice.scoring:Recommendation": "defaults.metrics:Recommendation",
+    "advice.scoring:_likelihood_ratio": "defaults.metrics:_likelihood_ratio",
     "cli.building.xgboost_labels:XGBClassifier": "defaults.xgboost_labels:XGBClassifier",
     "cli.building.xgboost_labels:XGBRFClassifier": "defaults.xgboost_labels:XGBRFClassifier",
     "execution.options:Ray": "executors.options:Ray",

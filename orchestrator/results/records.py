@@ -147,7 +147,7 @@ class SearchMetadata:
         return ", ".join(f"{name} {version}" for name, version in self.libraries.items())
 
     def with_metrics(self, found: Collection[str]) -> "SearchMetadata":
-        """Add the metrics that a scorer returned. Until a callable has returned any, `SINGLE_METRIC` stands in."""
+        """Add the metrics that a scorer returned. Until a callable has returned any, `"score"` stands in."""
         if all(name in self.metrics for name in found):
             return self
         known = [name for name in self.metrics if name != SINGLE_METRIC or name in found]

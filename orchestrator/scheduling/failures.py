@@ -42,8 +42,8 @@ class WorkerLostError(RuntimeError):
 def tasks_to_retry(queue: TaskQueue, running: RunningBatch, failure: WorkerFailure) -> list[Task]:
     """What to run again of a lost worker's batch. A candidate that is clearly at fault is failed.
 
-    An ordinary batch does not say which fit was running, so all of it is run again with a report before each fit. A shared fit
-    does not say which candidate is at fault, so those are run again one by one.
+    An ordinary batch does not say which fit was running, so all of it is run again, with a report before
+    each fit. A shared fit does not say which candidate is at fault, so those are run again one by one.
     """
     tasks = list(filter(None, map(queue.still_needed, running.batch.tasks)))
     fit = running.next_fit

@@ -3,7 +3,8 @@
 import pytest
 
 from orchestrator import OneStandardError, Ray
-from orchestrator.defaults.metrics import Recommendation
+from orchestrator.defaults.metrics import Recommendation, with_positive
+from orchestrator.evaluation.sklearn_private import metric_function
 from orchestrator.results import pickles
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import SearchMetadata, TrialOutcome
@@ -26,3 +27,10 @@ def test_a_name_of_format_1_unpickles_as_the_present_class(module, name, present
 
 def test_a_moved_class_keeps_its_fingerprint():
     assert fingerprint(Recommendation("F1", "f1", "why")) == "8ea5fe51e5ea6c62d18f5b912e5a7a72"
+
+
+def test_a_moved_function_keeps_its_fingerprint():
+    assert (
+        fingerprint(metric_function(with_positive("positive_likelihood_ratio", "yes")))
+        == "439fc855697e17314187e72303df4e77"
+    )

@@ -7,7 +7,7 @@ values, and the folds to run next, are sent straight to the trial's actor betwee
 import io
 import os
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from importlib import import_module, metadata
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import ray
 from ray import tune
 
+from orchestrator.compatibility import Versions
 from orchestrator.executors.process_state import environment
 from orchestrator.executors.remote import CallerEnvironment, RemoteWorker, SerializedBatch
 
@@ -22,9 +23,6 @@ from orchestrator.executors.remote import CallerEnvironment, RemoteWorker, Seria
 WORKER_INFO, STEP_OUTPUT = "worker_info", "step_output"
 #: Without this, Tune would leave the runtime environment's `working_dir` for an empty folder of its own.
 _KEEP_WORKING_DIR = {"RAY_CHDIR_TO_TRIAL_DIR": "0"}
-
-#: By module: its version, "" if it has none, or None if it cannot be imported.
-ModuleVersions = Mapping[str, str | None]
 
 
 class WorkerConfig(NamedTuple):
@@ -45,7 +43,7 @@ class WorkerInfo(NamedTuple):
     node: str
     pid: int
     #: The versions of the required modules. None until the worker has its `WorkerConfig`.
-    versions: ModuleVersions | None
+    versions: Versions | None
 
 
 class StepOutput(NamedTuple):
@@ -65,7 +63,7 @@ class CrossValidation(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         self._worker: RemoteWorker | None = None
-        self._versions: ModuleVersions | None = None
+        self._versions: Versions | None = None
         #: The trial that the latest batch belongs to.
         self._batch_trial_id: str | None = None
         self._dropped = False
@@ -117,7 +115,7 @@ def _drain(stream: io.StringIO) -> str:
     return text
 
 
-def module_versions(names: Iterable[str]) -> ModuleVersions:
+def module_versions(names: Iterable[str]) -> Versions:
     return {name: _version(name) for name in names}
 
 

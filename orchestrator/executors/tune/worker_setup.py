@@ -11,9 +11,10 @@ from typing import Any
 import cloudpickle
 import ray
 
+from orchestrator.compatibility import Versions, version_mismatches
 from orchestrator.executors.options import Ray
 from orchestrator.executors.remote import CallerEnvironment
-from orchestrator.executors.tune.trainable import ModuleVersions, WorkerConfig, module_versions
+from orchestrator.executors.tune.trainable import WorkerConfig, module_versions
 from orchestrator.scheduling.plan import Plan
 
 #: These decide results whatever the estimator is.
@@ -56,19 +57,15 @@ class WorkerSetup:
             return self._config
         return self._config._replace(caller=None)  # This machine's paths mean nothing on another.
 
-    def version_error(self, versions: ModuleVersions, node: str) -> Exception | None:
+    def version_error(self, versions: Versions, node: str) -> Exception | None:
         """The error to end the call with, if the worker on `node` lacks a module or has another version."""
-        if missing := [name for name, version in versions.items() if version is None]:
+        mismatches = version_mismatches(self._versions, versions)
+        if missing := [each.library for each in mismatches if each.found is None]:
             return ImportError(
                 f"The worker on {node} cannot import {', '.join(missing)}. Install the same there, or ship "
                 "your modules with Ray(runtime_env=...) or `orchestrator submit`."
             )
-        differing = [
-            f"{name} {version} (here {self._versions[name]})"
-            for name, version in versions.items()
-            if version and self._versions[name] and version != self._versions[name]
-        ]
-        if differing:
+        if differing := [f"{name} {found} (here {expected})" for name, expected, found in mismatches]:
             return RuntimeError(f"The worker on {node} has {', '.join(differing)}. Install the same.")
         return None
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.plots import gp, landscape, parameters, progress
-from orchestrator.plots.report.blocks import Block, Code, Facts, Finding, Section, Table
+from orchestrator.plots.report.page import Block, Code, Facts, Finding, Section, Table
 from orchestrator.plots.text import number, score_title, shorten
 from orchestrator.plots.trials import NO_SCORES, TrialArrays
 from orchestrator.results.parameters import by_name, label, native_type, readable
