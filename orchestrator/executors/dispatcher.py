@@ -14,9 +14,9 @@ from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.executors.base import Executor, WorkerHandle, start_thread
 from orchestrator.executors.inline import Inline
 from orchestrator.executors.local import Local
-from orchestrator.executors.options import Options
+from orchestrator.executors.options import ExecutorName, Options
 from orchestrator.executors.remote import NotPortableError
-from orchestrator.executors.route import Escalation, ExecutorName, Route
+from orchestrator.executors.route import Escalation, Route
 from orchestrator.scheduling.batching import Request
 from orchestrator.scheduling.failures import FailureCause, WorkerFailure
 from orchestrator.scheduling.scheduler import Scheduler
