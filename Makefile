@@ -9,9 +9,9 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest
 
-# The tests that start no Ray. Many wait for other processes, so more run at once than a laptop has cores.
+# The tests that start no Ray.
 test-quick: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -m "not ray" --numprocesses 5 --dist worksteal
+	$(BIN)/python -m pytest -m "not ray" --numprocesses logical --dist worksteal
 
 # The tests on the oldest version of each dependency that pyproject.toml admits. Those need Python 3.11.
 test-lowest: build/lowest.txt

@@ -37,6 +37,7 @@ from xgboost import XGBRegressor
 import orchestrator
 from orchestrator.results.parameters import label
 from orchestrator.results.versions import minor_release
+from tests.backends import BACKENDS
 from tests.versions import needs
 
 X, Y = make_classification(60, 6, n_informative=4, random_state=0)
@@ -243,7 +244,7 @@ def test_a_validation_set_passes_through_the_earlier_steps():
     assert_same_results(ours, ms.GridSearchCV(model, grid, cv=3).fit(X, TARGET, **params))
 
 
-@pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_metadata_is_routed_as_scikit_learn_routes_it(backend):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make_pipeline(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from math import inf
-from typing import Any
+from typing import Any, assert_never
 
 from orchestrator.evaluation.context import FitContext
 from orchestrator.evaluation.job import Batch
@@ -61,8 +61,10 @@ class Dispatcher:
 
     def _start(self, name: ExecutorName) -> Executor:
         jobs, route = self._scheduler.jobs, self._route
-        executor: Executor = self._caller
-        if name == "local":
+        executor: Executor
+        if name == "inline":
+            executor = self._caller
+        elif name == "local":
             executor = Local(self, jobs, self._fit_context, route.cores, keep_warm=not route.in_worker)
         elif name == "ray":
             from orchestrator.executors.tune.executor import Tune
@@ -72,6 +74,8 @@ class Dispatcher:
                 self._options = replace(self._options, n_jobs=route.cores)
             plans = [search.plan for search in self._scheduler.searches]
             executor = Tune(self, plans, self._fit_context, self._options, asked_for)
+        else:
+            assert_never(name)
         self._started.append(executor)
         return executor
 

@@ -6,6 +6,8 @@
     serializer.serialize(batch, sent)          ->   worker.accept(serialized)
     load_update(pickled)                       <-   pickled, done = worker.advance()    until done
 
+If the listener does not want the rest of a batch, the worker calls `drop()` in place of `advance()`.
+
 Batches and updates travel as bytes. So the worker can take on the caller's import path before it loads them,
 and whatever cannot be loaded becomes an update with an error instead of a crash.
 """
@@ -125,7 +127,8 @@ class BatchSerializer:
 class RemoteWorker:
     """Runs serialized batches in a worker process, and returns pickled updates.
 
-    `get` is the inverse of the serializer's `put`. On another machine than the caller's, `caller` is None.
+    `cpus` is the number of threads that a fit may use, and `get` is the inverse of the serializer's `put`.
+    On another machine than the caller's, `caller` is None.
     """
 
     def __init__(self, cpus: int, get: Callable[[Any], Any], caller: CallerEnvironment | None) -> None:

@@ -12,10 +12,11 @@ from sklearn.pipeline import make_pipeline
 
 from orchestrator import Float, SearchCV, load, sweep
 from searchers import Searcher
+from tests.backends import BACKENDS
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import ONE_SPLIT, is_alive, on_workers, pids, statuses, wait_until
 
-everywhere = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+everywhere = pytest.mark.parametrize("backend", BACKENDS)
 
 
 class Connected(TransformerMixin, BaseEstimator):

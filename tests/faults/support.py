@@ -13,11 +13,12 @@ import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from orchestrator.executors.processes import warm_count
+from tests.backends import WORKER_BACKENDS
 from tests.estimators import X_TINY, Bowl, notes
 
 ROOT = Path(__file__).parents[2]
 ONE_SPLIT = [(range(10), range(10, 20))]
-on_workers = pytest.mark.parametrize("backend", ["local", "ray"])
+on_workers = pytest.mark.parametrize("backend", WORKER_BACKENDS)
 
 
 def spin():

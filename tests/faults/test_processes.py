@@ -27,6 +27,7 @@ from sklearn.neural_network import MLPRegressor
 from orchestrator import Float, Ray, SearchCV, load
 from orchestrator.executors.tune.connection import connected
 from orchestrator.results.storage import StorageError
+from tests.backends import BACKENDS
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import (
     ONE_SPLIT,
@@ -226,7 +227,7 @@ def test_a_full_disk_is_an_error_that_costs_nothing_stored(tmp_path):
     assert search.result_.folds[: len(stored)].equals(stored)
 
 
-@pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_two_searches_at_once_in_threads_keep_to_their_own_data(backend):
     def search(seed, backend=backend):
         search = seeded(Bowl(pause=0.005), backend=backend, random_state=seed, n_jobs=1)

@@ -12,8 +12,9 @@ from sklearn.svm import SVC
 from orchestrator import Float, RandomizedSearchCV, SearchCV
 from searchers import GP
 from tests import reference_data
+from tests.backends import BACKENDS
 
-on_every_backend = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+on_every_backend = pytest.mark.parametrize("backend", BACKENDS)
 X_IRIS, Y_IRIS = load_iris(return_X_y=True)
 PETALS = X_IRIS[:, [3, 2]]
 IRIS = {"cv": KFold(3, shuffle=True, random_state=42), "scoring": "f1_micro"}

@@ -23,9 +23,10 @@ from threadpoolctl import threadpool_info
 
 from orchestrator import Choice, Float, Int, SearchCV, sweep
 from searchers import TPE
+from tests.backends import BACKENDS, WORKER_BACKENDS
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 
-every_backend = pytest.mark.parametrize("backend", ["inline", "local", "ray"])
+every_backend = pytest.mark.parametrize("backend", BACKENDS)
 SEARCHERS = ["grid", "random", "gp", "tpe"]
 every_searcher = pytest.mark.parametrize("searcher", SEARCHERS)
 BOWL = {"a": Float(0, 1), "b": Float(0, 1)}
@@ -54,7 +55,7 @@ def test_each_fit_starts_with_an_empty_history():
 
 
 @pytest.mark.parametrize(("searcher", "race"), [("random", True), ("gp", "auto"), ("tpe", "auto")])
-@pytest.mark.parametrize("backend", ["local", "ray"])
+@pytest.mark.parametrize("backend", WORKER_BACKENDS)
 def test_a_seed_gives_the_same_search_on_any_backend(searcher, race, backend):
     space = {"n_estimators": Int(2, 6), "max_features": Float(0.2, 1), "min_samples_leaf": Int(1, 60)}
     settings = {"searcher": searcher, "race": race, "n_trials": 24, "random_state": 5}
@@ -213,7 +214,10 @@ def test_a_workers_warnings_reach_the_caller_once(fitted_on_a_worker):
     assert texts == ["mind this [11 times]"]
 
 
-@pytest.fixture(scope="module", params=["inline", "local", pytest.param("ray", marks=pytest.mark.ray)])
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(name, marks=pytest.mark.ray if name == "ray" else ()) for name in BACKENDS],
+)
 def search_that_scores_n_jobs(request):
     def scorer(model, X, y):
         return model[-1].n_jobs

@@ -364,3 +364,9 @@ def test_cycles_end():
     one.append(one)
     other.append(other)
     assert fingerprint(one) != fingerprint(other)
+
+
+def test_the_state_of_a_threading_object_does_not_count():
+    before = fingerprint(event := threading.Event())
+    event.set()
+    assert fingerprint(event) == before

@@ -32,7 +32,7 @@ MAX_COLUMNS = 20_000
 _HEADER_SEARCH_ROWS = 100
 _UNSUPPORTED_ENDINGS = {".xls", ".xlsb", ".ods", ".json", ".jsonl", ".gz", ".zip", ".feather", ".pkl"}
 
-#: _NumberedRows that are not blank, by their numbers as a spreadsheet shows them.
+#: Rows that are not blank, by their numbers as a spreadsheet shows them.
 _NumberedRows = dict[int, list[str]]
 
 

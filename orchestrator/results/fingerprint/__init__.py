@@ -33,7 +33,7 @@ _BUILT_IN = (list, tuple, set, frozenset, *PLAIN)
 _CODE = (type, FunctionType, ModuleType)
 #: Objects from these modules belong to the running process, and say nothing about a model.
 _RUNTIME_MODULES = {"logging", "os", "tempfile", "tqdm"}
-_RUNTIME_MODULES |= {"thsummary", "queue", "multiprocessing", "concurrent", "ray"}
+_RUNTIME_MODULES |= {"threading", "queue", "multiprocessing", "concurrent", "ray"}
 
 
 def fingerprint(obj: Any) -> str:

@@ -101,6 +101,9 @@ def over(parameter, *values):
 def share(model, variants, inputs):
     """The shortcut's outputs by variant, having checked that it left its inputs alone."""
     shortcut = shortcut_for(model)
+    assert shortcut, (
+        f"No listed shortcut has 'package.{type(model).__name__}' in `classes`, for a proven version."
+    )
     variants = [{axis: getattr(model, axis) for axis in shortcut.axes} | each for each in variants]
     data = (inputs.X, inputs.y, inputs.X_scored, inputs.fit_params)
     before = fingerprint(data)
