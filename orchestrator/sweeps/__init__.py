@@ -101,7 +101,7 @@ class Sweep:
         _check(holdout, nested, time_budget)
         self._options, self._seconds = options, time_budget
         self._store: SweepStore | None = None
-        #: What several models would each warn of is own_notes once, after the run.
+        #: What several models would each warn of is said once, after the run.
         self._warnings, seed = WarningCounts(), seed_of(random_state)
         self.datasets = []
         for name, data in datasets.items():
