@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from orchestrator.curves.scores import chance_and_perfect, score_columns, score_matrix
+from orchestrator.diagnostics.evidence import Evidence
 from orchestrator.diagnostics.failures import warn_of_curve_failures
-from orchestrator.diagnostics.findings import Evidence, find
+from orchestrator.diagnostics.findings import find
+from orchestrator.diagnostics.target import order_effect
 from orchestrator.inputs.plans import listed_plan
 from orchestrator.inputs.setup import CVSetup, ModelSetup
 from orchestrator.inputs.splits import has_classes
@@ -38,12 +40,16 @@ class LearningCurve:
     reference_scores: Sequence[float]
     #: The rows that were used, by size and fold. A stored curve does not hold them.
     splits: Sequence[Sequence[Split]] = ()
+    #: See `Evidence.order_effect`.
+    order_effect: float = 0.0
 
     @classmethod
     def read(cls, stored: StoreReader) -> Self:
         layout = stored.json("layout")
         results = [stored.result(f"{size} rows") for size in layout["sizes"]]
-        return cls(layout["sizes"], results, layout["landmarks"])
+        return cls(
+            layout["sizes"], results, layout["landmarks"], order_effect=layout.get("order_effect", 0.0)
+        )
 
     def scores(self, part: str = "test") -> np.ndarray:
         """By size and fold. `part` is "test" or "train"."""
@@ -67,12 +73,13 @@ class LearningCurve:
             test=test[-1],
             curve=(self.sizes, test),
             reference_scores=self.reference_scores,
+            order_effect=self.order_effect,
         )
         found = find(evidence)
         final = f"With {self.sizes[-1]:,} rows, {about.metric_label} is {test[-1].mean():.4g}"
         rises = any(finding.kind == "more_data" for finding in found)
         # One size, or one score for each, as under leave-one-out, cannot tell a rise from noise.
-        if not rises and min(test.shape) > 1:
+        if not rises and not self.order_effect and min(test.shape) > 1:
             final += ", and is not clearly still improving"
         return " ".join([f"{final}.", *map(str, found)])
 
@@ -112,11 +119,13 @@ def learning_curve(
     setup = ModelSetup(estimator, X, y, settings)
     reference_scores = chance_and_perfect(setup)
     with RunContext("learning curve", setup.config.options()) as context:
-        sizes, plans = learning_plans(setup, setup.folds(context.store), train_sizes)
-        outcomes = context.run(plans, layout={"sizes": sizes, "landmarks": reference_scores})
+        splits = setup.folds(context.store)
+        sizes, plans = learning_plans(setup, splits, train_sizes)
+        effect = order_effect(setup, splits)
+        outcomes = context.run(plans, {"sizes": sizes, "landmarks": reference_scores, "order_effect": effect})
     results = [outcome.result for outcome in outcomes]
     warn_of_curve_failures(results)
-    return LearningCurve(sizes, results, reference_scores, [plan.job.splits for plan in plans])
+    return LearningCurve(sizes, results, reference_scores, [plan.job.splits for plan in plans], effect)
 
 
 def learning_plans(setup: ModelSetup, splits: Sequence[Split], wanted: Any) -> tuple[list[int], list[Plan]]:

@@ -10,8 +10,9 @@ from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from orchestrator.evaluation.scoring import is_builtin
-from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings
+from orchestrator.evaluation.sklearn_private import calls_score_method, metric_function, settings, take_rows
 from orchestrator.inputs.setup import CVSetup
+from orchestrator.results.records import Rows, Split
 from orchestrator.results.result import Result
 
 
@@ -37,19 +38,36 @@ def score_columns(test: np.ndarray, train: np.ndarray) -> dict[str, Any]:
 
 def chance_and_perfect(setup: CVSetup) -> Sequence[float]:
     """The scores of chance and of perfection, or nothing where the metric is not one that we know."""
-    y, scorer = setup.data.y, setup.deciding_scorer
-    known = is_builtin(scorer) or (calls_score_method(scorer) and setup.metric_label in ("accuracy", "r2"))
-    if y is None or not known or not (setup.classifier or is_regressor(setup.estimator)):
-        return ()
-    X, dummy = np.zeros((setup.n_rows, 1)), DummyClassifier() if setup.classifier else DummyRegressor()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            dummy.fit(X, y)
-            chance = float(scorer(dummy, X, y) if is_builtin(scorer) else dummy.score(X, y))
-    except (ValueError, AttributeError):
+    chance, scorer = dummy_score(setup), setup.deciding_scorer
+    if not np.isfinite(chance):
         return ()
     # The label may be the user's own, so it is the scorer that tells a loss from a gain.
     is_loss = is_builtin(scorer) and (
         settings(scorer)[1] < 0 or metric_function(scorer).__name__.endswith(("_error", "_loss", "_deviance"))
     )
-    return (chance, 0.0 if is_loss else 1.0) if np.isfinite(chance) else ()
+    return chance, 0.0 if is_loss else 1.0
+
+
+def dummy_score(setup: CVSetup, split: Split | None = None) -> float:
+    """The score of a model that ignores the features, on one fold or on all rows; NaN if it is not known."""
+    y, scorer = setup.data.y, setup.deciding_scorer
+    known = is_builtin(scorer) or (calls_score_method(scorer) and setup.metric_label in ("accuracy", "r2"))
+    if y is None or not known or not (setup.classifier or is_regressor(setup.estimator)):
+        return nan
+
+    def part(rows: Rows) -> dict[str, Any]:
+        weights = {} if setup.weights is None else {"sample_weight": take_rows(setup.weights, rows)}
+        return {"X": np.zeros((len(rows), 1)), "y": take_rows(y, rows), **weights}
+
+    centre = "median" if "absolute" in setup.metric_label else "mean"
+    dummy = DummyClassifier() if setup.classifier else DummyRegressor(strategy=centre)
+    train, test = (split.train, split.test) if split else (np.arange(setup.n_rows),) * 2
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            dummy.fit(**part(train))
+            scored = part(test)
+            if is_builtin(scorer):
+                return float(scorer(dummy, scored.pop("X"), scored.pop("y"), **scored))
+            return float(dummy.score(**scored))
+    except (ValueError, AttributeError, TypeError):
+        return nan

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from orchestrator.results.result import Result
+from orchestrator.results.summary import has_no_finite_score
 from orchestrator.wording import without_numbers
 
 _MOST_SHOWN = 10
@@ -31,6 +32,8 @@ def warn_of_failures(result: Result) -> None:
             "You can try to debug the error by setting error_score='raise'.\n\n"
             + _details(fit_errors, "fits")
         )
+    if result.best_index is None and has_no_finite_score(result):
+        raise ValueError(f"No candidate has a finite {about.metric_label} score: all are infinite or NaN.")
     if result.best_index is None:
         cause = next(filter(None, errors), None) or next(iter(about.warnings), "its scores were NaN.")
         raise ValueError(
@@ -58,7 +61,7 @@ def warn_of_curve_failures(results: Iterable[Result]) -> None:
     results = list(results)
     errors = [error for result in results for error in result.folds["error"].drop_null().to_pylist()]
     if all(result.best_index is None for result in results):
-        cause = _details(errors, "folds") if errors else "The scores were NaN."
+        cause = _details(errors, "folds") if errors else "The scores were NaN or infinite."
         raise ValueError(f"No point has a score on every fold. {cause}")
     if errors:
         warnings.warn(

@@ -4,32 +4,31 @@ To add one, write a function from `Evidence` to a `Diagnosis` or None, and list 
 score is NaN, so a check returns None on `not a > b`, which NaN satisfies, and not on `a <= b`.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from math import nan
-from typing import Any, NamedTuple
+import warnings
 
 import numpy as np
-import pandas as pd
-from scipy.stats import entropy
+from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
 from orchestrator.defaults.metrics import imbalance, recommend_scoring
 from orchestrator.defaults.spaces.data import DataProfile
+from orchestrator.diagnostics.evidence import Evidence
+from orchestrator.diagnostics.target import giveaway_columns
 from orchestrator.evaluation.steps import is_passthrough
-from orchestrator.protocols import ArrayLike
-from orchestrator.results.records import Direction, Split, sign_of
+from orchestrator.inputs.dependence import copied_rows
+from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.result import Result
+from orchestrator.results.summary import has_no_finite_score
 from searchers.dimensions import is_number
 
 #: These three are in units of skill: see `Evidence.skill`.
 _OVERFITTING_GAP = 0.25
 _UNDERFITTING_SKILL = 0.2
 _MORE_DATA_GAIN = 0.02
+#: The standard errors by which a model must beat the dummy. It is over two, as a winner is the best of many.
+_DUMMY_ERRORS = 2.5
+_ROUNDING = 1e-9
 _MAX_LEAKED_SHARE = 0.02
-#: Equal rows can be chance, unless the columns' values allow this many times more rows than there are.
-_POSSIBLE_ROWS_RATIO = 1000
 #: The share of a continuous range that counts as its end.
 _EDGE_SHARE = 0.02
 #: The distance from a column's median, in widths of its central 90%.
@@ -44,101 +43,78 @@ _DISTANCE_BASED = {
 }
 
 
-class Diagnosis(NamedTuple):
-    """A likely fault of a model or its data.
-
-    Attributes
-    ----------
-    kind : str
-        A short name to test for, such as "overfitting".
-    title : str
-        What is wrong.
-    evidence : str
-        The figures that show it.
-    next_step : str
-        What to do about it.
-    """
-
-    kind: str
-    title: str
-    evidence: str
-    next_step: str
-
-    def __str__(self) -> str:
-        return f"{self.title}. {self.evidence} {self.next_step}"
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The scores, model and data that the checks read. Whatever is not known is None or empty."""
-
-    metric: str
-    direction: Direction = "maximize"
-    #: Scores by fold: of the model on its training and test rows, and of the untuned model.
-    train: np.ndarray | None = None
-    test: np.ndarray | None = None
-    untuned: np.ndarray | None = None
-    #: The scores of a model that ignores the features, and of one that makes no error.
-    reference_scores: Sequence[float] = ()
-    #: A learning curve's sizes, and its test scores by size and fold.
-    curve: tuple[Sequence[int], np.ndarray] | None = None
-    result: Result | None = None
-    #: Unfitted, with the parameters that were chosen.
-    model: Any = None
-    X: Any = None
-    y: ArrayLike | None = None
-    splits: Sequence[Split] = ()
-
-    @property
-    def chance(self) -> float:
-        return self.reference_scores[0] if self.reference_scores else nan
-
-    @property
-    def perfect(self) -> float:
-        return self.reference_scores[1] if self.reference_scores else nan
-
-    def skill(self, scores: np.ndarray) -> float:
-        """The mean score on a scale from chance (0) to perfect (1). It is NaN if those are not known."""
-        span = self.perfect - self.chance
-        return float(scores.mean() - self.chance) / span if span else nan
-
-    def gain(self, before: np.ndarray, after: np.ndarray) -> tuple[float, float]:
-        """The mean improvement over the same folds, and its standard error."""
-        gains = sign_of(self.direction) * (after - before)
-        error = gains.std(ddof=1) / np.sqrt(len(gains)) if len(gains) > 1 else nan
-        return float(gains.mean()), float(error)
-
-    @cached_property
-    def table(self) -> pd.DataFrame | None:
-        """X in pandas, or None unless it is a dense table."""
-        X = self.X.to_pandas() if hasattr(self.X, "to_pandas") else self.X
-        if isinstance(X, np.ndarray) and X.ndim == 2:
-            return pd.DataFrame(X, copy=False).rename(columns="x{}".format)
-        return X if isinstance(X, pd.DataFrame) else None
-
-
-def find(evidence: Evidence) -> list[Diagnosis]:
+def find(evidence: Evidence, only_grave: bool = False) -> list[Diagnosis]:
     """Run every check that has the evidence it needs. The most serious finding comes first."""
-    return [finding for check in _CHECKS if (finding := check(evidence))]
+    found = []
+    for check in _GRAVE_CHECKS if only_grave else _CHECKS:
+        try:
+            found.append(check(evidence))
+        except Exception as error:  # Data of an unusual kind must not cost the caller its scores.
+            warnings.warn(f"The check {check.__name__.lstrip('_')!r} is left out: {error}", stacklevel=2)
+    return [finding for finding in found if finding]
+
+
+def _no_finite_score(evidence: Evidence) -> Diagnosis | None:
+    result = evidence.result
+    if result is None or not has_no_finite_score(result):
+        return None
+    return Diagnosis(
+        "no_finite_score",
+        "No candidate has a finite score",
+        f"Each one's {evidence.metric} is infinite or NaN, so none is better than another.",
+        "Look for predictions that overflow or are impossible, or choose another metric.",
+    )
+
+
+def _giveaway(evidence: Evidence) -> Diagnosis | None:
+    if evidence.model is None or not evidence.splits:
+        return None
+    names = giveaway_columns(evidence.X, evidence.y, evidence.splits, is_classifier(evidence.model))
+    if not names:
+        return None
+    others = f" So do {len(names) - 1:,} more, such as {names[1]!r}." if len(names) > 2 else ""
+    return Diagnosis(
+        "giveaway",
+        "One column gives the target away",
+        f"{names[0]!r} alone predicts it almost without error."
+        + (f" So does {names[1]!r}." if len(names) == 2 else others),
+        "If it is made from the target, or is not known when you predict, the scores mean nothing: drop it.",
+    )
+
+
+def _row_order(evidence: Evidence) -> Diagnosis | None:
+    if not evidence.order_effect:
+        return None
+    return Diagnosis(
+        "row_order",
+        "The rows' order distorts the scores",
+        f"The folds are not shuffled, and a row's position explains {evidence.order_effect:.0%} of the "
+        "target's variance, so each fold is tested on rows unlike those that it was trained on.",
+        "If the order means nothing, use a splitter with shuffle=True. If it is time, use TimeSeriesSplit.",
+    )
+
+
+def no_skill(evidence: Evidence) -> Diagnosis | None:
+    """The model does not clearly beat a dummy. The noise has Nadeau and Bengio's correction."""
+    test, dummy = evidence.test, evidence.dummy
+    if test is None or dummy is None or evidence.order_effect or not np.isfinite([test, dummy]).all():
+        return None
+    gain, error = evidence.gain(dummy, test)
+    noise = _DUMMY_ERRORS * np.nan_to_num(error) * np.sqrt(1 + len(test) * evidence.test_ratio)
+    if gain > noise + _ROUNDING * abs(dummy.mean()):
+        return None
+    return Diagnosis(
+        "no_skill",
+        "The model is no better than a dummy",
+        f"Its {evidence.metric} is {test.mean():.4g}, and ignoring the features gives {dummy.mean():.4g}"
+        + (": a gain within the noise of the folds." if gain > 0 else "."),
+        "Check the target, the features and the metric before you rely on it.",
+    )
 
 
 def _duplicates(evidence: Evidence) -> Diagnosis | None:
     """Validation rows have exact copies among the training rows."""
-    texts = _texts(evidence.X)
-    table = evidence.table if texts is None else texts
-    if table is None or not evidence.splits:
-        return None
-    try:
-        codes = pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
-    except TypeError:  # Cells that hold lists cannot be compared.
-        return None
-    distinct, count = codes.max() + 1, len(table)
-    if texts is None:
-        row_entropy = sum(_entropy(column) for _, column in table.items())
-        varied = row_entropy >= np.log(_POSSIBLE_ROWS_RATIO * count)
-    else:
-        varied = distinct > count / 2
-    if distinct == count or not varied:
+    if not evidence.splits or (codes := copied_rows(evidence.X, evidence.y)) is None:
         return None
     splits = [split for split in evidence.splits if not np.isin(split.test, split.train).any()]
     leaked = sum(int(np.isin(codes[split.test], codes[split.train]).sum()) for split in splits)
@@ -152,16 +128,6 @@ def _duplicates(evidence: Evidence) -> Diagnosis | None:
         "so the score rewards memory.",
         "Drop the copies, or keep them in one fold with groups= and GroupKFold.",
     )
-
-
-def _texts(X: Any) -> pd.DataFrame | None:
-    """Documents as a table of one column; None for any other X."""
-    flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
-    return pd.DataFrame({"text": list(X)}) if flat and all(isinstance(row, str) for row in X) else None
-
-
-def _entropy(column: pd.Series) -> float:
-    return float(entropy(column.value_counts(dropna=False).to_numpy(float)))
 
 
 def _unscaled(evidence: Evidence) -> Diagnosis | None:
@@ -192,7 +158,7 @@ def _unscaled(evidence: Evidence) -> Diagnosis | None:
 
 
 def _overfitting(evidence: Evidence) -> Diagnosis | None:
-    if evidence.train is None or evidence.test is None:
+    if evidence.train is None or evidence.test is None or evidence.order_effect:
         return None
     if not evidence.skill(evidence.train) - evidence.skill(evidence.test) > _OVERFITTING_GAP:
         return None
@@ -290,7 +256,7 @@ def _no_gain(evidence: Evidence) -> Diagnosis | None:
 
 def _more_data(evidence: Evidence) -> Diagnosis | None:
     """The learning curve is still rising at its end."""
-    if evidence.curve is None or len(evidence.curve[0]) < 2:
+    if evidence.curve is None or len(evidence.curve[0]) < 2 or evidence.order_effect:
         return None
     sizes, scores = evidence.curve
     half = int(np.abs(np.asarray(sizes[:-1]) - sizes[-1] / 2).argmin())
@@ -336,8 +302,10 @@ def _outliers(evidence: Evidence) -> Diagnosis | None:
     )
 
 
-#: The most serious first.
+#: The most serious first. The grave ones are quick enough to follow every search.
+_GRAVE_CHECKS = (_no_finite_score, _giveaway, _row_order, no_skill)
 _CHECKS = (
+    *_GRAVE_CHECKS,
     _duplicates,
     _unscaled,
     _overfitting,

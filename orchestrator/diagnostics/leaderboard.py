@@ -1,6 +1,6 @@
 """The models of one data set in order of merit, whether fresh from a sweep or read from its folder."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf, isnan, nan, sqrt
@@ -11,11 +11,15 @@ import pyarrow as pa
 from scipy.special import stdtr
 
 from orchestrator.diagnostics.assessment import Assessment
+from orchestrator.diagnostics.evidence import Evidence
 from orchestrator.diagnostics.failures import is_over
+from orchestrator.diagnostics.findings import no_skill
 from orchestrator.protocols import Estimator, Params
+from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction, sign_of
 from orchestrator.results.result import Result
+from orchestrator.results.summary import has_no_finite_score
 
 #: The name of a data set that was given without one.
 UNNAMED = "data"
@@ -65,6 +69,8 @@ class DatasetInfo(NamedTuple):
 
 def why_no_winner(result: Result) -> str | None:
     """None if some candidate was scored on every fold, or if time ran out before all had failed."""
+    if has_no_finite_score(result):
+        return "No candidate has a finite score: all are infinite or NaN."
     all_failed = result.counts.total() > 0 and not result.counts["pruned"]
     if result.best_index is not None or (result.stop_reason == "time_budget" and not all_failed):
         return None
@@ -134,6 +140,23 @@ class Leaderboard:
         self.ranked = {name: models[name] for name in sorted(models, key=self._sort_key)}
         #: The winner's name.
         self.best = next((name for name, model in self.ranked.items() if model.status == "complete"), None)
+        #: What the data and the winner's search showed when the sweep ended. Older folders hold none.
+        self.winner_findings: Sequence[Diagnosis] = ()
+        self._dummy = baseline
+
+    @property
+    def findings(self) -> list[Diagnosis]:
+        """What is wrong with the winner or the data."""
+        if self.best is None or self._dummy is None or isnan(self.baseline):
+            return list(self.winner_findings)
+        best, info = self.models[self.best], self.info
+        test, dummy = best.fold_scores, self._dummy.fold_scores[0]
+        if best.result.about.pooled:
+            test, dummy = np.array([best.score]), np.array([self.baseline])
+        found = no_skill(
+            Evidence(info.metric, info.direction, test=test, dummy=dummy, test_ratio=info.test_ratio)
+        )
+        return [*([found] if found else []), *self.winner_findings]
 
     def _sort_key(self, name: str) -> tuple[int, float]:
         model = self.models[name]

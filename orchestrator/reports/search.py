@@ -1,6 +1,7 @@
 """`findings` and `report`: what is worth knowing about a fitted model. All their fits run together."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +10,16 @@ from orchestrator.config import ConfiguredSearch
 from orchestrator.curves.learning import SHARES, LearningCurve, learning_plans
 from orchestrator.curves.scores import chance_and_perfect, score_matrix
 from orchestrator.curves.validation import POINTS, ValidationCurves, curve_layout
+from orchestrator.diagnostics.evidence import Evidence
 from orchestrator.diagnostics.failures import warn_of_curve_failures
-from orchestrator.diagnostics.findings import Diagnosis, Evidence, find
+from orchestrator.diagnostics.findings import find
 from orchestrator.diagnostics.nested import Nested
 from orchestrator.evaluation.steps import Step, build
 from orchestrator.inputs.plans import listed_plan
 from orchestrator.inputs.setup import RUN_SETTINGS, ModelSetup
 from orchestrator.protocols import ArrayLike, Estimator
+from orchestrator.reports.winner import evidence_of
+from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.result import Result
 from orchestrator.results.summary import describe
 from orchestrator.run_context import RunContext
@@ -50,7 +54,7 @@ def findings(
     `learning_curve`.
     """
     if X is None:
-        return find(_evidence_without_data(_result_of(model)))
+        return _findings_without_data(_result_of(model))
     return find(_analyse(ModelSetup(model, X, y, settings), for_report=False).evidence)
 
 
@@ -81,11 +85,11 @@ def report(
         raise ValueError(f"{with_data} can only be given together with X.")
     if X is not None and search is result:
         raise ValueError("A stored result holds no estimator to fit on X. Call report on the search itself.")
-    evidence, facts = _evidence_without_data(result), dict[str, str]()
+    found, facts = _findings_without_data(result), dict[str, str]()
     sections: dict[str, list[Any]] = {}
     if X is not None:
         analysis = _analyse(ModelSetup(search, X, y, settings, RUN_SETTINGS), for_report=True)
-        evidence, sections = analysis.evidence, _sections(analysis)
+        found, sections = find(analysis.evidence), _sections(analysis)
         if analysis.comparison:
             facts["Untuned"] = f"{analysis.comparison.untuned_score:.5g}".replace("nan", "failed")
     if nested:
@@ -101,7 +105,7 @@ def report(
     blocks = page.search_sections(
         result,
         facts=facts,
-        findings=[page.Finding(*finding[1:]) for finding in find(evidence)],
+        findings=[page.Finding(*finding[1:]) for finding in found],
         extra=[page.Section(*section) for section in sections.items()],
     )
     return page.write_report(path, _TITLE, blocks, subtitle=result.about.estimator)
@@ -115,8 +119,11 @@ def _result_of(search: Any) -> Result:
     return result
 
 
-def _evidence_without_data(result: Result) -> Evidence:
-    return Evidence(result.about.metric_label, result.about.direction, result=result)
+def _findings_without_data(result: Result) -> list[Diagnosis]:
+    return [
+        *result.findings,
+        *find(Evidence(result.about.metric_label, result.about.direction, result=result)),
+    ]
 
 
 def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
@@ -138,20 +145,16 @@ def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
     reference_scores = chance_and_perfect(setup)
     learning = LearningCurve(sizes, results[: len(sizes)], reference_scores)
     test, train = (score_matrix(both, part, len(both.params)) for part in ("test", "train"))
-    evidence = Evidence(
-        setup.metric_label,
-        setup.config.direction,
+    evidence = replace(
+        evidence_of(setup, splits, test[-1]),
         train=train[-1],
-        test=test[-1],
         untuned=test[0] if setup.best_params else None,
         reference_scores=reference_scores,
         curve=(sizes, learning.scores()),
         result=None if setup.search is None else setup.search.result_,
         model=build(Step("", setup.estimator, setup.best_params), None),
-        X=setup.data.X,
-        y=setup.data.y,
-        splits=splits,
     )
+    learning = replace(learning, order_effect=evidence.order_effect)
     return _Analysis(
         evidence, learning, comparison, ValidationCurves(lines, results[-1]) if for_report else None
     )

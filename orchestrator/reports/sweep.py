@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from orchestrator import plots
 from orchestrator.diagnostics.leaderboard import HOLDOUT, NESTED, SIGNIFICANCE_LEVEL, UNNAMED, Leaderboard
-from orchestrator.plots.report import Code, Facts, Section, Table, write_report
+from orchestrator.plots.report import Code, Facts, Finding, Section, Table, write_report
 from orchestrator.plots.report.page import Block
 from orchestrator.plots.text import number, shorten
 from orchestrator.reports import sweep_summary as summary
@@ -66,6 +66,7 @@ def _winners(leaderboards: Sequence[Leaderboard]) -> Table:
 def _sections(leaderboard: Leaderboard) -> dict[str, list[Block]]:
     return {
         "Winner": _winner(leaderboard),
+        "Findings": [Finding(*finding[1:]) for finding in leaderboard.findings],
         "Leaderboard": _leaderboard(leaderboard),
         "The winner on unseen rows": _unseen(leaderboard),
         "The winner's search": _search(leaderboard),

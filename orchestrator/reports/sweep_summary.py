@@ -10,6 +10,8 @@ from orchestrator.results.records import sign_of
 from orchestrator.results.summary import describe, html_table, text_table
 
 _MOST_ROWS, _MOST_NAMES = 25, 8
+#: Findings that leave the scores true. Only their titles are printed.
+_ADVICE = ("unscaled", "edge", "outliers")
 #: The leaderboard's columns that people read, with a heading and a format for each.
 COLUMNS = {
     "rank": ("rank", "d"),
@@ -89,6 +91,10 @@ def _parts(leaderboard: Leaderboard, named: bool) -> tuple[list[str], list[list[
     below = [f"{len(rows) - _MOST_ROWS:,} more are in the leaderboard."] if rows[_MOST_ROWS:] else []
     failed = [f"{row['model']} failed: {shorten(row['error'], 300)}" for row in rows if row["error"]]
     above = ([f"Data set {leaderboard.name}"] if named else []) + sentences(leaderboard)
+    findings = leaderboard.findings
+    above += [str(finding) for finding in findings if finding.kind not in _ADVICE]
+    if advice := [finding.title for finding in findings if finding.kind in _ADVICE]:
+        below.append(f"{'. '.join(advice)}. The report has the details.")
     return above, [list(row) for row in zip(*cells, strict=True)], below + failed[:_MOST_NAMES]
 
 

@@ -1,9 +1,12 @@
 """The result of one search."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from orchestrator.results import summary
+from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.tables import SearchTables
+from orchestrator.results.untuned import UntunedScore
 
 if TYPE_CHECKING:
     from orchestrator.plots import SearchPlots
@@ -12,6 +15,11 @@ if TYPE_CHECKING:
 class Result(SearchTables):
     """One search: its tables, its winner, a printed summary and plots."""
 
+    #: What `SearchCV.fit` found to be gravely wrong with the winner or the data.
+    findings: Sequence[Diagnosis] = ()
+    #: Set by `SearchCV.fit` where the estimator as given was no candidate.
+    untuned: UntunedScore | None = None
+
     @property
     def plot(self) -> "SearchPlots":
         """Pictures of the search; each method returns a Plotly figure."""
@@ -19,8 +27,11 @@ class Result(SearchTables):
 
         return SearchPlots(self)
 
+    def _remarks(self) -> list[str]:
+        return [*map(str, self.findings), *(self.untuned.sentences(self) if self.untuned else [])]
+
     def __repr__(self) -> str:
-        return summary.as_text(self)
+        return summary.as_text(self, self._remarks())
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self)
+        return summary.as_html(self, self._remarks())

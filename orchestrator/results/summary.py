@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from textwrap import shorten
 
+import numpy as np
+
 from orchestrator.protocols import Params
 from orchestrator.results.parameters import readable
 from orchestrator.results.tables import SearchTables
@@ -27,10 +29,18 @@ def describe(params: Params) -> str:
     return ", ".join(pairs) or "the estimator's own settings"
 
 
+def has_no_finite_score(result: SearchTables) -> bool:
+    """Whether some candidates were scored on every fold, and all of their scores are infinite or NaN."""
+    scored = np.isinf(result.scores).any() or result.best_index is not None
+    return bool(scored and not np.isfinite(result.scores).any())
+
+
 def sentences(result: SearchTables) -> list[str]:
     """The best candidate, the work done, why the search stopped, and its most common failures."""
     about = result.about
-    if result.best_index is None:
+    if has_no_finite_score(result):
+        best = f"No candidate has a finite {about.metric_label} score, so none is the best."
+    elif result.best_index is None:
         best = "No candidate has been scored on every fold."
     else:
         best = f"Best {about.metric_label}: {result.best_score:.5g}, with {describe(result.best_params)}"
@@ -76,10 +86,10 @@ def html_table(rows: Sequence[Sequence[str]]) -> str:
     return "<table>" + "".join(line(row, "td" if i else "th") for i, row in enumerate(rows)) + "</table>"
 
 
-def as_text(result: SearchTables) -> str:
-    return "\n".join([*sentences(result), "", *text_table(_top_rows(result))]).rstrip()
+def as_text(result: SearchTables, remarks: Sequence[str]) -> str:
+    return "\n".join([*sentences(result), *remarks, "", *text_table(_top_rows(result))]).rstrip()
 
 
-def as_html(result: SearchTables) -> str:
-    prose = "<br>".join(map(escape, sentences(result)))
+def as_html(result: SearchTables, remarks: Sequence[str]) -> str:
+    prose = "<br>".join(map(escape, [*sentences(result), *remarks]))
     return f'<div class="tex2jax_ignore mathjax_ignore"><p>{prose}</p>{html_table(_top_rows(result))}</div>'

@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 
 from orchestrator.diagnostics.leaderboard import SCHEMA, Leaderboard
 from orchestrator.reports import sweep_summary as summary
+from orchestrator.results.diagnosis import Diagnosis
 
 if TYPE_CHECKING:
     from orchestrator.reports.sweep import SweepPlots
@@ -65,6 +66,11 @@ class SweepResult:
     @property
     def best_params_(self) -> dict[str, Any]:
         return self.only().models[self.best_model_].result.best_params
+
+    @property
+    def findings(self) -> list[Diagnosis]:
+        """What is wrong with the winner or the data, as far as that shows without further fits."""
+        return self.only().findings
 
     @cached_property
     def best_estimator_(self) -> Any:

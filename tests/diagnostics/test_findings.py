@@ -25,7 +25,7 @@ def tuned():
 
 
 def test_an_untuned_svm_overfits_unscaled_data():
-    assert kinds(SVC(gamma="auto"), X, y) == {"overfitting", "unscaled"}
+    assert kinds(SVC(gamma="auto"), X, y) == {"no_skill", "overfitting", "unscaled"}
 
 
 def test_a_tuned_pipeline_has_no_fault_but_its_small_gain(tuned):
