@@ -32,7 +32,10 @@ class Cells:
 
     def __init__(self, raw: RawTable, options: ReadOptions) -> None:
         self.options = options
-        self._implied_mark = raw.decimal
+        self.separator, self.implied_mark = raw.separator, raw.decimal
+        #: By column, what training says where the cells are ambiguous. A mark of None is in doubt.
+        self.trained_marks: dict[str, str | None] = {}
+        self.trained_day_first: dict[str, bool] = {}
         #: Each row's number in the file, for messages.
         self.rows = raw.rows
         self.columns: dict[str, pa.ChunkedArray] = {}
@@ -108,13 +111,15 @@ class Cells:
         return found
 
     @cached_property
-    def evident_marks(self) -> set[str]:
-        """The decimal marks for which some column's first numbers fit that mark and not the other."""
+    def shown_marks(self) -> dict[str, str]:
+        """The decimal mark of each column whose first numbers fit one mark and not the other."""
         rows = _SAMPLE_CELLS // len(self.columns) + 1
-        heads = [each[:rows] for name, each in self.columns.items() if name not in self.categorical]
-        heads = list(filter(is_text, heads))
+        names = [
+            name for name, each in self.columns.items() if is_text(each) and name not in self.categorical
+        ]
+        heads = [self.columns[name][:rows] for name in names]
         if not heads:
-            return set()
+            return {}
         cells = pa.concat_arrays([chunk for head in heads for chunk in head.chunks])
         text = without_missing_words(clean_text(cells, self.options.na_values))
         # For each column, whether all of its first cells are numbers with that decimal mark.
@@ -122,15 +127,14 @@ class Cells:
             np.asarray(matches(text, NUMBER[mark]).fill_null(True)).reshape(len(heads), -1).all(axis=1)
             for mark in ".,"
         )
-        fits_only = {".": point & ~comma, ",": comma & ~point}
-        return {mark for mark, columns in fits_only.items() if columns.any()}
+        return {names[i]: "." if np.take(point, i) else "," for i in np.flatnonzero(point != comma)}
 
     @cached_property
     def decimal_mark(self) -> str | None:
         """The table's decimal mark, unless that is in doubt."""
         if self.options.decimal:
             return self.options.decimal
-        marks = self.evident_marks | set(self._implied_mark or "")
+        marks = {*self.shown_marks.values(), *(self.implied_mark or "")}
         return marks.pop() if len(marks) == 1 else None
 
 

@@ -1,5 +1,6 @@
-"""Decide whether a column holds numbers, dates or categories, and convert it without guessing."""
+"""Decide whether a column holds numbers, dates, times or categories, and convert it without guessing."""
 
+import re
 from functools import cached_property
 from typing import Literal, NoReturn
 
@@ -12,19 +13,23 @@ from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.text import (
     DATE,
+    MONTH,
     NUMBER,
     QUANTITY,
+    TIME_OF_DAY,
     YEAR_FIRST,
     clean_text,
     count_true,
     matches,
     parse_dates,
     parse_dates_as,
+    parse_hours,
+    parse_months,
     without_missing_words,
 )
 from orchestrator.wording import counted, quoted
 
-Kind = Literal["number", "date", "category"]
+Kind = Literal["number", "date", "month", "clock", "category"]
 
 
 class Column:
@@ -42,12 +47,17 @@ class Column:
         if not (is_text(self._raw) or pa.types.is_integer(kind) or pa.types.is_floating(kind)):
             raise InputError(f"column {quoted(name)} holds {kind}, not single values. Name it in `drop`.")
 
+    @property
+    def _usual_mark(self) -> str | None:
+        """The decimal mark to take where the column's own cells fit both, unless that is in doubt."""
+        return self._cells.trained_marks.get(self.name, self._cells.decimal_mark)
+
     @cached_property
     def plain_numbers(self) -> np.ndarray | None:
         """The cells as floats, if Arrow can parse them all; otherwise None. This is the fast path."""
         if not is_text(self._raw):
             return np.asarray(self._raw.cast(pa.float64(), safe=False))
-        if self._cells.decimal_mark != "." and count_true(pc.match_substring(self._raw, ".")):
+        if self._usual_mark != "." and count_true(pc.match_substring(self._raw, ".")):
             return None
         for clean in (False, True):
             try:
@@ -63,7 +73,7 @@ class Column:
         """The text that Arrow was given, cleaned first if asked, and the floats that it made of it."""
         if clean:
             text = without_missing_words(clean_text(text, self._options.na_values))
-            if self._cells.decimal_mark == ",":
+            if self._usual_mark == ",":
                 text = pc.replace_substring(text, ",", ".")
         return text, text.cast(pa.float64()).to_numpy()
 
@@ -96,6 +106,10 @@ class Column:
         distinct = self._present_levels.drop_null()
         if 2 * count_true(matches(distinct, DATE)) > len(distinct):
             return "date"
+        if len(distinct) and count_true(matches(distinct, MONTH)) == len(distinct):
+            return "month"
+        if len(distinct) and count_true(matches(distinct, TIME_OF_DAY)) == len(distinct):
+            return "clock"
         if count_true(matches(distinct, r"\d+")) == len(distinct) and count_true(matches(distinct, r"0\d+")):
             return "category"  # Codes such as 007.
         numeric = matches(self._present_levels, "|".join(NUMBER.values()))
@@ -149,8 +163,24 @@ class Column:
             self._refuse(np.isinf(values), "is infinite, which models cannot use")
         return values
 
+    @property
+    def decimal_mark(self) -> str | None:
+        """The mark that `numbers` were read with, or None if no cell needed one."""
+        if not is_text(self._raw):
+            return None
+        if self.plain_numbers is not None:
+            return None if is_whole(self.plain_numbers) else self._usual_mark
+        return self._mark if count_true(pc.match_substring_regex(self._present_levels, "[.,]")) else None
+
     def _normalized_numbers(self) -> pa.Array:
         """The levels with a decimal point and no thousands marks."""
+        thousands = "," if self._mark == "." else "."
+        text = pc.replace_substring_regex(self._present_levels, rf"[{thousands} '\x{{2019}}]", "")
+        return pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), ",", ".")
+
+    @cached_property
+    def _mark(self) -> str:
+        """The decimal mark that fits every cell."""
         text = self._present_levels
         misfits = {mark: pc.invert(matches(text, pattern)) for mark, pattern in NUMBER.items()}
         allowed: list[str] = [self._options.decimal] if self._options.decimal else list(NUMBER)
@@ -159,20 +189,27 @@ class Column:
             other = "" if count_true(pc.and_(*misfits.values())) else f" with the decimal mark {mark!r}"
             self._refuse(_mask(self._by_row(misfits[mark])), f"is not a plain number{other}")
         if len(allowed) > 1 and not any(map(count_true, misfits.values())):
-            mark = self._mark_from_table()
-        thousands = "," if mark == "." else "."
-        text = pc.replace_substring_regex(text, rf"[{thousands} '\x{{2019}}]", "")
-        return pc.replace_substring(pc.replace_substring(text, "\u2212", "-"), ",", ".")
+            return self._mark_from_table()
+        return mark
 
     def _mark_from_table(self) -> str:
-        """The decimal mark of a column like 1.234, taken from the rest of the table."""
-        mark = self._cells.decimal_mark
+        """The decimal mark of a column like 1.234, taken from training or from the rest of the table."""
+        mark = self._usual_mark
+        backed = self._cells.shown_marks or self.name in self._cells.trained_marks
         marked = pc.match_substring_regex(self._present_levels, "[.,]")
         commas = count_true(pc.match_substring(self._present_levels, ","))
-        if count_true(marked) and (mark is None or (commas and not self._cells.evident_marks)):
+        if count_true(marked) and (mark is None or (commas and not backed)):
             cell = self.describe_first(_mask(self._by_row(marked)))
             raise InputError(f"{cell} could have a decimal or a thousands mark. Set `decimal` to '.' or ','.")
         return mark or "."
+
+    @cached_property
+    def hours(self) -> np.ndarray:
+        """The column's times of day as hours since midnight, NaN where missing."""
+        if count_true(unread := pc.invert(matches(self._present_levels, TIME_OF_DAY))):
+            self._refuse(_mask(self._by_row(unread)), "is not a time of day, such as 14:30")
+        by_level = parse_hours(self._present_levels.to_pandas()).to_numpy()
+        return np.asarray(self._by_row(pa.array(by_level)))
 
     @cached_property
     def dates(self) -> pd.Series:
@@ -184,7 +221,10 @@ class Column:
             times = times.fillna(parse_dates_as(text.where(times.isna()), form))
         rest = text.where(times.isna() & _mask(matches(self._present_levels, DATE)))
         if rest.notna().any():
-            times = times.fillna(parse_dates(rest, "mixed", dayfirst=self._day_first(rest)))
+            times = times.fillna(parse_dates(rest, "mixed", dayfirst=self._order_for(rest)))
+        months = text.where(times.isna() & _mask(matches(self._present_levels, MONTH)))
+        if months.notna().any():
+            times = times.fillna(parse_months(months))
         if (unread := times.isna() & text.notna()).any():
             rows = _mask(self._by_row(pa.array(unread)))
             self._refuse(rows, "is not a date in a known form, or in `date_format`")
@@ -197,18 +237,37 @@ class Column:
             parse_dates_as(each.to_pandas(), form).notna().all() for each in samples
         )
 
-    def _day_first(self, text: pd.Series) -> bool:
-        """Whether the day comes before the month. A number above 12 must show which."""
-        parts = text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
-        day_first, month_first = bool((parts[0] > 12).any()), bool((parts[1] > 12).any())
-        unclear = parts[0].notna() & (parts[0] != parts[1])
-        if unclear.any() and (day_first == month_first or self._options.date_format):
+    @cached_property
+    def _day_and_month(self) -> pd.DataFrame:
+        """The first two numbers of each level that is a date with its year last."""
+        text = self._present_levels.to_pandas().where(_mask(matches(self._present_levels, DATE)))
+        return text.str.extract(r"^(\d\d?)[-/.](\d\d?)[-/.]").astype(float)
+
+    @property
+    def shown_orders(self) -> set[bool]:
+        """Has True if a number above 12 shows a day first, and False if one shows a month first."""
+        return {position == 0 for position in (0, 1) if (self._day_and_month[position] > 12).any()}
+
+    @property
+    def day_first(self) -> bool | None:
+        """Whether the day comes before the month, if `date_format`, the cells or training say."""
+        if told := re.match(r"%([dm])\W%[dm]", self._options.date_format or ""):
+            return told[1] == "d"
+        shown = self.shown_orders
+        return shown.pop() if len(shown) == 1 else self._cells.trained_day_first.get(self.name)
+
+    def _order_for(self, text: pd.Series) -> bool:
+        """`day_first`, for the levels that `date_format` has not read. All of the column must agree."""
+        first, second = self._day_and_month[0], self._day_and_month[1]
+        unclear = text.notna() & first.notna() & (first != second)
+        day_first = self.day_first
+        if unclear.any() and (day_first is None or self.shown_orders - {day_first}):
             cell = self.describe_first(_mask(self._by_row(pa.array(unclear))))
             raise InputError(
                 f"{cell} could have the day or the month first. "
                 "Set `date_format` to fit every row, such as %d/%m/%Y or %m/%d/%Y."
             )
-        return day_first
+        return bool(day_first)
 
 
 def is_whole(values: np.ndarray) -> bool:

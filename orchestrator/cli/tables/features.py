@@ -17,6 +17,7 @@ import pyarrow as pa
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.cells import Cells, is_text
 from orchestrator.cli.tables.columns import Column, is_whole
+from orchestrator.cli.tables.conventions import apply_conventions, conventions_of, trained_options
 from orchestrator.cli.tables.formats import read_raw_table
 from orchestrator.cli.tables.options import ReadOptions, file_name
 from orchestrator.cli.tables.text import clean_text, count_true, matches, name_key
@@ -28,7 +29,12 @@ _DATE_PARTS = {
     "weekday": lambda times: times.dt.day_of_week,
     "hour": lambda times: times.dt.hour,
 }
-_NOTE_BY_KIND = {"category": "Read as categories", "date": "Split into day count, month and weekday"}
+_NOTE_BY_KIND = {
+    "category": "Read as categories",
+    "date": "Split into day count, month and weekday",
+    "month": "Read as months, and split into day count and month",
+    "clock": "Read as times of day, in hours",
+}
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idno|uuid)$|^id[\W_]|[\W_](no|nr|key)\.?$)|[a-z]I[Dd]$")
 _COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(index|idx|no|nr|rownames|row|key)\.?$|^#$")
@@ -37,6 +43,8 @@ _PERSON_NAME = re.compile(
     r"(customer|cust|client|user|patient|subject|participant|person|student|employee|member|"
     r"respondent|account|household|player|speaker|donor)[\W_]*(?P<after>id|uuid|no\.?|nr|key|number)?"
 )
+#: One word with a digit in it, or an email address.
+_CODE = r"[\w#/.-]*\d[\w#/.-]*|\S+@\S+"
 #: An id with no more values than this, or with this many rows for each, may be a category.
 _FEW_VALUES = _MANY_ROWS = 10
 #: Fewer rows than this may all differ by chance.
@@ -44,7 +52,7 @@ _MIN_ROWS = 20
 
 
 #: What a model was trained on, in values that JSON can hold: the `target`'s name; the `columns`, each with
-#: its `name`, `kind`, and `levels` or date `parts`; and the options `na_values` and `date_format`.
+#: its `name`, `kind`, and `levels` or date `parts`; and the keys of `conventions_of`.
 TableSchema = dict[str, Any]
 
 
@@ -74,10 +82,12 @@ class PredictionTable:
 
 
 @contextmanager
-def _reading(path: str | Path, options: ReadOptions, expected: Sequence[str]) -> Iterator[Cells]:
+def _reading(
+    path: str | Path, options: ReadOptions, expected: Sequence[str], trained: ReadOptions | None = None
+) -> Iterator[Cells]:
     """Read a table's cells, and put the file's name before any error in the block."""
     try:
-        yield Cells(read_raw_table(path, options, expected), options)
+        yield Cells(read_raw_table(path, options, expected, trained), options)
     except InputError as error:
         raise InputError(f"{file_name(path)}: {error}") from None
 
@@ -116,8 +126,7 @@ def read_for_training(
                 columns.remove(group_id)
         features = [column for column in columns if _is_feature(column, kept, cells)]
         X, entries = _build_features(features, cells.notes)
-    schema: TableSchema = {"target": names["target"], "columns": entries}
-    schema |= options.model_dump(include={"na_values", "date_format"})
+        schema = {"target": names["target"], "columns": entries, **conventions_of(cells, features)}
     return TrainingTable(X, roles, names, schema, cells.notes)
 
 
@@ -136,9 +145,9 @@ def _role_values(role: str, column: Column) -> pd.Series:
         raise InputError(
             f"the target {quoted(column.name)} holds dates. Predict a number or a class instead."
         )
-    if role == "groups" or (role == "target" and column.kind == "category"):
+    if role == "groups" or (role == "target" and column.kind != "number"):
         values = column.categories
-    elif role == "time" and column.kind == "date":
+    elif role == "time" and column.kind in ("date", "month"):
         values = column.dates
     else:
         # Zero-padded codes convert too, so they can order the rows. Other text is an error.
@@ -186,6 +195,12 @@ def _is_feature(column: Column, kept: set[str], cells: Cells) -> bool:
         if index or _is_row_id(column, unnamed):
             cells.notes.append(f"{name} looks like a row id, and was left out; `keep` makes it a feature.")
             return False
+        if _is_unique_text(column):
+            cells.notes.append(
+                f"{name} is text that differs in nearly every row, and was left out, since its words are "
+                "not analysed; `keep` makes each different text a category."
+            )
+            return False
         if _has_id_name(column):
             cells.notes.append(f"{name} is a feature. If it says whose row it is, name it in `groups`.")
         elif _rises_with_every_row(column):
@@ -209,6 +224,8 @@ def _build_features(columns: list[Column], notes: list[str]) -> tuple[pd.DataFra
             entry["parts"] = [
                 part for part in _DATE_PARTS if part != "hour" or column.dates.dt.hour.std() > 0
             ]
+        elif column.kind == "month":
+            entry["parts"] = ["days", "month"]
         features |= _features_of(column, entry)
         entries.append(entry)
     for kind, sentence in _NOTE_BY_KIND.items():
@@ -220,8 +237,10 @@ def _build_features(columns: list[Column], notes: list[str]) -> tuple[pd.DataFra
 def _features_of(column: Column, entry: dict[str, Any]) -> dict[str, Any]:
     """The features that a column gives, by its entry in the schema."""
     name, kind = entry["name"], entry["kind"]
-    if kind == "date":
+    if "parts" in entry:
         return {f"{name} ({part})": _DATE_PARTS[part](column.dates).astype(float) for part in entry["parts"]}
+    if kind == "clock":
+        return {name: column.hours}
     return {name: column.numbers if kind == "number" else column.categories}
 
 
@@ -230,12 +249,9 @@ def read_for_prediction(
 ) -> PredictionTable:
     """Read new rows with the columns, order and kinds that a model was trained on."""
     options = options or ReadOptions()
-    from_training = {
-        "na_values": options.na_values + schema["na_values"],
-        "date_format": options.date_format or schema["date_format"],
-    }
+    options = options.model_copy(update={"na_values": options.na_values + schema["na_values"]})
     entries = {entry["name"]: entry for entry in schema["columns"]}
-    with _reading(path, options.model_copy(update=from_training), list(entries)) as cells:
+    with _reading(path, options, list(entries), trained_options(schema)) as cells:
         # For each name in training, this table's spelling of it.
         sources = {name: source for name in entries if (source := cells.find(name)) is not None}
         used = set(sources.values())
@@ -245,6 +261,7 @@ def read_for_prediction(
             hint = suggestion(missing[0], unused, otherwise="Add what is missing; cells may be blank.")
             raise InputError(f"the model needs the {noun} {listed(missing)}. {hint}")
         cells.categorical |= {sources[name] for name, entry in entries.items() if "levels" in entry}
+        apply_conventions(cells, schema)
         features: dict[str, Any] = {}
         for name, entry in entries.items():
             features |= _features_of(Column(cells, sources[name]), entry)
@@ -292,18 +309,24 @@ def _id_values(column: Column) -> pd.Series:
 
 
 def _is_row_id(column: Column, unnamed: bool) -> bool:
-    """Whether the column differs in nearly every row, and is named like an id, or is text, or counts up."""
+    """Whether the column differs in nearly every row, and is named like an id, holds codes, or counts up."""
     if unnamed or _has_id_name(column) or _COUNTER_NAME.search(column.name):
         return not _has_fractions(column) and _nearly_unique(_id_values(column))
-    if column.kind == "date":
-        return False
-    if column.kind == "category":
-        return len(column.categories) >= _MIN_ROWS and _nearly_unique(column.categories)
+    if column.kind != "number":
+        return _is_unique_text(column) and count_true(matches(column.levels, _CODE)) > 0.9 * len(
+            column.levels
+        )
     values = column.numbers
     if len(values) < _MIN_ROWS or not is_whole(values):
         return False
     nearly_consecutive = len(values) - 1 <= np.ptp(values) < 1.1 * len(values)
     return bool(nearly_consecutive and pd.Series(values).is_unique)
+
+
+def _is_unique_text(column: Column) -> bool:
+    if column.kind != "category":
+        return False
+    return len(column.categories) >= _MIN_ROWS and _nearly_unique(column.categories)
 
 
 def _nearly_unique(values: pd.Series) -> bool:

@@ -50,10 +50,19 @@ class RawTable(NamedTuple):
     header_row: int | None = None
     #: The names of the columns that the file declares to be categories.
     categories: tuple[str, ...] = ()
+    #: None for a workbook or a Parquet file.
+    separator: str | None = None
 
 
-def read_raw_table(path: str | Path, options: ReadOptions, expected_names: Iterable[str]) -> RawTable:
-    """Read a table whose header should have some of the expected names."""
+def read_raw_table(
+    path: str | Path, options: ReadOptions, expected_names: Iterable[str], trained: ReadOptions | None = None
+) -> RawTable:
+    """Read a table whose header should have some of the expected names.
+
+    `trained` is how the training table was written, for what neither `options` nor the file settles.
+    """
+    trained = trained or ReadOptions()
+    decimal = options.decimal or trained.decimal or "."
     suffix = Path(file_name(path)).suffix.lower()
     if suffix in _UNSUPPORTED_ENDINGS:
         raise InputError(f"{suffix} files are not read. Save it as CSV, TSV, Parquet or xlsx.")
@@ -61,10 +70,10 @@ def read_raw_table(path: str | Path, options: ReadOptions, expected_names: Itera
     with _open(path) as stream:
         _check_bytes(stream.size(), MAX_BYTES, "the file is")
         if suffix in (".parquet", ".pq"):
-            return _read_parquet(stream)
+            return _read_parquet(stream)._replace(decimal=decimal)
         if suffix in (".xlsx", ".xlsm"):
-            return _read_workbook(stream, options, expected)
-        return _read_delimited(stream, options, expected)
+            return _read_workbook(stream, options.model_copy(update={"decimal": decimal}), expected)
+        return _read_delimited(stream.read(), options, expected, trained)
 
 
 def _open(path: str | Path) -> pa.NativeFile:
@@ -142,7 +151,7 @@ def _read_parquet(stream: pa.NativeFile) -> RawTable:
         raise InputError(f"not a readable Parquet file ({error}). Save it again.") from None
     declared = tuple(field.name for field in table.schema if pa.types.is_dictionary(field.type))
     columns = list(map(_numbers_or_text, table.columns))
-    return RawTable(table.column_names, columns, np.arange(1, len(table) + 1), ".", categories=declared)
+    return RawTable(table.column_names, columns, np.arange(1, len(table) + 1), None, categories=declared)
 
 
 def _numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -156,13 +165,16 @@ def _numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
         return column  # Lists, records and bytes are an error only if the column is used.
 
 
-def _read_delimited(stream: pa.NativeFile, options: ReadOptions, expected: Set[str]) -> RawTable:
-    data = _as_utf8(stream, options.encoding or "utf-8-sig")
+def _read_delimited(data: bytes, options: ReadOptions, expected: Set[str], trained: ReadOptions) -> RawTable:
+    usual_encoding = trained.encoding if trained.encoding and not _is_utf8(data) else "utf-8-sig"
+    data = _as_utf8(data, options.encoding or usual_encoding)
     text = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
     lines = list(islice(text, options.header or 1)) + text.readlines(2**19)[:_HEADER_SEARCH_ROWS]
     if lines and "\0" in lines[0]:
         raise InputError("the text has NUL characters, as UTF-16 has. Set `encoding`, or save it as UTF-8.")
-    separator = _choose_separator(options.separator, lines)
+    separator = _choose_separator(
+        options.separator or _if_it_splits(trained.separator, lines, expected), lines
+    )
     try:
         head = dict(
             _non_blank_rows(csv.reader(lines, delimiter=separator, skipinitialspace=True), options.header)
@@ -178,12 +190,18 @@ def _read_delimited(stream: pa.NativeFile, options: ReadOptions, expected: Set[s
         data = data.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
     columns, rows = _parse_csv(data, separator, header, len(names))
     decimal = "." if separator == "," else None
-    return RawTable(names, columns, rows, decimal, header if header > min(head) else None)
+    return RawTable(
+        names, columns, rows, decimal, header if header > min(head) else None, separator=separator
+    )
 
 
-def _as_utf8(stream: pa.NativeFile, encoding: str) -> bytes:
+def _is_utf8(data: bytes) -> bool:
+    return b"\0" not in data[:100] and data.decode(errors="ignore").encode() == data
+
+
+def _as_utf8(data: bytes, encoding: str) -> bytes:
     try:
-        return str(stream.read(), encoding).encode()
+        return str(data, encoding).encode()
     except LookupError:
         raise InputError(f"`encoding` {quoted(encoding)} is unknown. Try utf-8, cp1252 or cp932.") from None
     except UnicodeError:
@@ -191,6 +209,12 @@ def _as_utf8(stream: pa.NativeFile, encoding: str) -> bytes:
             f"the text is not in the encoding {encoding.removesuffix('-sig')}. Set `encoding` (cp1252 for "
             "Western Windows, cp932 for Shift-JIS, utf-16 for Unicode text), or save it as CSV UTF-8."
         ) from None
+
+
+def _if_it_splits(separator: str | None, lines: list[str], expected: Set[str]) -> str | None:
+    """The separator, if it splits some line into all the expected names."""
+    rows = (line.replace('"', "").split(separator) for line in lines)
+    return separator if separator and any(expected <= set(map(name_key, row)) for row in rows) else None
 
 
 def _choose_separator(given: str | None, lines: list[str]) -> str:
@@ -302,7 +326,8 @@ def _read_workbook(stream: pa.NativeFile, options: ReadOptions, expected: Set[st
     named = list(zip_longest(*(rows[number] for number in numbers), fillvalue=""))
     columns = [pa.chunked_array([[cell or None for cell in cells[1:]]], pa.large_string()) for cells in named]
     names = [cells[0] for cells in named]
-    return RawTable(names, columns, np.array(numbers[1:], int), ".", header if header > min(rows) else None)
+    header_row = header if header > min(rows) else None
+    return RawTable(names, columns, np.array(numbers[1:], int), options.decimal, header_row)
 
 
 def _sheet_rows(sheet: Any, options: ReadOptions) -> Iterator[list[str]]:

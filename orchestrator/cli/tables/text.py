@@ -36,6 +36,18 @@ YEAR_FIRST = r"\d{4}(-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?" + _CLOCK + r"|(19|20)\d\d-
 _YEAR_LAST = r"\d\d?((-\d\d?-|\.\d\d?\.)\d{4}|/\d\d?/\d\d(\d\d)?)" + _CLOCK
 _MONTH_NAMED = rf"(\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d\d(\d\d)?" + _CLOCK
 DATE = f"{YEAR_FIRST}|{_YEAR_LAST}|{_MONTH_NAMED}"
+_MONTH_NAME = (
+    "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|"
+    "oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_YEAR, _MONTH_NUMBER = r"(?:19|20)\d\d", "(?:0?[1-9]|1[0-2])"
+#: A month of some year: `Mar-2018`, a spreadsheet's `Mar-18`, `2018 March`, `03/2018` or `2018M03`.
+MONTH = (
+    rf"{_MONTH_NAME}(\.?,?[-/ ]?{_YEAR}|-\d\d)|{_YEAR}[-/ ]{_MONTH_NAME}|"
+    rf"{_MONTH_NUMBER}[-/]{_YEAR}|{_YEAR}M{_MONTH_NUMBER}"
+)
+#: A time of day: `9:30`, `09:30:15` or `9:30 pm`.
+TIME_OF_DAY = r"([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([AaPp])\.?[Mm]\.?)?"
 
 #: pandas 2 parses only these years, but tables use dates like 9999-12-31 for "never".
 _FIRST_YEAR, _LAST_YEAR = 1678, 2261
@@ -95,6 +107,24 @@ def parse_dates(text: pd.Series, form: Literal["ISO8601", "mixed"], dayfirst: bo
     near = parts[0] + (years - cycles * _CYCLE_YEARS).astype(str) + parts[2]
     shifts = (cycles.to_numpy() * _CYCLE_DAYS).astype("timedelta64[D]").astype("timedelta64[us]")
     return times.fillna(_parse_by_offset(near.where(years > 0), form, dayfirst) + shifts)
+
+
+def parse_months(text: pd.Series) -> pd.Series:
+    """Read cells that match `MONTH` as the first days of their months."""
+    cells = text.dropna().str.replace(r"([A-Za-z]{3})[A-Za-z]*", r"\1", regex=True)
+    year = cells.str.extract(r"(\d{4}|(?<=[A-Za-z]-)\d\d$)", expand=False)
+    month = cells.str.extract(r"([A-Za-z]{3}|^\d\d?(?=[-/])|(?<=M)\d+)", expand=False)
+    uniform = (month + " " + year).reindex(text.index)
+    times = _to_datetime(uniform, "%b %Y")
+    return times.fillna(_to_datetime(uniform, "%m %Y")).fillna(_to_datetime(uniform, "%b %y"))
+
+
+def parse_hours(text: pd.Series) -> pd.Series:
+    """Read cells that match `TIME_OF_DAY` as hours since midnight. Others become NaN."""
+    parts = text.str.extract(f"^{TIME_OF_DAY}$")
+    hours, minutes, seconds = (parts[i].astype(float) for i in range(3))
+    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["p", "P"]))
+    return hours + minutes / 60 + seconds.fillna(0) / 3600
 
 
 def parse_dates_as(text: pd.Series, pattern: str) -> pd.Series:

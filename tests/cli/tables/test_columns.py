@@ -71,3 +71,28 @@ def test_dates_become_numbers(save, date):
 def test_a_gap_in_text_is_one_that_an_imputer_fills(save):
     features = read_for_training(save("a,y\nx,p\n,q\nx,p\n"), "y").X
     assert SimpleImputer(strategy="constant", fill_value="gap").fit_transform(features)[1, 0] == "gap"
+
+
+@pytest.mark.parametrize(
+    "month", ["Mar-2018", "March 2018", "MAR2018", "Mar-18", "2018-Mar", "03/2018", "3-2018", "2018M03"]
+)
+def test_months_are_dates(save, month):
+    features = read_for_training(save(f"d,y\n{month},p\n,q\n"), "y").X
+    days = (datetime.date(2018, 3, 1) - datetime.date(1970, 1, 1)).days
+    assert features.iloc[0].to_dict() == {"d (days)": days, "d (month)": 3}
+
+
+def test_clock_times_are_hours(save):
+    cells = ["9:30", "23:15:36", "12:30 AM", "12:00 pm", "1:45PM", "NA"]
+    features = read_for_training(save("t,y\n" + "".join(f"{cell},p\n" for cell in cells)), "y").X
+    np.testing.assert_allclose(features["t"], [9.5, 23.26, 0.5, 12, 13.75, np.nan])
+
+
+@pytest.mark.parametrize("cells", [["Marketing 2018", "Junior 2019"], ["09:00", "closed"], ["2:1", "0:3"]])
+def test_words_that_resemble_months_or_times_stay_categories(save, cells):
+    assert read_for_training(save("a,y\n{},p\n{},q\n".format(*cells)), "y").X["a"].tolist() == cells
+
+
+@pytest.mark.parametrize("cells", [["Mar-2018", "Apr-2018"], ["09:00", "10:00"]])
+def test_months_and_times_can_be_classes(save, cells):
+    assert read_for_training(save("a,y\n1,{}\n2,{}\n".format(*cells)), "y").roles["target"].tolist() == cells

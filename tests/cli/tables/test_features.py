@@ -94,3 +94,26 @@ def test_codes_that_lost_their_zeros_are_recognised_among_thousands(save):
         "00501",
         "00007",
     ]
+
+
+@pytest.fixture
+def all_different(tmp_path):
+    times = pd.date_range("2018-03-01", periods=30, freq="MS") + pd.to_timedelta(np.arange(30) * 7, "min")
+    review = [f"Arrived after {days} days, as promised" for days in range(30)]
+    table = {"review": review, "clock": times.strftime("%H:%M"), "issued": times.strftime("%b-%Y")}
+    pd.DataFrame({**table, "y": [0, 1] * 15}).to_csv(tmp_path / "t.csv", index=False)
+    return tmp_path / "t.csv"
+
+
+def test_clock_times_and_months_are_no_row_ids(all_different):
+    assert list(read_for_training(all_different, "y").X) == ["clock", "issued (days)", "issued (month)"]
+
+
+def test_free_text_is_called_text(all_different):
+    (note,) = (note for note in read_for_training(all_different, "y").notes if "'review'" in note)
+    assert note.startswith("'review' is text that differs in nearly every row, and was left out")
+
+
+def test_clock_times_and_months_are_read_again_to_predict(all_different):
+    table = read_for_training(all_different, "y")
+    pd.testing.assert_frame_equal(read_for_prediction(all_different, table.schema).X, table.X)
