@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from orchestrator.results.files import local_path
 from orchestrator.results.storage import StoreReader
 
 
@@ -11,7 +12,7 @@ def load(folder: str | os.PathLike[str]) -> Any:
 
     A search gives a `Result`, and any other call what it returned. Nothing is unpickled.
     """
-    stored = StoreReader(folder)
+    stored = StoreReader(local_path(folder, "The folder to load"))
     # Each reader is imported late, so that opening a plain search needs no scikit-learn.
     match stored.kind:
         case "comparison":

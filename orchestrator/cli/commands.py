@@ -28,8 +28,21 @@ _READING_OPTIONS = [
     click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y."),
     click.option("--na-values", multiple=True, metavar="TEXT", help="A word for missing. Repeatable."),
 ]
-_OUT_FILE = click.Path(dir_okay=False, path_type=Path)
-_folder_argument = click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+
+
+class _LocalPath(click.Path):
+    """A `Path` with `~` expanded. A URL is refused."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from orchestrator.results.files import local_path
+
+        name = param.opts[0] if isinstance(param, click.Option) else "DIR"
+        return super().convert(local_path(value, name), param, ctx)
+
+
+_FOLDER = _LocalPath(path_type=Path)
+_OUT_FILE = _LocalPath(dir_okay=False, path_type=Path)
+_folder_argument = click.argument("folder", metavar="DIR", type=_FOLDER)
 _overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the --out file if it exists.")
 _address_option = click.option("--address", metavar="URL", help="The Jobs address, if it has changed.")
 _patience_option = click.option(
@@ -50,7 +63,7 @@ def _reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command(epilog=EXIT_CODES)
 @click.argument("source", metavar="FILE")
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder for results.")
+@click.option("--out", type=_FOLDER, metavar="DIR", help="The folder for results.")
 @click.option("--dry-run", is_flag=True, help="Check everything and count the fits; write nothing.")
 @click.option("--progress", is_flag=True, help="Print a plain line of progress every 10 seconds.")
 @click.option("--strict", is_flag=True, help="Exit with 3 if any model failed.")
@@ -102,7 +115,7 @@ def run(
     try:
         spec = _sweep_spec(source, settings)
         if out is not None:
-            _check_out_folder(out.expanduser())
+            _check_out_folder(out)
         from orchestrator.cli.run import dry_run_sweep, run_sweep
 
         if out is None or dry_run:
@@ -185,7 +198,7 @@ def _check_out_file(out: Path | None, overwrite: bool, *endings: str) -> None:
         return
     if out.suffix.lower() not in endings:
         raise InputError(f"--out must end in {' or '.join(endings)}, not {out.name!r}.")
-    if out.expanduser().exists() and not overwrite:
+    if out.exists() and not overwrite:
         raise InputError(f"{out} exists. Name another file, or add --overwrite.")
 
 
@@ -199,7 +212,7 @@ def _check_out_folder(out: Path) -> None:
 @click.command()
 @click.argument("sweep_file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--address", required=True, metavar="URL", help="The Jobs address, like http://127.0.0.1:8265.")
-@click.option("--out", required=True, type=Path, metavar="DIR", help="Where results come back to.")
+@click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="Where results come back to.")
 @click.option("--detach", is_flag=True, help="Return once the job is submitted.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent, and contact nothing.")
 @_patience_option

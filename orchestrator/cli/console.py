@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 import warnings
 from textwrap import shorten
 from typing import Any
@@ -65,7 +66,7 @@ class CommandGroup(click.Group):
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except click.UsageError as error:
-            click.echo(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} -h.", err=True)
+            echo_stderr(f"Error: {error.format_message()} See {(error.ctx or ctx).command_path} -h.")
             ctx.exit(BAD_INPUT)
         except (click.ClickException, click.exceptions.Exit):
             raise
@@ -78,8 +79,13 @@ class CommandGroup(click.Group):
             ctx.exit(FAILED)
         except Exception as error:
             if ctx.meta.get(_DEBUG):
+                sys.excepthook = _show_traceback
                 raise
             ctx.exit(_show_error(error))
+
+
+def _show_traceback(_: object, error: BaseException, __: object) -> None:
+    echo_stderr("".join(traceback.format_exception(error)).rstrip())
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -27,7 +27,6 @@ def open_sweep(folder: Path) -> SweepResult:
 
 def write_outputs(result: SweepResult, folder: Path) -> Path:
     """Write the leaderboard and the report, and return the report's path."""
-    folder = folder.expanduser()
     write_table(result.leaderboard, folder / "leaderboard.parquet")
     write_table(result.leaderboard, folder / "leaderboard.csv")
     return result.report(folder / "report.html")

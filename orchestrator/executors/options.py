@@ -10,6 +10,8 @@ from typing import Any, Literal, Self, get_args
 
 from joblib import cpu_count
 
+from orchestrator.results.files import local_path
+
 ExecutorName = Literal["inline", "local", "ray"]
 _BACKENDS = ("auto", *get_args(ExecutorName))
 SUBMIT_HINT = "To run on a cluster from outside it, use `orchestrator submit`."
@@ -49,6 +51,8 @@ class Ray:
             raise TypeError(f"callbacks must be a list of ray.tune.Callback objects, not {callbacks!r}.")
         if self.log_dir is not None and not callbacks:
             raise ValueError("log_dir is where Tune's loggers write, so it needs one of them in callbacks.")
+        if self.log_dir is not None:
+            local_path(self.log_dir, "log_dir")
         object.__setattr__(self, "_unused_callbacks", _copy_if_possible(callbacks))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -95,6 +99,8 @@ class Options:
             raise ValueError(f"backend must be {choices} or Ray(...), not {self.backend!r}.{hint}")
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
             raise ValueError(f"n_jobs must be a whole number other than 0, or None, not {self.n_jobs!r}.")
+        if self.storage is not None:
+            local_path(self.storage, "storage")
         check_positive("fit_timeout", self.fit_timeout)
         if self.fit_timeout is not None and self.backend == "inline":
             raise ValueError("fit_timeout needs a worker process to end: use another backend than 'inline'.")

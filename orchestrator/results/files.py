@@ -18,6 +18,8 @@ import pyarrow.parquet as pq
 PARTIAL = ".partial"
 #: Seconds to wait for a file to be closed. Only Windows refuses to replace one that is open.
 _REPLACE_TIMEOUT = 5.0 if sys.platform == "win32" else 0.0
+#: `Path` turns `s3://bucket` into `s3:/bucket`, with a backslash on Windows. One letter is a drive there.
+_URL = re.compile(r"([A-Za-z][\w+.:-]+):[/\\]")
 
 
 class StorageError(ValueError):
@@ -28,6 +30,17 @@ def damaged(path: Path, cause: object) -> StorageError:
     return StorageError(
         f"{path} is damaged ({cause}). Restore it from a copy, or start again in another folder."
     )
+
+
+def local_path(path: str | os.PathLike[str], argument: str) -> Path:
+    """The path that a user gave, with `~` expanded. A URL is refused, under the name `argument`."""
+    # `str` comes first, since a cloud library's path object downloads its file in `os.fspath`.
+    if url := _URL.match(str(path)) or _URL.match(os.fspath(path)):
+        raise StorageError(
+            f"{argument} must be a local path, not a URL ({url[1]}://...). "
+            "Name a place on a local or mounted disk, and copy the files yourself."
+        )
+    return Path(path).expanduser()
 
 
 def safe_name(name: str) -> str:

@@ -11,10 +11,36 @@ _SECRET = (
     r"(?:api|access|account|secret|private|license)[_-]?key(?:_id)?|connection_string)"
 )
 _NAME = re.compile(rf"{_SECRET}$", re.IGNORECASE)
-# A repr may be cut short, so a closing quote or bracket is optional.
-_QUOTED = r"""b?'(?:[^'\\\n]|\\.)*'?|b?"(?:[^"\\\n]|\\.)*"?|\([^)]*\)?|\{[^}]*\}?|\[[^\]]*\]?"""
-_ASSIGNED = re.compile(rf"""({_SECRET}(?:=|['"]: ?))(?:{_QUOTED}|(?!None\b)[^\s,&;)}}'"]+)""", re.IGNORECASE)
-_IN_ADDRESS = re.compile(r"(?<=://)[^/\s@'\"]+(?=@)|(?<=Bearer )[\w.~+/=-]{8,}")
+
+# A repr may be cut short, so a closing quote or bracket is optional. That also keeps the time linear.
+_ENCLOSED = (
+    r"""b?'(?:[^'\\\n]|\\.)*+'?|b?"(?:[^"\\\n]|\\.)*+"?|"""
+    r"[\w.]*+\([^)]*\)?|\{[^}]*\}?|\[[^\]]*\]?"
+)
+_WORD = r"""(?!None\b)[^\s,&;)}'"]+"""
+_OPTION = rf"(?<![\w-])--[a-z-]{{0,20}}{_SECRET}"
+#: What stands before a secret, and the secret unless it is in quotes or brackets. The first match counts.
+_FORMS = (
+    # Authorization: Basic x
+    (r"(?:authorization|cookie): *+", r"""(?!None\b)[^\n'"]+(?:(?<==)"[^\n]*)?"""),
+    # ('Authorization', 'Basic x'), {'Cookie': 'x'} and ['--password', 'x']
+    (rf"""(?:(?:authorization|{_OPTION})['"],|cookie['"]:) ?(?=b?['"])""", _WORD),
+    # password=x, {'password': x} and the signature in a URL
+    (rf"""{_SECRET}(?:=|['"]: ?)|(?:[?&](?:sig|key)|(?:[?&-]|access)signature)=""", _WORD),
+    # password: x, password = x, \"password\": \"x\" and --password x
+    (rf"""{_SECRET}(?:\\+['"])?[ \t]*+(?::|==?)[ \t]*+|{_OPTION} +""", r"(?!None\b)\S+"),
+)
+_ASSIGNED = re.compile("|".join(f"({lead})(?:{_ENCLOSED}|{bare})" for lead, bare in _FORMS), re.IGNORECASE)
+
+#: A character of a URL. Stopping at the next URL keeps the time linear.
+_IN_URL = r"(?:(?!://)\S)"
+_IN_ADDRESS = re.compile(
+    # A password may hold slashes and at signs, so it runs to the last at sign.
+    rf"(?<=://)(?:[^/\s:]*+:{_IN_URL}*|[^/\s]+)(?=@)"
+    # The URL was cut short before that. Digits would be a port.
+    rf"|(?<=://)[^/\s:\[]*+:(?!\d+\b){_IN_URL}*(?=\.\.\.)"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+)
 
 
 def is_secret(name: Any) -> bool:
@@ -30,5 +56,5 @@ def hide(name: Any, value: Any) -> Any:
 
 
 def redact(text: str) -> str:
-    """The text without `token='...'`, `user:password@host` and the like."""
-    return _ASSIGNED.sub(rf"\1{HIDDEN}", _IN_ADDRESS.sub(HIDDEN, text))
+    """The text without `token='...'`, `password: ...`, `user:password@host` and the like."""
+    return _ASSIGNED.sub(lambda found: found[found.lastindex or 0] + HIDDEN, _IN_ADDRESS.sub(HIDDEN, text))

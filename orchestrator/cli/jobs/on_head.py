@@ -25,6 +25,7 @@ if __name__ == "__main__":
     sys.path.insert(0, str(Path(__file__).resolve().parents[3]))
 
 from orchestrator.compatibility import pickle_versions, unmet_minimums, version_mismatches
+from orchestrator.results.redaction import redact
 
 #: In the upload: the sweep file's name and the library versions that it needs.
 JOB_SPEC = ".job/order.json"
@@ -152,7 +153,7 @@ def _run(sweep_file: str, results: Path, chunks: ChunkWriter) -> int:
             interval = min(max((time.monotonic() - started) / 100, 1), 10)
             with suppress(subprocess.TimeoutExpired):
                 code = run.wait(interval)
-            output = _new_lines(log, code is not None)
+            output = redact(_new_lines(log, code is not None))
             print(output, end="", flush=True)
             chunks.publish(output, code)
     return code
