@@ -30,7 +30,7 @@ _CHOICES = {
 class SearchConfig:
     """What to try, how to score it, when to stop and where to run. Making one refuses a bad setting.
 
-    All but the last three fields are the arguments of `SearchCV`, which describes them. A call that only
+    All but the last four fields are the arguments of `SearchCV`, which describes them. A call that only
     scores given candidates, such as a learning curve, leaves the searcher's fields at their defaults.
     """
 
@@ -70,6 +70,8 @@ class SearchConfig:
     sklearn_compatible: bool = False
     #: The class that the user called, for scikit-learn's messages about metadata routing.
     owner: str = "SearchCV"
+    #: A search's own `get_metadata_routing`, which a subclass may override.
+    routing: Callable[[], Any] | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.estimator, type) or not hasattr(self.estimator, "fit"):
@@ -97,7 +99,7 @@ class SearchConfig:
 
 
 #: The fields that are arguments of `SearchCV`.
-ARGUMENTS = tuple(field.name for field in fields(SearchConfig)[:-3])
+ARGUMENTS = tuple(field.name for field in fields(SearchConfig)[:-4])
 
 
 class TrainingData(NamedTuple):

@@ -26,6 +26,9 @@ from orchestrator.run_context import RunContext
 from orchestrator.scheduling.plan import ListedCandidates
 from searchers import Problem, Space
 
+#: A drop-in has no searcher, so an attribute with one of these names is a subclass's own.
+_SEARCHER_SETTINGS = ("searcher", "start", "race", "window", "n_trials", "patience", "target_score")
+
 
 class _SklearnSetup(CVSetup):
     """Takes groups, weights and names just as scikit-learn does, and so fails where and how it fails."""
@@ -57,14 +60,15 @@ class _DropIn(BaseSearchCV):
         validate_params(self._original(**self.get_params(deep=False)))
 
     def to_config(self) -> SearchConfig:
-        settings: dict[str, Any] = {"aggregate": "mean", **self._settings(), **self._candidates()}
+        own = {name: value for name, value in self._settings().items() if name not in _SEARCHER_SETTINGS}
+        settings: dict[str, Any] = {"aggregate": "mean", **own, **self._candidates()}
         return SearchConfig(**settings, sklearn_compatible=True)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Cross-validate every candidate, and refit the best."""
+        self._forget()
         self._validate()
         config = self.to_config()
-        self._forget()
         options = config.options()
         setup = _SklearnSetup(config, dataset(X, y), params)
         # In scikit-learn's order, which matters where the sampler and the splitter share a generator.
