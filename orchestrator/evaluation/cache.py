@@ -2,7 +2,7 @@
 
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from copy import copy, deepcopy
 from itertools import islice
 from types import ModuleType, NoneType
@@ -71,6 +71,25 @@ def safe_copy(value: Any) -> Any:
     if _is_polars(value) and hasattr(value, "clone"):
         return value.clone()
     return value
+
+
+def copy_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Fit or score parameters for one use, so that a callback or a generator starts each from its state."""
+    return {name: _copy_param(value) for name, value in params.items()}
+
+
+def _copy_param(value: Any) -> Any:
+    if type(value) is dict:
+        return copy_params(value)
+    if type(value) in (list, tuple):
+        has_a_value_per_row = len(value) > _SAMPLE and np.isscalar(value[0])
+        return copy(value) if has_a_value_per_row else type(value)(map(_copy_param, value))
+    if (copied := safe_copy(value)) is not value:
+        return copied
+    try:
+        return deepcopy(value)
+    except Exception:  # Such as an open file, which is meant to be shared.
+        return value
 
 
 def weigh(value: Any, depth: int = _DEPTH) -> int:

@@ -1,16 +1,18 @@
 """Early stopping for boosters, on validation rows from the training fold and never from the test fold."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
-from math import ceil
-from typing import Any
+from math import ceil, inf, isnan
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GroupShuffleSplit
-from sklearn.utils.validation import has_fit_parameter
 
-from orchestrator.protocols import ArrayLike, Estimator, Params
-from orchestrator.results.records import Rows
+from orchestrator.evaluation import sklearn_private
+from orchestrator.evaluation.scoring import FoldScorer, Metric, Predictor
+from orchestrator.protocols import ArrayLike, Params
+from orchestrator.results.records import SINGLE_METRIC, Direction, FoldPredictions, Rows, sign_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,13 @@ class EarlyStoppingSplit:
     groups: ArrayLike | None = None
     in_time_order: bool = False
     stratified: bool = False
+    #: The deciding metric.
+    metric: str = SINGLE_METRIC
+    direction: Direction = "maximize"
+
+    def __str__(self) -> str:
+        """What must be equal for a stored search to resume."""
+        return f"{self.settings}, to {self.direction} {self.metric}"
 
     def split(self, train: Rows, y: ArrayLike | None) -> tuple[Rows, Rows]:
         """The rows to fit, and the validation rows."""
@@ -54,31 +63,66 @@ class EarlyStoppingSplit:
             held[members[:count]] = True
         return train[~held], train[held]
 
-    def enable(self, model: Estimator, X: ArrayLike, y: ArrayLike | None, params: Params) -> dict[str, Any]:
-        """Set an unfitted booster to stop on these validation rows. Returns the fit parameters to add."""
-        rounds, weights = self.settings.rounds, params.get("sample_weight")
-        weight_list = None if weights is None else [weights]
-        match booster_family(model):
-            case "sklearn":
-                if not has_fit_parameter(model, "X_val"):
-                    raise ValueError(
-                        "early_stopping needs scikit-learn 1.7 or newer for histogram gradient boosting. "
-                        "Upgrade it, or set early_stopping=True on the model instead of the search."
-                    )
-                model.set_params(early_stopping=True, n_iter_no_change=rounds)
-                return {"X_val": X, "y_val": y, "sample_weight_val": weights}
-            case "lightgbm":
-                from lightgbm import early_stopping
 
-                stop = early_stopping(rounds, verbose=False)
-                callbacks = [*(params.get("callbacks") or ()), stop]
-                # Its successor, `eval_y`, skips the encoding that the training labels get.
-                warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
-                return {"eval_set": [(X, y)], "eval_sample_weight": weight_list, "callbacks": callbacks}
-            case "xgboost":
-                model.set_params(early_stopping_rounds=rounds)
-                return {"eval_set": [(X, y)], "sample_weight_eval_set": weight_list, "verbose": False}
-        return {}
+class Validation(NamedTuple):
+    """A fold's validation rows, as one step of an estimator receives them, and how they are scored."""
+
+    X: ArrayLike
+    y: Any
+    fit_params: Params
+    stopping: EarlyStoppingSplit
+    #: The deciding metric, unless it is one entry of what a callable returns.
+    metric: Metric | None
+    scorer: FoldScorer
+    #: Takes the step's predictions to the scale of the scorer's target, where `y` has been transformed.
+    to_target: Callable[[Any], Any] | None = None
+
+    @property
+    def patience(self) -> int:
+        return self.stopping.settings.rounds
+
+
+class RoundMonitor:
+    """Finds the round with the best deciding metric on the validation rows. The loss breaks ties.
+
+    A gain in the loss also counts as progress, since a metric such as accuracy can stay level, or dip, for
+    many rounds of a low learning rate.
+    """
+
+    def __init__(self, model: object, validation: Validation, classes: np.ndarray | None) -> None:
+        self._model, self._validation, self._classes = model, validation, classes
+        self.best_round = 1
+        self._round = self._progress = 0
+        self._best, self._least_loss = (-inf, -inf), inf
+
+    def observe(self, truth: np.ndarray, predicted: np.ndarray) -> int:
+        """Take in the next round, with classes numbered from 0. Returns how many rounds made progress."""
+        self._round += 1
+        predicted = np.asarray(predicted, dtype=np.float64)
+        if self._classes is None:
+            loss = float(np.mean((truth - predicted.reshape(truth.shape)) ** 2))
+            responses = {"predict": (self._validation.to_target or np.asarray)(predicted)}
+        else:
+            chances = np.column_stack([1 - predicted, predicted]) if predicted.ndim == 1 else predicted
+            loss = float(-np.log(chances[np.arange(len(truth)), truth.astype(int)].clip(1e-15)).mean())
+            responses = {"predict": self._classes[chances.argmax(axis=1)], "predict_proba": chances}
+        standing = self._gain(responses, loss), -loss
+        self._progress += standing > self._best or loss < self._least_loss
+        self._least_loss = min(self._least_loss, loss)
+        if standing > self._best:
+            self._best, self.best_round = standing, self._round
+        return self._progress
+
+    def _gain(self, responses: dict[str, Any], loss: float) -> float:
+        """A metric that fails on these rows ties, and so leaves the choice to the loss."""
+        metric, sign = self._validation.metric, sign_of(self._validation.stopping.direction)
+        assert metric is not None
+        if sklearn_private.metric_function(metric.scorer) is log_loss and not metric.params:
+            return -loss  # scikit-learn's checks would take longer than the round did.
+        predictor = Predictor(self._model, given=FoldPredictions(responses, self._classes))
+        scores = self._validation.scorer.score([metric], predictor, quiet=[metric.name]).scores
+        gain = sign * scores.get(metric.name, -sign * inf)
+        return -inf if isnan(gain) else gain
 
 
 def booster_family(model: object) -> str | None:

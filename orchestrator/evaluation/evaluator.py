@@ -246,7 +246,7 @@ class _TaskRun:
         try:
             model = self._builder.new_model(candidate, job.seed)
             self._recorder.count_fit()
-            folds.fit_final(job, name, model, features, self._targets)
+            rounds = folds.fit_final(job, name, model, features, self._targets)
         except Exception as error:
             yield self._recorder.failed(candidate, error)
             return
@@ -254,7 +254,8 @@ class _TaskRun:
         if job.scoring.needs_model and name != WHOLE:
             model = assemble(job.estimator, [*features.fitted_steps, (name, model)])
             features = self._untransformed
-        yield self._recorder.complete(candidate, [Predictor(model, X) for X in features.scored], fit_time)
+        predictors = [Predictor(model, X) for X in features.scored]
+        yield self._recorder.complete(candidate, predictors, fit_time)._replace(rounds=rounds)
 
     # Used for both kinds of step
 

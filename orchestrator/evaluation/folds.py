@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import get_tags
 
-from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.boosters import fit_and_stop
+from orchestrator.evaluation.cache import copy_params, safe_copy
+from orchestrator.evaluation.early_stopping import Validation
 from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.scoring import FoldScorer
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
-from orchestrator.evaluation.steps import WHOLE, Step, build, is_passthrough, limit_jobs
+from orchestrator.evaluation.steps import WHOLE, Step, build, limit_jobs
 from orchestrator.protocols import ArrayLike, Estimator, Params
-from orchestrator.results.records import Rows
+from orchestrator.results.records import Rounds, Rows
 
 
 class FoldRows(NamedTuple):
@@ -54,6 +57,7 @@ class FoldTargets(NamedTuple):
     scorers: tuple[FoldScorer, ...] = ()
     validation_y: ArrayLike | None = None
     validation_params: Mapping[str, Params] = {}
+    validation_scorer: FoldScorer | None = None
 
 
 def fold_rows(job: Job, train: Rows, test: Rows | None) -> FoldRows:
@@ -87,10 +91,11 @@ def slice_targets(job: Job, rows: FoldRows) -> FoldTargets:
         }
         return None if y is None else take_rows(y, some), params
 
-    train_y, train_params = take(rows.train)
-    validation_y, validation_params = (None, {}) if rows.validation is None else take(rows.validation)
-    scorers = tuple(FoldScorer.for_rows(job.scoring.metrics, X, y, some) for some in rows.scored)
-    return FoldTargets(train_y, train_params, scorers, validation_y, validation_params)
+    def scorer(some: Rows) -> FoldScorer:
+        return FoldScorer.for_rows(job.scoring.metrics, X, y, some)
+
+    validation = () if rows.validation is None else (*take(rows.validation), scorer(rows.validation))
+    return FoldTargets(*take(rows.train), tuple(map(scorer, rows.scored)), *validation)
 
 
 def fit_transformer(
@@ -99,7 +104,7 @@ def fit_transformer(
     """Fit a step before the last. Returns the training and validation rows as the next step receives them."""
     start = time.perf_counter()
     reseed(job)
-    X, y, params = features.writable_train(), safe_copy(targets.y), safe_copy(targets.fit_params[name])
+    X, y, params = features.writable_train(), safe_copy(targets.y), copy_params(targets.fit_params[name])
     if hasattr(model, "fit_transform"):
         X = model.fit_transform(X, y, **params)
     else:
@@ -113,17 +118,32 @@ def fit_transformer(
     )
 
 
-def fit_final(job: Job, name: str, model: Estimator, features: FoldFeatures, targets: FoldTargets) -> None:
-    """Fit a pipeline's last step, or a whole estimator."""
-    params = safe_copy(targets.fit_params[name])
-    if job.early_stopping:
-        validation = safe_copy(features.validation), targets.validation_y, targets.validation_params[name]
-        params |= job.early_stopping.enable(model, *validation)
+def fit_final(
+    job: Job, name: str, model: Estimator, features: FoldFeatures, targets: FoldTargets
+) -> Rounds | None:
+    """Fit a pipeline's last step, or a whole estimator. Returns the rounds of any early stopping."""
+    X, y, params = features.writable_train(), safe_copy(targets.y), copy_params(targets.fit_params[name])
     reseed(job)
-    if targets.y is None and name == WHOLE:
-        model.fit(features.writable_train(), **params)
+    if not job.early_stopping or not targets.validation_scorer:
+        _fit(model, name, X, y, params)
+        return None
+    validation = Validation(
+        safe_copy(features.validation),
+        targets.validation_y,
+        targets.validation_params[name],
+        job.early_stopping,
+        next((metric for metric in job.scoring.metrics if metric.name == job.early_stopping.metric), None),
+        targets.validation_scorer,
+    )
+    rounds = fit_and_stop(model, X, y, params, validation)
+    return rounds.within(name) if rounds and name != WHOLE else rounds
+
+
+def _fit(model: Estimator, name: str, X: ArrayLike, y: ArrayLike | None, params: Params) -> None:
+    if y is None and name == WHOLE:
+        model.fit(X, **params)
     else:
-        model.fit(features.writable_train(), safe_copy(targets.y), **params)
+        model.fit(X, y, **params)
 
 
 def reseed(job: Job) -> None:
@@ -150,23 +170,21 @@ def refit(job: Job, params: Params, cpus: int | None) -> Any:
     """The chosen candidate, fitted on the job's final rows, with the user's own `n_jobs` back in place."""
     model = build(Step(WHOLE, job.estimator, params), job.seed)
     limited = limit_jobs(model, cpus) if cpus else []
-    features, targets = _refit_data(job, model)
-    if job.early_stopping and job.step_params is not None:
-        # Step by step, since the validation rows have to pass through the transformers too.
-        *transformers, (last_name, last) = model.steps
-        for name, step in transformers:
-            if not is_passthrough(step):
-                features = fit_transformer(job, name, step, features, targets)
-        fit_final(job, last_name, last, features, targets)
+    if job.sklearn_compatible and job.refit_rows is None and not job.early_stopping:
+        # As in scikit-learn, the user's own fit parameters see this fit, such as a callback that records it.
+        _fit(model, WHOLE, safe_copy(job.data.X), safe_copy(job.data.y), job.fit_params)
     else:
-        fit_final(job, WHOLE, model, features, targets)
+        fit_final(job, WHOLE, model, *_refit_data(job, model))
     for part, original in limited:
         part.set_params(**original)
     return model
 
 
 def _refit_data(job: Job, model: Estimator) -> tuple[FoldFeatures, FoldTargets]:
+    """Where folds have found the rounds, those are among the parameters, and no rows are held out."""
     X = job.data.X
+    if job.splits:
+        job = replace(job, early_stopping=None)
     if job.refit_rows is None and not job.early_stopping:
         return FoldFeatures(X), FoldTargets(job.data.y, {WHOLE: dict(job.fit_params)})
     train = np.arange(count_rows(X)) if job.refit_rows is None else job.refit_rows

@@ -69,8 +69,9 @@ class Task(NamedTuple):
 
     fold: int
     candidates: tuple[Candidate, ...]
-    #: True if the candidates were grouped for a shortcut, even if only one is left. False forbids shortcuts.
-    #: None allows those that help a single candidate.
+    #: True: the candidates were grouped for a shortcut, which is used even if only one of them is left.
+    #: None: they were not, so only a shortcut that helps a single candidate is used.
+    #: False: no shortcut is used.
     shares: bool | None = None
 
 

@@ -21,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils import Tags, TargetTags
 
 from orchestrator.evaluation import sklearn_private
-from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.cache import copy_params, safe_copy
 from orchestrator.protocols import ArrayLike, Params, Scorer
 from orchestrator.results.records import FoldPredictions, Rows
 
@@ -164,7 +164,7 @@ class FoldScorer:
         if method is not None and is_builtin(scorer):
             return self._builtin_score(metric.name, scorer, method, predictor)
         # The user's code might write to its arguments.
-        y, params = safe_copy(self.y), safe_copy(self.params[metric.name])
+        y, params = safe_copy(self.y), copy_params(self.params[metric.name])
         if method is None:
             return call_scorer(scorer, predictor.model, safe_copy(predictor.X), y, params)
         response = safe_copy(predictor.response(method))

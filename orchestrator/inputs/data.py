@@ -110,9 +110,9 @@ def weights_to_last_step(estimator: Estimator, params: Params) -> dict[str, Any]
     return params
 
 
-def step_params(estimator: Estimator, params: Params) -> dict[str, dict[str, Any]] | None:
+def step_params(estimator: Any, params: Params) -> dict[str, dict[str, Any]] | None:
     """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
-    if not isinstance(estimator, Pipeline) or type(estimator) is not Pipeline or estimator.verbose:
+    if type(estimator) is not Pipeline or estimator.verbose:
         return None
     if estimator.transform_input not in (None, ("X_val",)):  # The defaults before and from scikit-learn 1.10.
         return None

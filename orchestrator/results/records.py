@@ -53,6 +53,21 @@ class FoldPredictions(NamedTuple):
     classes: np.ndarray | None
 
 
+class Rounds(NamedTuple):
+    """Where early stopping ended a booster, and how to set an estimator to end there by itself."""
+
+    number: int
+    #: The parameter that takes the number, such as "model__n_estimators".
+    parameter: str
+    #: Other parameters, which turn the booster's own early stopping off.
+    settings: Mapping[str, Any]
+
+    def within(self, step: str) -> "Rounds":
+        """The same, by the names that the parameters have in an estimator that holds this one as `step`."""
+        settings = {f"{step}__{name}": value for name, value in self.settings.items()}
+        return Rounds(self.number, f"{step}__{self.parameter}", settings)
+
+
 class FoldResult(NamedTuple):
     """One candidate fitted and scored on one fold."""
 
@@ -63,6 +78,7 @@ class FoldResult(NamedTuple):
     #: Scores by metric. A metric that failed is absent.
     test: Mapping[str, float]
     train: Mapping[str, float]
+    #: What the candidate would take on its own to fit, and to score the test rows, shared work included.
     fit_time: float = 0.0
     score_time: float = 0.0
     #: Why the fit or a metric failed: the cause on the first line, then any traceback.
@@ -82,6 +98,8 @@ class FoldResult(NamedTuple):
     sub_model_scores: Mapping[int, Mapping[str, float]] | None = None
     #: Whether the fit crashed its worker or ran out of time. The candidate's other folds are then not tried.
     lost_worker: bool = False
+    #: The rounds that were scored, if early stopping chose them.
+    rounds: Rounds | None = None
 
 
 class TrialOutcome(NamedTuple):
@@ -154,3 +172,7 @@ class SearchMetadata:
         metrics = tuple(dict.fromkeys([*known, *found]))
         metric = next(name for name in (self.metric, self.metric_label, *metrics) if name in metrics)
         return replace(self, metrics=metrics, metric=metric, metric_label=metric)
+
+
+# The names under which the pickles of release 0.1.0 look for these classes.
+About, Verdict = SearchMetadata, TrialOutcome

@@ -1,9 +1,10 @@
 """A search as tables: its folds, and the statistics of each candidate that are computed from them."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import nan
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from orchestrator.protocols import Params
 from orchestrator.results import parameters
-from orchestrator.results.records import FoldResult, SearchMetadata, TrialOutcome, sign_of
+from orchestrator.results.records import FoldResult, Rounds, SearchMetadata, TrialOutcome, sign_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,9 @@ class SearchTables:
     `folds` has a row for each candidate and fold. `trials`, `cv_results` and `params` are derived from it,
     and have a row for each candidate that ended, in the order in which they were proposed.
     """
+
+    #: By trial, one fold's rounds, for the names of their parameters. Results of format 1 have none.
+    _rounds: Mapping[int, Rounds] = MappingProxyType({})
 
     def __init__(
         self,
@@ -43,6 +47,7 @@ class SearchTables:
         position = np.argsort(about.race_order).tolist() or range(about.n_splits)
         records = [r for r in records if position[r.fold] < counted.get(r.trial, about.n_splits)]
         self.folds = _folds_table(records, about)
+        self._rounds = {record.trial: record.rounds for record in records if record.rounds}
 
     @cached_property
     def _statistics(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -59,7 +64,10 @@ class SearchTables:
         for name, cells in parameters.by_name(self.params).items():
             columns[f"param_{name}"] = parameters.arrow_column(cells, len(self.params))
         columns |= {name: values for name, values in scores.items() if not name.startswith("split")}
-        return pa.table(columns | times)
+        trial = self.folds["trial"].to_numpy()
+        size = self._verdicts[-1].trial + 1 if self._verdicts else 0
+        spent = np.bincount(trial, _spent_time(self.folds), minlength=size).astype(float)
+        return pa.table(columns | times | {"spent_time": spent[columns["trial"].to_numpy()]})
 
     @cached_property
     def cv_results(self) -> dict[str, Any]:
@@ -95,10 +103,10 @@ class SearchTables:
 
     @property
     def best_index(self) -> int | None:
-        """The row of the chosen candidate, or None when none is complete. Ties go to the earliest."""
+        """The row of the chosen candidate, or None when none has a finite score. Ties go to the earliest."""
         if self.about.chosen is not None:
             return [outcome.trial for outcome in self._verdicts].index(self.about.chosen)
-        if not self.params or (np.isnan(self.scores).all() and not self.about.sklearn_compatible):
+        if not self.params or not (np.isfinite(self.scores).any() or self.about.sklearn_compatible):
             return None
         return int(self._statistics[1][f"rank_test_{self.about.metric}"].argmin())
 
@@ -107,8 +115,17 @@ class SearchTables:
         return self._verdicts[self._best].trial
 
     @property
-    def best_params(self) -> dict[str, Any]:
+    def best_candidate(self) -> dict[str, Any]:
+        """The winner as it was proposed. With the search's settings, it gives the search's scores again."""
         return self.params[self._best]
+
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """What the winner is refitted with: its candidate, and the mean rounds of any early stopping."""
+        if (rounds := self._rounds.get(self.best_trial)) is None:
+            return self.best_candidate
+        number = round(float(self._statistics[0]["mean_rounds"][self._best]))
+        return {**self.best_candidate, rounds.parameter: number, **rounds.settings}
 
     @property
     def best_score(self) -> float:
@@ -168,13 +185,21 @@ def _folds_table(records: Sequence[FoldResult], about: SearchMetadata) -> pa.Tab
     columns |= {name: column(name, pa.string()) for name in ("error", "node")}
     columns |= {name: column(name, pa.int64()) for name in ("pid", "saved")}
     columns |= {name: column(name, pa.float64()) for name in ("started", "finished")}
-    return pa.table(columns)
+    if any(rounds := fields.get("rounds", ())):
+        columns["rounds"] = pa.array([each and each.number for each in rounds], pa.int64())
+    table = pa.table(columns)
+    return table.append_column("spent_time", pa.array(_spent_time(table)))
+
+
+def _spent_time(folds: pa.Table) -> Any:
+    """The seconds that workers really spent. Shared work counts once, for the first result that needed it."""
+    return folds["finished"].to_numpy() - folds["started"].to_numpy()
 
 
 def _candidate_statistics(
     folds: pa.Table, outcomes: Sequence[TrialOutcome], about: SearchMetadata
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """scikit-learn's time columns and score columns, with a row per outcome."""
+    """scikit-learn's time columns, with any rounds, and its score columns, with a row per outcome."""
     numbers = np.array([outcome.trial for outcome in outcomes], dtype=np.int64)
     trial = folds["trial"].to_numpy()
     known = np.isin(trial, numbers)
@@ -186,10 +211,11 @@ def _candidate_statistics(
         return values
 
     times = {}
-    for name in ("fit_time", "score_time"):
-        seconds = np.ma.masked_invalid(matrix(name))
-        times[f"mean_{name}"] = seconds.mean(axis=1).filled(nan)
-        times[f"std_{name}"] = seconds.std(axis=1).filled(nan)
+    for name in ("fit_time", "score_time", "rounds"):
+        if name in folds.column_names:
+            known_values = np.ma.masked_invalid(matrix(name))
+            times[f"mean_{name}"] = known_values.mean(axis=1).filled(nan)
+            times[f"std_{name}"] = known_values.std(axis=1).filled(nan)
 
     has_mean = np.array([about.sklearn_compatible or each.status == "complete" for each in outcomes], bool)
     scores: dict[str, np.ndarray] = {}

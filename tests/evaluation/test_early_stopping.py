@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
@@ -10,29 +13,69 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from orchestrator import EarlyStopping, SearchCV
+from orchestrator import EarlyStopping, SearchCV, load
 from tests.versions import needs_validation_set
+
+X, y = load_breast_cancer(return_X_y=True)
+X = X[:, :6]
+LIGHTGBM = LGBMClassifier(n_estimators=2000, learning_rate=0.3, verbose=-1, n_jobs=1)
+
+
+def stopped(model, space, **settings):
+    defaults = {"early_stopping": EarlyStopping(5), "cv": 2, "random_state": 0, "backend": "inline"}
+    return SearchCV(model, space, error_score="raise", **defaults | settings)
 
 
 @pytest.mark.parametrize(
-    ("booster", "rounds"),
+    ("booster", "parameter"),
     [
-        (LGBMClassifier(n_estimators=2000, learning_rate=0.3, verbose=-1), lambda m: m.best_iteration_),
-        (XGBClassifier(n_estimators=2000), lambda m: m.best_iteration),
+        (LIGHTGBM, "n_estimators"),
+        (LGBMClassifier(num_iterations=2000, early_stopping_round=5, verbose=-1, n_jobs=1), "num_iterations"),
+        (XGBClassifier(n_jobs=1, n_estimators=2000, early_stopping_rounds=50), "n_estimators"),
         pytest.param(
-            HistGradientBoostingClassifier(max_iter=2000, learning_rate=0.3),
-            lambda m: m.n_iter_,
+            HistGradientBoostingClassifier(max_iter=2000, learning_rate=0.3, early_stopping=True),
+            "max_iter",
             marks=needs_validation_set,
         ),
     ],
 )
-def test_early_stopping_stops_each_kind_of_booster(booster, rounds):
-    X, y = load_breast_cancer(return_X_y=True)
+def test_the_winner_is_a_plain_fit_on_all_rows_with_the_folds_mean_rounds(booster, parameter):
     model = Pipeline([("scale", StandardScaler()), ("boost", booster)])
-    search = SearchCV(model, {"boost__max_depth": [2]}, early_stopping=EarlyStopping(5), cv=2, random_state=0)
-    search.fit(X, y, sample_weight=np.ones(len(y)))
-    assert 3 < rounds(search.best_estimator_[-1]) < 200
-    assert search.best_score_ > 0.92
+    search = stopped(model, {"boost__max_depth": [2]}).fit(X, y, sample_weight=np.ones(len(y)))
+    rounds = search.result_.folds["rounds"].to_numpy()
+    assert search.best_params_[f"boost__{parameter}"] == round(rounds.mean()) < 200
+    plain = clone(model).set_params(**search.best_params_).fit(X, y)
+    assert_array_equal(search.predict_proba(X), plain.predict_proba(X))
+    assert_array_equal(search.predict_proba(X), clone(search.best_estimator_).fit(X, y).predict_proba(X))
+
+
+def test_the_winner_has_learnt_the_newest_rows():
+    days, level = np.arange(400.0)[:, None], np.repeat([0.0, 10.0], [350, 50]) + np.sin(np.arange(400) / 20)
+    search = stopped(LGBMRegressor(verbose=-1, n_jobs=1), {"learning_rate": [0.5]}, cv=TimeSeriesSplit(2))
+    assert search.fit(days, level).predict(days[-1:])[0] > 3
+
+
+def test_a_level_metric_does_not_stop_a_booster_that_is_still_learning():
+    model = LGBMClassifier(n_estimators=60, learning_rate=0.02, verbose=-1, n_jobs=1)
+    assert stopped(model, {"max_depth": [2]}, scoring="accuracy").fit(X, y).best_score_ > 0.85
+
+
+def test_the_rounds_are_stored(tmp_path):
+    search = stopped(LIGHTGBM, {"max_depth": [2]}, storage=tmp_path).fit(X, y)
+    assert load(tmp_path).best_params == search.best_params_ != {"max_depth": 2}
+
+
+def test_a_wrapper_that_splits_the_rows_itself_is_refused():
+    with pytest.raises(ValueError, match="got CalibratedClassifierCV"):
+        stopped(CalibratedClassifierCV(LIGHTGBM), {"estimator__max_depth": [2]}).fit(X, y)
+
+
+def test_dart_says_that_it_runs_all_its_rounds():
+    search = stopped(
+        LGBMClassifier(boosting_type="dart", n_estimators=3, verbose=-1, n_jobs=1), {"max_depth": [2]}
+    )
+    with pytest.warns(UserWarning, match="dart revises"):
+        assert search.fit(X, y).best_params_ == {"max_depth": 2}
 
 
 @needs_validation_set
@@ -55,5 +98,6 @@ def test_the_validation_rows_come_from_the_training_fold_through_the_fitted_pref
     model = Pipeline([("centre", StandardScaler(with_std=False)), ("boost", Spy(max_iter=2))])
     search = SearchCV(model, {"boost__max_depth": [2]}, cv=cv, scoring=scorer, early_stopping=True)
     groups = rows % 12 if isinstance(cv, GroupKFold) else None
-    search.set_params(error_score="raise").fit(rows[:, None].astype(float), rows // 12 % 2, groups=groups)
+    search.set_params(error_score="raise", refit=False, backend="inline")
+    search.fit(rows[:, None].astype(float), rows // 12 % 2, groups=groups)
     assert search.best_score_ >= 5

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from orchestrator.evaluation.cache import safe_copy
+from orchestrator.evaluation.cache import copy_params, safe_copy
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.protocols import Estimator, Params
 
@@ -90,7 +90,7 @@ class Shortcut(ABC):
 
 def fit(model: Estimator, inputs: FoldInputs, **options: Any) -> None:
     """Fit on copies, as a plain fit does: a model, or a part of it, may write to what it is given."""
-    model.fit(safe_copy(inputs.X), safe_copy(inputs.y), **safe_copy(dict(inputs.fit_params)), **options)
+    model.fit(safe_copy(inputs.X), safe_copy(inputs.y), **copy_params(inputs.fit_params), **options)
 
 
 def predict(model: Estimator, inputs: FoldInputs, **options: Any) -> Predicted:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from orchestrator.evaluation.boosters import LIGHTGBM_ROUNDS, PATIENCE
 from orchestrator.evaluation.shortcuts import private
 from orchestrator.evaluation.shortcuts.base import (
     FoldInputs,
@@ -215,11 +216,7 @@ class LightGBMShortcut(_BoosterShortcut):
     classes = ("lightgbm.LGBMClassifier", "lightgbm.LGBMRegressor")
     kind_parameter = "boosting_type"
     additive_kinds = ("gbdt", "goss")
-    unsafe_parameters = (
-        *("boosting", "boost", "num_iterations", "num_iteration", "n_iter", "max_iter", "nrounds"),
-        *("num_tree", "num_trees", "num_round", "num_rounds", "num_boost_round"),
-        *("early_stopping", "early_stopping_round", "early_stopping_rounds", "n_iter_no_change"),
-    )
+    unsafe_parameters = ("boosting", "boost", *LIGHTGBM_ROUNDS, *PATIENCE)
 
     def fit_rounds(self, model: Any, inputs: FoldInputs) -> list[Params]:
         # A round that finds no split leaves no tree, yet the next may find one on other rows or columns.

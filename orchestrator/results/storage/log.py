@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from orchestrator.results import files
-from orchestrator.results.records import FoldPredictions, FoldResult, TrialOutcome
+from orchestrator.results.records import FoldPredictions, FoldResult, Rounds, TrialOutcome
 
 _SCORES = pa.map_(pa.string(), pa.float64())
 _TYPES = {
@@ -160,8 +160,8 @@ def _verified_size(content: bytes, path: Path) -> int:
 def _encode_extra(record: FoldResult) -> str | None:
     """The fields that have no column, as JSON, or None if they all have their defaults.
 
-    It is one flat object. A key of digits is a sub-model's size, with its scores. "row_share" and
-    "lost_worker" are those fields. The other keys are the predictions: "classes", and each method's name.
+    It is one flat object. A key of digits is a sub-model's size, with its scores. "row_share", "rounds"
+    and "lost_worker" are those fields. The other keys are the predictions: "classes", and each method's name.
     A lost worker with nothing else to store is the string "fatal" instead.
     """
     extra: dict[str, Any] = {}
@@ -171,6 +171,8 @@ def _encode_extra(record: FoldResult) -> str | None:
         extra |= {"classes": record.predictions.classes, **record.predictions.responses}
     if record.row_share != 1:
         extra["row_share"] = record.row_share
+    if record.rounds:
+        extra["rounds"] = record.rounds._asdict()
     if record.lost_worker:
         return files.as_json(extra | {"lost_worker": True} if extra else "fatal")
     return files.as_json(extra) if extra else None
@@ -185,6 +187,7 @@ def _decode_extra(record: FoldResult, text: str | None) -> FoldResult:
         return record._replace(lost_worker=True)
     row_share = extra.pop("row_share", 1.0)
     lost_worker = extra.pop("lost_worker", False)
+    rounds = extra.pop("rounds", None)
     classes = extra.pop("classes", None)
     sub_model_scores = {int(key): scores for key, scores in extra.items() if key.isdigit()}
     responses = {key: np.asarray(response) for key, response in extra.items() if not key.isdigit()}
@@ -194,4 +197,5 @@ def _decode_extra(record: FoldResult, text: str | None) -> FoldResult:
         predictions=predictions if responses else None,
         sub_model_scores=sub_model_scores or None,
         lost_worker=lost_worker,
+        rounds=rounds and Rounds(**rounds),
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from orchestrator.results.records import FoldPredictions, FoldResult
+from orchestrator.results.records import FoldPredictions, FoldResult, Rounds
 from orchestrator.results.storage import StorageError, Store, StoreReader, log
 from tests.results.storage.runs import FINISHED, add_trial, open_journal
 
@@ -19,6 +19,7 @@ EXTRA_FIELDS = {
     "predictions": PROBABILITIES,
     "sub_model_scores": {25: {"score": 0.25}, 50: {"score": -inf}},
     "lost_worker": True,
+    "rounds": Rounds(7, "m__max_iter", {"m__early_stopping": False}),
 }
 
 
