@@ -17,22 +17,23 @@ _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _COPIED_BY_REFERENCE = (type, FunctionType, BuiltinFunctionType, ModuleType)
 
 
-def token(value: Any, *, exact: bool = False) -> Hashable:
+def token(value: Any, *, exact: bool = False, params_only: bool = False) -> Hashable:
     """Return a hashable stand-in that is equal for equal values and for their copies.
 
     Unlike `==`, it tells 1, 1.0 and True apart, since estimators do, and it takes arrays, dicts and
     estimators. By default it compares points of a search space: a numpy number equals Python's, and an
-    estimator counts by its class and parameters.
+    estimator counts by its class, its parameters and what else its clones keep, such as its `set_output`
+    configuration and metadata requests. `params_only=True` leaves that last part out.
 
     For a cache key, pass `exact=True`. Tokens are then equal only if the values are interchangeable in a
-    fit: numpy's types, the order of a dict and all that an estimator holds (such as its `set_output`
-    configuration and metadata requests) count too. The call reads the whole value, so make it once for each
-    object. The token is then quick to hash, and holds only a digest of each array.
+    fit: numpy's types, the order of a dict and all that an estimator holds count too. The call reads the
+    whole value, so make it once for each object. The token is then quick to hash, and holds only a digest of
+    each array.
     """
     if type(value) in _PLAIN:
         return _plain_token(value, exact)
     if not exact:
-        return _Tokenizer(exact).visit(value)
+        return _Tokenizer(exact, params_only).visit(value)
     try:
         # A frozenset remembers its hash, whereas nested tuples compute theirs at every look-up.
         return frozenset([_Tokenizer(exact).visit(value)])
@@ -50,8 +51,10 @@ def _plain_token(value: Any, exact: bool) -> Hashable:
 class _Tokenizer:
     """One walk over a value and its contents."""
 
-    def __init__(self, exact: bool) -> None:
-        self._exact = exact
+    def __init__(self, exact: bool, params_only: bool = False, owner: type | None = None) -> None:
+        self._exact, self._params_only = exact, params_only
+        #: While reading an estimator's hidden state, its class. That state may point back at it.
+        self._owner = owner
         #: By id, the number that stands for an object met again, and the object, so that its id stays taken.
         self._met: dict[int, tuple[int, Any]] = {}
 
@@ -67,6 +70,8 @@ class _Tokenizer:
                 return self.visit(value.item())
         if isinstance(value, _COPIED_BY_REFERENCE):
             return value
+        if kind is self._owner:
+            return kind
         if id(value) in self._met:
             return self._met[id(value)][0]
         self._met[id(value)] = len(self._met), value
@@ -90,7 +95,8 @@ class _Tokenizer:
             return self._pickled(value, fitted)
         if fitted or survives_cloning(value):
             return self.visit(vars(value), fitted=True)
-        return self.visit(value.get_params(deep=False))
+        params = value.get_params(deep=False)
+        return self.visit(params), frozenset(() if self._params_only else _hidden_state(value, params))
 
     def _exact_contents(self, value: Any) -> Hashable:
         """Subclasses of the containers may hold more than their items, so they count as other objects."""
@@ -119,6 +125,30 @@ class _Tokenizer:
         if recipe is None or (self._exact and isinstance(recipe, str)):
             return _ByIdentity(value)
         return self.visit(recipe, fitted)
+
+
+def _hidden_state(estimator: Any, params: dict[str, Any]) -> list[tuple[str, Hashable]]:
+    """Tokens of the attributes that a clone takes over from this estimator, beside its parameters."""
+    own = getattr(estimator, "__dict__", {})
+    if own.keys() <= params.keys() or not hasattr(estimator, "__sklearn_clone__"):
+        return []
+    try:
+        cloned = vars(estimator.__sklearn_clone__())
+    except Exception:  # Its fits report that.
+        return []
+    try:
+        constructed = vars(type(estimator)(**params))
+    except Exception:  # `get_params` hides even a required argument.
+        constructed = {}
+
+    def read(attributes: dict[str, Any], name: str) -> Hashable:
+        tokenizer = _Tokenizer(exact=False, owner=type(estimator))
+        return tokenizer.visit(attributes[name], fitted=True) if name in attributes else None
+
+    kept = [(name, read(cloned, name)) for name in cloned.keys() - params.keys()]
+    return [
+        (name, state) for name, state in kept if state != read(constructed, name) and state == read(own, name)
+    ]
 
 
 class _ByIdentity:

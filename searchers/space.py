@@ -260,9 +260,13 @@ def _as_list(wanted: Any) -> list[Any]:
 
 
 def _accepts(wanted: Any, value: Any) -> bool:
-    """Tell whether a value meets a condition. It is compared by content, since `clone` makes copies."""
+    """Tell whether a value meets a condition. It is compared by content, since `clone` makes copies.
+
+    An estimator in a condition that has nothing but parameters stands for all that have those parameters.
+    """
+    forms = (token(value), token(value, params_only=True))
     return any(
-        (is_estimator(value) and one is type(value)) or token(one) == token(value) for one in _as_list(wanted)
+        (is_estimator(value) and one is type(value)) or token(one) in forms for one in _as_list(wanted)
     )
 
 

@@ -17,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from searchers import Int, Space
 from searchers.identity import token
 
 X = np.arange(12.0).reshape(6, 2)
@@ -30,6 +31,15 @@ class Pretrained(BaseEstimator):
 
     def __sklearn_clone__(self):
         return self
+
+
+class Shifted(BaseEstimator):
+    def by(self, shift):
+        self.shift = shift
+        return self
+
+    def __sklearn_clone__(self):
+        return Shifted().by(self.shift)
 
 
 class PickledWithoutItsParameter(BaseEstimator):
@@ -72,6 +82,9 @@ DIFFERENT = {
     "parameters": (Ridge(1), Ridge(2)),
     "frozen pipelines": (frozen_pipeline(Y), frozen_pipeline(1 - Y)),
     "state that survives cloning": (Pretrained().fit(X), Pretrained().fit(X + 1)),
+    "set_output": (StandardScaler(), StandardScaler().set_output(transform="pandas")),
+    "metadata requests": (requesting(True), requesting(False)),
+    "state that clones take over": (Shifted().by(1), Shifted().by(2)),
     "parameter left out of pickles": (PickledWithoutItsParameter(min), PickledWithoutItsParameter(max)),
     "legacy generators": (np.random.RandomState(0), np.random.RandomState(1)),
     "generators": (np.random.default_rng(0), np.random.default_rng(1)),
@@ -87,8 +100,6 @@ SAME_POINT_BUT_ANOTHER_FIT = {
     "dict order": ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
     "default of a dict": (defaultdict(int), defaultdict(list)),
     "memory order": (X, np.asfortranarray(X)),
-    "set_output": (StandardScaler(), StandardScaler().set_output(transform="pandas")),
-    "metadata requests": (requesting(True), requesting(False)),
     "method of a fitted model": (
         FunctionTransformer(StandardScaler().fit(X).transform),
         FunctionTransformer(StandardScaler().fit(X + 1).transform),
@@ -135,6 +146,21 @@ def test_a_copy_has_the_same_token(value, exact):
 @pytest.mark.parametrize("value", COPYABLE.values(), ids=COPYABLE)
 def test_an_unpickled_value_is_the_same_point(value):
     assert token(pickle.loads(pickle.dumps(value))) == token(value)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [requesting(True), Shifted().by(1), Ridge().fit(X, Y), StandardScaler().set_output(transform="pandas")],
+    ids=["metadata requests", "own clone", "fitted", "set_output"],
+)
+def test_a_clone_is_the_same_point(estimator):
+    assert token(clone(estimator)) == token(estimator)
+
+
+def test_a_condition_on_parameters_holds_whatever_else_the_estimator_has():
+    scalers = [StandardScaler(), StandardScaler().set_output(transform="pandas")]
+    sizes = [Space({"s": scalers, "n": Int(1, 3, when={"s": clone(one)})}).size for one in scalers]
+    assert sizes == [6, 4]
 
 
 def test_a_clone_has_the_same_cache_key():
