@@ -16,7 +16,13 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.decomposition import PCA
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier, VotingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    BaggingRegressor,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
@@ -52,7 +58,14 @@ VARIANTS = [
     *(MLPRegressor(solver=solver) for solver in ("lbfgs", "sgd")),
     LogisticRegression(solver="liblinear", dual=True),
     lightgbm.LGBMClassifier(boosting_type="goss", verbose=-1, n_jobs=1),
+    lightgbm.LGBMClassifier(boost="goss", verbose=-1, n_jobs=1),
+    lightgbm.LGBMClassifier(boosting_type="rf", colsample_bytree=0.5, verbose=-1, n_jobs=1),
+    lightgbm.LGBMClassifier(boost="random_forest", colsample_bytree=0.5, verbose=-1, n_jobs=1),
     AdaBoostClassifier(DecisionTreeClassifier()),
+    BaggingClassifier(KNeighborsClassifier(), max_samples=0.2),
+    BaggingClassifier(KNeighborsClassifier(), max_samples=3),
+    BaggingRegressor(PLSRegression(), max_samples=0.3, random_state=0),
+    BaggingRegressor(PLSRegression(), max_features=0.02, random_state=0),
     BaggingClassifier(KNeighborsClassifier()),
     CalibratedClassifierCV(KNeighborsClassifier(), cv=2),
     OneVsOneClassifier(SGDClassifier()),

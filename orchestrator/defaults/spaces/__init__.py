@@ -4,7 +4,7 @@ To add one, write a function like `other.k_neighbours`, and add a row for it to 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from orchestrator.defaults.spaces import linear, other, trees
@@ -19,9 +19,10 @@ from orchestrator.defaults.spaces.estimators import (
 )
 from orchestrator.evaluation.sklearn_private import count_rows
 from orchestrator.protocols import ArrayLike, Estimator
-from searchers import Choice, Float, Int
+from searchers import Choice, Float, Int, Space
+from searchers.dimensions import is_number
 
-__all__ = ["default_space", "has_built_in_space", "own_settings"]
+__all__ = ["default_space", "has_built_in_space", "own_settings", "untuned_candidate"]
 
 #: The classes that each function makes the space for. A subclass gets that of its nearest listed ancestor.
 _CLASS_NAMES: dict[Callable[[ModelSettings, DataProfile], SpaceDict], str] = {
@@ -119,9 +120,28 @@ def own_settings(
     """`get_params()`, with numbers in place of the strings and Nones that stand for one.
 
     A range cannot hold `gamma="scale"` or XGBoost's unset values. With the numbers, `Space.match` still
-    finds the point that behaves like the untuned estimator.
+    finds the point that behaves like the untuned estimator. The number for `gamma` is only an estimate.
     """
-    return dict(estimator.get_params()) | _implied_values(estimator, _profile(estimator, X, y, n_train))
+    settings = dict(estimator.get_params())
+    for prefix, model, data in _models(estimator, _profile(estimator, X, y, n_train)):
+        implied = _xgboost_defaults(model) | _estimated_gamma(model, data)
+        settings |= {prefix + name: value for name, value in implied.items()}
+    return settings
+
+
+def untuned_candidate(
+    estimator: Estimator, space: Space, X: ArrayLike, y: ArrayLike | None, *, n_train: int
+) -> dict[str, Any] | None:
+    """The point of its built-in space that is exactly the estimator as given, or else `{}`.
+
+    None if the estimator as given cannot be fitted on this data.
+    """
+    settings = dict(estimator.get_params())
+    for prefix, model, data in _models(estimator, _profile(estimator, X, y, n_train)):
+        if _exceeds_the_data(model, data):
+            return None
+        settings |= {prefix + name: value for name, value in _xgboost_defaults(model).items()}
+    return space.match(settings) or {}
 
 
 def _profile(estimator: Estimator, X: ArrayLike, y: ArrayLike | None, n_train: int | None) -> DataProfile:
@@ -134,7 +154,7 @@ def _profile(estimator: Estimator, X: ArrayLike, y: ArrayLike | None, n_train: i
         n_train = rows * 4 // 5
     if not 1 <= n_train <= rows:
         raise ValueError(f"A training fold must have from 1 to all {rows} rows of X; got n_train={n_train}.")
-    return DataProfile(X, y, n_train)
+    return DataProfile(X, y, n_train, most_rows=n_train)
 
 
 def _space(estimator: Estimator, data: DataProfile) -> SpaceDict:
@@ -166,19 +186,37 @@ def _with_prefix(values: Any, prefix: str) -> Any:
     return type(values)(values.low, values.high, values.log, values.step, when=when)
 
 
-def _implied_values(estimator: Any, data: DataProfile) -> dict[str, float]:
-    """The numbers that the estimator, and the models inside it, use in place of a string or None."""
-    values = {}
-    if known_class(estimator, ("XGBModel",)) and estimator.booster != "gblinear":
-        values = {
-            name: value for name, value in _XGBOOST_DEFAULTS.items() if getattr(estimator, name) is None
-        }
-    elif known_class(estimator, ("BaseLibSVM", "KernelRidge")) and estimator.gamma in ("scale", "auto", None):
-        variance = data.pooled_variance if estimator.gamma == "scale" else 1.0
-        values = {"gamma": float(f"{1 / (data.n_columns * variance):.4g}")}
-    for prefix, inner, inner_data in inner_models(estimator, data):
-        values |= {f"{prefix}__{name}": value for name, value in _implied_values(inner, inner_data).items()}
-    return values
+def _models(estimator: Any, data: DataProfile, prefix: str = "") -> Iterator[tuple[str, Any, DataProfile]]:
+    """The estimator and the models at any depth inside it, each with its parameters' prefix and its data."""
+    yield prefix, estimator, data
+    for name, inner, inner_data in inner_models(estimator, data):
+        yield from _models(inner, inner_data, f"{prefix}{name}__")
+
+
+def _xgboost_defaults(model: Any) -> dict[str, float]:
+    if not known_class(model, ("XGBModel",)) or model.booster == "gblinear":
+        return {}
+    return {name: value for name, value in _XGBOOST_DEFAULTS.items() if getattr(model, name) is None}
+
+
+def _estimated_gamma(model: Any, data: DataProfile) -> dict[str, float]:
+    if not known_class(model, ("BaseLibSVM", "KernelRidge")) or model.gamma not in ("scale", "auto", None):
+        return {}
+    variance = data.pooled_variance if model.gamma == "scale" else 1.0
+    return {"gamma": float(f"{1 / (data.n_columns * variance):.4g}")}
+
+
+def _exceeds_the_data(model: Any, data: DataProfile) -> bool:
+    """Whether a setting is beyond a hard limit that the data sets, and that the built-in space keeps to."""
+    if known_class(model, ("KNeighborsClassifier", "KNeighborsRegressor")):
+        return is_number(model.n_neighbors) and model.n_neighbors > data.most_rows
+    if known_class(model, ("PLSRegression",)):
+        return is_number(model.n_components) and model.n_components > min(
+            data.most_rows, data.n_columns, data.most_columns
+        )
+    if known_class(model, ("NuSVC",)) and (sizes := data.class_sizes):
+        return is_number(model.nu) and model.nu > 2 * sizes[-1] / (sizes[0] + sizes[-1])
+    return False
 
 
 def _no_space_message(estimator: Estimator, data: DataProfile) -> str:

@@ -1,5 +1,6 @@
 """The size and scale of the data that a model is fitted on, after any earlier pipeline steps."""
 
+import sys
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +32,9 @@ class DataProfile:
     n_rows: int
     #: The unfitted transformers that X passes through before it reaches the model.
     steps: tuple[Estimator, ...] = ()
+    #: The most rows and columns that one fit on that fold sees. In a wrapper, `n_rows` errs low.
+    most_rows: int = sys.maxsize
+    most_columns: int = sys.maxsize
 
     @property
     def n_columns(self) -> int:
@@ -47,7 +51,8 @@ class DataProfile:
         if self.is_sparse:
             block = block[:, np.unique(block.indices)[:5000]].toarray()
         block = np.nan_to_num(block, posinf=0, neginf=0)
-        return int(np.linalg.matrix_rank(StandardScaler().fit_transform(block))) if block.size else 0
+        rank = np.linalg.matrix_rank(StandardScaler().fit_transform(block)) if block.size else 0
+        return int(min(rank, self.most_columns))
 
     @cached_property
     def variances(self) -> np.ndarray:

@@ -127,8 +127,10 @@ def inner_models(estimator: Any, data: DataProfile) -> list[tuple[str, Any, Data
         return [(name, last, replace(data, steps=data.steps + steps))]
     if known_class(estimator, ("TransformedTargetRegressor",)):
         return [("regressor", estimator.regressor, _with_transformed_target(estimator, data))]
-    n_rows = int(data.n_rows * _share_of_rows(estimator, params, data))
-    data = replace(data, n_rows=max(1, n_rows))
+    if known_class(estimator, ("BaseBagging",)):
+        data = _in_one_bag(estimator, data)
+    else:
+        data = replace(data, n_rows=max(1, int(data.n_rows * _share_of_rows(estimator, params, data))))
     if known_class(estimator, _ENSEMBLES) and "estimators" in params:
         return [(name, member, data) for name, member in params["estimators"]]
     return [("estimator", params["estimator"], data)] if params.get("estimator") is not None else []
@@ -147,7 +149,24 @@ def _share_of_rows(estimator: Estimator, params: dict[str, Any], data: DataProfi
         return 0.8
     if known_class(estimator, ("OneVsOneClassifier",)) and data.class_sizes:
         return 0.8 * sum(data.class_sizes[-2:]) / sum(data.class_sizes)
-    return 0.5 if known_class(estimator, ("BaseBagging",)) else 1.0
+    return 1.0
+
+
+def _in_one_bag(bagging: Any, data: DataProfile) -> DataProfile:
+    """The data of one member. The built-in space may halve its rows, and the user may have left it fewer."""
+    n_rows = max(1, min(_count(bagging.max_samples, data.n_rows), data.n_rows // 2))
+    data = replace(data, n_rows=n_rows, most_rows=_count(bagging.max_samples, data.most_rows))
+    if isinstance(bagging.max_features, Integral) or bagging.max_features != 1:
+        columns = _count(bagging.max_features, data.n_columns)
+        data = replace(data, most_columns=min(columns, data.most_columns))
+    return data
+
+
+def _count(size: Any, total: int) -> int:
+    """To scikit-learn an integer is a count, a float is a share, and None is all."""
+    if isinstance(size, Integral):
+        return int(size)
+    return max(1, int(float(size) * total)) if isinstance(size, Real) else total
 
 
 def _with_transformed_target(wrapper: Any, data: DataProfile) -> DataProfile:

@@ -109,10 +109,10 @@ def hist_boosting(model: ModelSettings, data: DataProfile) -> SpaceDict:
 def lightgbm(model: ModelSettings, data: DataProfile) -> SpaceDict:
     space = (
         _rounds(model, "n_estimators", _max_rounds(data))
-        | ({} if model["boosting_type"] == "rf" else model.log_range("learning_rate", 0.02, 0.3))
+        | ({} if _lightgbm_boosting(model) == "rf" else model.log_range("learning_rate", 0.02, 0.3))
         | model.int_range("num_leaves", 3, _max_leaves(data))
         | model.int_range("min_child_samples", 2, _max_leaf_size(data))
-        | model.linear_range("colsample_bytree", _min_column_share(data), 1.0)
+        | _lightgbm_columns(model, data)
         | _l2(model, "reg_lambda")
         | _lightgbm_subsample(model)
         | model.class_weight(data)
@@ -162,9 +162,24 @@ def _xgboost_tree(model: ModelSettings, data: DataProfile) -> SpaceDict:
     return space
 
 
+def _lightgbm_boosting(model: ModelSettings) -> str:
+    """The kind of boosting, under whichever of its names LightGBM prefers."""
+    kind = str(model["boosting"] or model["boost"] or model["boosting_type"]).lower()
+    return "rf" if kind == "random_forest" else kind
+
+
+def _lightgbm_columns(model: ModelSettings, data: DataProfile) -> SpaceDict:
+    """A random forest must sample its rows or its columns."""
+    space = model.linear_range("colsample_bytree", _min_column_share(data), 1.0)
+    samples_rows = model["subsample_freq"] and model["subsample"] < 1
+    if _lightgbm_boosting(model) == "rf" and not samples_rows:
+        return {"colsample_bytree": Float(space["colsample_bytree"].low, 0.999)}
+    return space
+
+
 def _lightgbm_subsample(model: ModelSettings) -> SpaceDict:
     """Rows are sampled only when subsample_freq is set; goss and rf sample in their own way."""
-    if {model["boosting_type"], model["boosting"], model["data_sample_strategy"]} & {"goss", "rf"}:
+    if {_lightgbm_boosting(model), str(model["data_sample_strategy"]).lower()} & {"goss", "rf"}:
         return {}
     if model["subsample_freq"]:
         return model.linear_range("subsample", 0.5, 1.0)
