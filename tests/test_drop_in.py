@@ -369,3 +369,17 @@ def test_estimator_checks_pass_where_scikit_learns_search_does(kind, model, grid
     checks = check_estimator(ours, on_fail=None)
     failures = {each["check_name"]: each["exception"] for each in checks if each["status"] == "failed"}
     assert {name: error for name, error in failures.items() if not fails_check(theirs, name)} == {}
+
+
+def test_a_refused_grid_leaves_no_earlier_winner():
+    search = orchestrator.GridSearchCV(Ridge(), {"alpha": [1]}, cv=2).fit(np.eye(6), np.arange(6))
+    with pytest.raises(TypeError, match="needs to be a list"):
+        search.set_params(param_grid={"alpha": 3}).fit(np.eye(6), np.arange(6))
+    assert not hasattr(search, "best_estimator_")
+
+
+def test_a_subclass_may_have_an_attribute_named_like_a_searchers_setting():
+    class Windowed(orchestrator.GridSearchCV):
+        window = (0, 90)
+
+    assert Windowed(Ridge(), {"alpha": [1]}, cv=2).fit(np.eye(6), np.arange(6)).best_params_ == {"alpha": 1}
