@@ -17,10 +17,12 @@ from orchestrator.protocols import ArrayLike, Estimator, Params, Scorer
 from orchestrator.results.records import Split
 from searchers import Space
 from searchers.dimensions import is_number
+from searchers.identity import is_estimator
 
 _MOST_COMBINATIONS = 200
 _PROBED_ROWS, _PROBED_CLASSES = 2000, 20
-#: LightGBM and XGBoost take any name, so only one that is this like a real one is taken for a typo.
+_BOOSTER_LIBRARIES = ("lightgbm", "xgboost", "catboost")
+#: Those take any name, so only one that is this like a real one is taken for a typo.
 _TYPO_SIMILARITY = 0.83
 
 
@@ -114,7 +116,11 @@ def check_space(estimator: Estimator, space: Space) -> None:
 def _structures(space: Space) -> Iterator[dict[str, Any]]:
     """A point for each way in which the space's choices can change what its other names refer to."""
     for branch in space.branches:
-        parents = {name for name in branch if any(other.startswith(f"{name}__") for other in branch)}
+        parents = {
+            name
+            for name, axis in branch.items()
+            if _restructures(name, axis.values if isinstance(axis.values, tuple) else (), branch)
+        }
         axes = [
             (axis.values or [None]) if name in parents else axis.points(1)[:1]
             for name, axis in branch.items()
@@ -123,28 +129,60 @@ def _structures(space: Space) -> Iterator[dict[str, Any]]:
             yield dict(zip(branch, values, strict=True))
 
 
+def _restructures(name: str, values: Iterable[Any], names: Iterable[str]) -> bool:
+    """Whether a parameter decides what other names refer to, as a pipeline's step or its `steps` does."""
+    return any(other.startswith(f"{name}__") for other in names) or any(
+        isinstance(value, list | tuple)
+        and any(isinstance(item, list | tuple) and any(map(is_estimator, item)) for item in value)
+        for value in values
+    )
+
+
 def check_names(estimator: Estimator, params: Params) -> None:
-    parents = {
-        name: value for name, value in params.items() if any(p.startswith(f"{name}__") for p in params)
-    }
+    """Refuse a name that `set_params` refuses, or a typo that a booster would swallow."""
+    parents = {name: value for name, value in params.items() if _restructures(name, [value], params)}
     known = build(Step("", estimator, parents), None).get_params(deep=True)
-    for name in (name for name in params if name not in known):
+    unlisted = [name for name in params if name not in known]
+    accepted = not unlisted or _accepts(estimator, params)
+    for name in unlisted:
         path, _, leaf = name.rpartition("__")
-        owner = known.get(path) if path else estimator
-        takes_any = hasattr(owner, "get_params") and any(
-            each.kind is Parameter.VAR_KEYWORD for each in signature(type(owner).__init__).parameters.values()
-        )
-        if hasattr(owner, "get_params") and leaf in signature(type(owner).__init__).parameters:
-            continue
-        if takes_any and not get_close_matches(leaf, list(owner.get_params()), cutoff=_TYPO_SIMILARITY):
-            continue
-        close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]
-        close = close or get_close_matches(name, list(known), n=2)
-        if path in parents:
-            hint = f" {parents[path]!r} does not have it: make it conditional with when={{{path!r}: ...}}."
-        else:
-            hint = f" Did you mean {' or '.join(map(repr, close))}?" if close else f" It has {sorted(known)}."
-        raise ValueError(f"Invalid parameter {name!r} for estimator {type(estimator).__name__}.{hint}")
+        real = _booster_names(known.get(path) if path else estimator)
+        typo = leaf not in real and get_close_matches(leaf, real, cutoff=_TYPO_SIMILARITY)
+        if typo or not (accepted or _accepts(estimator, {**parents, name: params[name]})):
+            names = {*known, *(name.removesuffix(leaf) + each for each in real)}
+            hint = _hint(name, sorted(names), {} if typo else parents)
+            raise ValueError(f"Invalid parameter {name!r} for estimator {type(estimator).__name__}.{hint}")
+
+
+def _accepts(estimator: Estimator, params: Params) -> bool:
+    try:
+        build(Step("", estimator, params), None)
+    except (ValueError, TypeError, AttributeError, KeyError):
+        return False
+    return True
+
+
+def _booster_names(model: Any) -> list[str]:
+    """The constructor's arguments, if this is a booster whose `set_params` takes any name."""
+    classes = type(model).__mro__
+    if not any(each.__module__.partition(".")[0] in _BOOSTER_LIBRARIES for each in classes):
+        return []
+    arguments = (
+        argument
+        for each in classes
+        for argument in signature(vars(each).get("__init__", lambda: None)).parameters.values()
+    )
+    named = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    return [each.name for each in arguments if each.kind in named and each.name != "self"]
+
+
+def _hint(name: str, known: list[str], parents: Params) -> str:
+    path, _, leaf = name.rpartition("__")
+    if path in parents:
+        return f" {parents[path]!r} does not have it: make it conditional with when={{{path!r}: ...}}."
+    close = [each for each in known if each.rpartition("__")[2].lower() == leaf.lower()]
+    close = close or get_close_matches(name, known, n=2)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else f" It has {known}."
 
 
 def starting_point(estimator: Estimator, space: Space, settings: Params, given: Params) -> dict[str, Any]:
