@@ -15,10 +15,10 @@ import searchers
 from orchestrator.config import SearchConfig
 from orchestrator.defaults.cost import cost_model
 from orchestrator.defaults.spaces import default_space, own_settings
-from orchestrator.evaluation.early_stopping import EarlyStopping, EarlyStoppingSplit, booster_family
 from orchestrator.evaluation.job import Job
 from orchestrator.inputs import checks
 from orchestrator.inputs.data import step_params
+from orchestrator.inputs.early_stopping import early_stopping_for, without_rounds
 from orchestrator.inputs.scorers import check_refit, make_scoring, routing_enabled
 from orchestrator.inputs.setup import CVSetup, draw_seed
 from orchestrator.inputs.splits import digest
@@ -30,7 +30,7 @@ from orchestrator.results.result import Result
 from orchestrator.results.selection import OneStandardError
 from orchestrator.results.storage import Store
 from orchestrator.scheduling.plan import Budget, ListedCandidates, Plan
-from orchestrator.scheduling.race import fold_order, in_time_order
+from orchestrator.scheduling.race import fold_order
 from searchers import GP, Grid, Problem, Searcher, Space
 
 _DEFAULT_TRIALS = 50
@@ -167,6 +167,8 @@ def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Prob
     if isinstance(config.refit, OneStandardError):
         config.refit.check(space)
     start = [config.start] if isinstance(config.start, Mapping) else config.start or ()
+    if config.early_stopping:
+        start = [without_rounds(given, space) for given in start]
     first = [checks.starting_point(estimator, space, settings, given) for given in start]
     if (untuned := space.match(settings)) is not None:
         first.append(untuned)
@@ -240,22 +242,7 @@ def _job(setup: CVSetup, splits: Sequence[Split], rows: Rows | None, space: Spac
         sklearn_compatible=config.sklearn_compatible,
         shortcuts=config.shortcuts,
     )
-    return replace(job, early_stopping=_early_stopping(setup, job, space)) if config.early_stopping else job
-
-
-def _early_stopping(setup: CVSetup, job: Job, space: Space) -> EarlyStoppingSplit:
-    name, final = ("", job.estimator) if job.step_params is None else job.estimator.get_params()["steps"][-1]
-    choices = [value for branch in space.branches if name in branch for value in branch[name].values or ()]
-    if not any(map(booster_family, choices or [final])):
-        raise ValueError(
-            "early_stopping needs LightGBM, XGBoost or histogram gradient boosting, alone or as the last "
-            f"step of a Pipeline; got {type(final).__name__}."
-        )
-    given = setup.config.early_stopping
-    settings = given if isinstance(given, EarlyStopping) else EarlyStopping()
-    return EarlyStoppingSplit(
-        settings, setup.seed or 0, setup.groups, in_time_order(job.splits), setup.classifier
-    )
+    return replace(job, early_stopping=early_stopping_for(setup, job, space))
 
 
 def _metadata(setup: CVSetup, job: Job, searcher: str) -> SearchMetadata:
@@ -291,7 +278,7 @@ def _identity(job: Job, settings: Mapping[str, Any]) -> dict[str, str]:
         "random_state": job.seed,
         "return_train_score": job.train_scores,
         "aggregate": "pooled" if job.scoring.pooled else "mean",
-        "early_stopping": job.early_stopping and job.early_stopping.settings,
+        "early_stopping": job.early_stopping,
         **settings,
     }
     return {
