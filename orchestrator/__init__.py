@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from orchestrator import moved
+
 if TYPE_CHECKING:
     from orchestrator.comparison import before_after as before_after
     from orchestrator.curves.learning import learning_curve as learning_curve
@@ -51,6 +53,7 @@ _MODULES = {
     "report": "orchestrator.reports.search",
 }
 __all__ = list(_MODULES)
+moved.register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

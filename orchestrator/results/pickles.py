@@ -11,7 +11,6 @@ from typing import Any
 
 import cloudpickle
 
-from orchestrator.results.moved import PRESENT_NAMES
 from searchers.identity import is_estimator
 
 
@@ -58,14 +57,14 @@ def loads(payload: bytes) -> Any:
 
 
 class _Unpickler(pickle.Unpickler):
-    """Finds our classes that have moved, and leaves the classes that this process already has as they are.
+    """Leaves the classes that this process already has as they are.
 
     cloudpickle recognises a class that this process pickled by value, but overwrites its methods with the
     unpickled copies, which do not see the script's globals.
     """
 
     def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(*PRESENT_NAMES.get((module, name), (module, name)))
+        found = super().find_class(module, name)
         if name != "_class_setstate" or "cloudpickle" not in module:
             return found
 

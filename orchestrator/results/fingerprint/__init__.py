@@ -23,9 +23,9 @@ from typing import Any
 
 import numpy as np
 
+from orchestrator.moved import STORED_NAMES
 from orchestrator.results.fingerprint import code, estimators
 from orchestrator.results.fingerprint.data import PLAIN, digest, of_data, of_items
-from orchestrator.results.moved import STORED_NAMES
 from searchers.identity import is_estimator, pickle_recipe, survives_cloning
 
 #: An instance of a subclass of these holds more than its `__dict__`.

@@ -1,6 +1,8 @@
 """Every release must open the runs in `frozen/`. Add an archive for a new format; never remake an old one."""
 
 import shutil
+import subprocess
+import sys
 from importlib import metadata
 from math import inf
 from pathlib import Path
@@ -112,6 +114,14 @@ def test_a_sweep_file_of_format_1_resumes_without_a_fit(models, monkeypatch):
 def test_a_search_whose_estimator_holds_searches_of_format_1_resumes_without_a_fit(models):
     before = load("search_in_a_model").folds
     assert calls.search_in_a_model("search_in_a_model").result_.folds == before
+
+
+@pytest.mark.parametrize("folder", ["search_in_a_model", "command_line"])
+def test_a_bare_pickle_load_opens_the_models_of_format_1_in_a_new_process(models, folder):
+    script = "import pickle, sys; print([type(pickle.load(open(f, 'rb'))).__name__ for f in sys.argv[1:]])"
+    files = sorted(Path(folder).rglob("model.pkl"))
+    printed = subprocess.check_output([sys.executable, "-c", script, *files], text=True)
+    assert printed.count("'") == 2 * len(files) > 0
 
 
 def test_a_model_that_holds_searches_of_format_1_predicts(models):

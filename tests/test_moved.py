@@ -1,11 +1,12 @@
 """The names are spelt out here, so that a row that is dropped from the table of moves fails a test."""
 
+import pickle
+
 import pytest
 
 from orchestrator import OneStandardError, Ray
 from orchestrator.defaults.metrics import Recommendation, with_positive
 from orchestrator.evaluation.sklearn_private import metric_function
-from orchestrator.results import pickles
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import SearchMetadata, TrialOutcome
 
@@ -22,7 +23,7 @@ from orchestrator.results.records import SearchMetadata, TrialOutcome
 )
 def test_a_name_of_format_1_unpickles_as_the_present_class(module, name, present):
     pickled_class = f"corchestrator.{module}\n{name}\n.".encode()  # In protocol 0.
-    assert pickles.loads(pickled_class) is present
+    assert pickle.loads(pickled_class) is present
 
 
 def test_a_moved_class_keeps_its_fingerprint():
