@@ -6,8 +6,8 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 
 .PHONY: test test-quick test-lowest lint docs demo benchmark wheel cluster
 
-test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest
+test: test-quick
+	$(BIN)/python -m pytest -m ray
 
 # The tests that start no Ray.
 test-quick: $(VENV)/.installed-test
