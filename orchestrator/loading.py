@@ -1,9 +1,11 @@
 """`load`: open whatever was stored in a folder."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
-from orchestrator.results.files import local_path
+from orchestrator.results.diagnosis import Diagnosis
+from orchestrator.results.files import StorageError, local_path
 from orchestrator.results.storage import StoreReader
 
 
@@ -37,4 +39,7 @@ def load(folder: str | os.PathLike[str]) -> Any:
             return read(stored)
         case "ranges" | "study":
             return {name: stored.result(name) for name in stored.names}
-    return stored.result()
+    result = stored.result()
+    with suppress(StorageError):  # An unfinished search has none, nor has an older folder.
+        result.findings = [Diagnosis(*finding) for finding in stored.json("findings")]
+    return result
