@@ -1,5 +1,6 @@
 """Build the searches of a sweep: for each data set and model, an estimator or pipeline and its space."""
 
+from collections.abc import Container
 from typing import Any
 
 from sklearn.base import clone
@@ -10,6 +11,7 @@ from sklearn.utils import get_tags
 from orchestrator.cli.errors import InputError, as_input_error
 from orchestrator.cli.sweep_file.datasets import PreparedDataset, build_dataset
 from orchestrator.cli.sweep_file.objects import allow_imports_from, build_value, instantiate
+from orchestrator.cli.sweep_file.ranges import gives_integers, is_whole
 from orchestrator.cli.sweep_file.schema import (
     AUTOMATIC_STEP,
     Alternative,
@@ -38,14 +40,21 @@ from orchestrator.wording import listed, quoted
 from searchers import Choice, Float, Int, Space
 
 _TASKS: dict[str | None, TaskType] = {"classifier": "classification", "regressor": "regression"}
-#: For these parameters an int is a count and a float is a share, whatever the type of the default.
-_COUNT_OR_SHARE = ("max_features", "max_samples", "max_df")
 
 
 def build_datasets(spec: SweepSpec) -> list[PreparedDataset]:
     """Import what the sweep names, read its tables, and make each one's searches. Nothing is tuned yet."""
     allow_imports_from(spec.folder)
     return [_dataset_with_searches(spec, data_spec) for data_spec in spec.data]
+
+
+def check_estimators(spec: SweepSpec) -> None:
+    """Find the mistakes in the models that show without a table."""
+    allow_imports_from(spec.folder)
+    for name, model in (spec.models or {}).items():
+        estimator = _last_step(name, model)
+        if not model.pipeline and model.space not in (None, [{}]):
+            _build_space(model.space or [], estimator, "", f"models.{name}.space", [])
 
 
 def _dataset_with_searches(spec: SweepSpec, data_spec: DataSpec) -> PreparedDataset:
@@ -115,7 +124,8 @@ def _build_search(name: str, model: ModelSpec, data: PreparedDataset) -> SearchC
         data.notes.append(f"{quoted(name)} has no built-in space, so it is not tuned. Give it a `space`.")
     elif model.space != [{}]:
         prefix = f"{MODEL_STEP}__" if preprocess else ""
-        return SearchCV(estimator, _build_space(model.space, bare, prefix, f"{key}.space"), **settings)
+        space = _build_space(model.space, bare, prefix, f"{key}.space", data.notes)
+        return SearchCV(estimator, space, **settings)
     # A space needs a parameter, so a model with nothing to tune is a grid of one empty candidate.
     search = GridSearchCV(estimator, {})
     for setting in settings.keys() & {"fit_timeout", "early_stopping"}:
@@ -200,26 +210,48 @@ def _pipeline(specs: list[StepSpec], last: Estimator, preprocessing: ColumnTrans
 
 
 def _build_space(
-    alternatives: list[Alternative], estimator: Estimator, prefix: str, key: str
+    alternatives: list[Alternative], estimator: Estimator, prefix: str, key: str, notes: list[str]
 ) -> list[dict[str, Any]]:
     """The space with `prefix` before each name. It is checked without, so that errors quote the file."""
     defaults = estimator.get_params(deep=True)
 
-    def build(prefix: str) -> list[dict[str, Any]]:
-        return [
-            {
-                prefix + name: _dimension(name, spec, defaults, prefix, f"{key}.{name}")
-                for name, spec in alternative.items()
-            }
-            for alternative in alternatives
-        ]
+    def build(alternative: Alternative, prefix: str, integers: Container[str]) -> dict[str, Any]:
+        return {
+            prefix + name: _dimension(name, spec, defaults, prefix, name in integers, f"{key}.{name}")
+            for name, spec in alternative.items()
+        }
 
+    # The names are checked first, since a misspelt one would make its range look ambiguous.
+    drafts = [build(each, "", [name for name in each if is_whole(each[name])]) for each in alternatives]
     with as_input_error(key):
-        check_space(estimator, Space(build("")))
-    return build(prefix)
+        check_space(estimator, Space(drafts))
+    space = []
+    for alternative, draft in zip(alternatives, drafts, strict=True):
+        integers = [
+            name
+            for name, spec in alternative.items()
+            if spec.values is None
+            and gives_integers(spec, *_owner(name, estimator, draft), f"{key}.{name}", notes)
+        ]
+        space.append(build(alternative, prefix, integers))
+    return space
 
 
-def _dimension(name: str, spec: DimensionSpec, defaults: Params, prefix: str, key: str) -> Any:
+def _owner(name: str, estimator: Any, choices: dict[str, Any]) -> tuple[Any, str]:
+    """The estimator that a nested parameter belongs to, and its name there. A space may replace a step."""
+    *steps, leaf = name.split("__")
+    for depth, step in enumerate(steps, start=1):
+        chosen = choices.get("__".join(steps[:depth]), [])
+        options = chosen if isinstance(chosen, list) else chosen.values or ()
+        rest = "__".join([*steps[depth:], leaf])
+        inner = (each for each in options if hasattr(each, "get_params") and rest in each.get_params())
+        estimator = next(
+            inner, estimator.get_params().get(step) if hasattr(estimator, "get_params") else None
+        )
+    return estimator, leaf
+
+
+def _dimension(name: str, spec: DimensionSpec, defaults: Params, prefix: str, whole: bool, key: str) -> Any:
     when = {
         prefix + parent: [build_value(value, defaults.get(parent), key) for value in as_list(wanted)]
         for parent, wanted in (spec.when or {}).items()
@@ -229,17 +261,4 @@ def _dimension(name: str, spec: DimensionSpec, defaults: Params, prefix: str, ke
             values = [build_value(value, defaults.get(name), key) for value in spec.values]
             return Choice(values, when=when) if when else values
         options = spec.model_dump(include={"low", "high", "log", "step"}, exclude_none=True)
-        whole = spec.type == "int" if spec.type else _takes_whole_numbers(name, spec, defaults.get(name))
         return (Int if whole else Float)(**options, when=when)
-
-
-def _takes_whole_numbers(name: str, spec: DimensionSpec, default: Any) -> bool:
-    """Whether a range without a `type` is of integers.
-
-    The parameter's default counts too: `C` from 1 to 100 is continuous, and 1e3 trees are a count.
-    """
-    numbers = [number for number in (spec.low, spec.high, spec.step) if number is not None]
-    if type(default) is int and numbers[0] >= 1:
-        return all(number % 1 == 0 for number in numbers)
-    continuous = isinstance(default, float) and name.rpartition("__")[2] not in _COUNT_OR_SHARE
-    return not continuous and all(isinstance(number, int) for number in numbers)
