@@ -3,6 +3,7 @@
 Each command imports what is slow inside its own body, so that `--help` answers at once.
 """
 
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from orchestrator.cli.console import EXIT_CODES, SOME_FAILED, echo, echo_stderr
+from orchestrator.cli.console import EXIT_CODES, FAILED, SOME_FAILED, echo, echo_stderr
 from orchestrator.cli.errors import InputError
 from orchestrator.wording import counted
 
@@ -116,11 +117,13 @@ def run(
         spec = _sweep_spec(source, settings)
         if out is not None:
             _check_out_folder(out)
-        from orchestrator.cli.run import dry_run_sweep, run_sweep
-
         if out is None or dry_run:
-            dry_run_sweep(spec, jobs, backend)
+            from orchestrator.cli.dry_run import dry_run_sweep
+
+            dry_run_sweep(spec, out, jobs, backend)
             return
+        from orchestrator.cli.run import run_sweep
+
         code = run_sweep(spec, out, jobs, backend, progress, started)
     except KeyboardInterrupt:
         if dry_run:
@@ -157,11 +160,12 @@ def report(folder: Path, out: Path | None, overwrite: bool) -> None:
     needs no data and runs no code from the folder, and the sweep may still be running.
     """
     _check_out_file(out, overwrite, ".html", ".htm")
-    from orchestrator.cli.outputs import open_sweep, write_outputs
+    from orchestrator.cli.outputs import open_sweep, report_failure, write_outputs
 
     result = open_sweep(folder)
     path = write_outputs(result, folder) if out is None else result.report(out)
     echo(f"{result}\n\nReport: {path}")
+    raise click.exceptions.Exit(FAILED if report_failure(result) else 0)
 
 
 @click.command()
@@ -203,10 +207,13 @@ def _check_out_file(out: Path | None, overwrite: bool, *endings: str) -> None:
 
 
 def _check_out_folder(out: Path) -> None:
-    """Refuse a folder that holds other files than results, since they could be overwritten."""
+    """Refuse a folder that cannot be written to, or that holds other files, which could be overwritten."""
     from orchestrator.results.storage.layout import stored_kind
 
     stored_kind(out)
+    nearest = next(path for path in (out, *out.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"--out: {nearest} is not a folder that you can write to. Name another.")
 
 
 @click.command()
@@ -214,7 +221,7 @@ def _check_out_folder(out: Path) -> None:
 @click.option("--address", required=True, metavar="URL", help="The Jobs address, like http://127.0.0.1:8265.")
 @click.option("--out", required=True, type=_FOLDER, metavar="DIR", help="Where results come back to.")
 @click.option("--detach", is_flag=True, help="Return once the job is submitted.")
-@click.option("--dry-run", is_flag=True, help="List what would be sent, and contact nothing.")
+@click.option("--dry-run", is_flag=True, help="Check the sweep and list its files; contact nothing.")
 @_patience_option
 def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: bool, patience: float) -> None:
     """Run a sweep file on a Ray cluster.
@@ -224,18 +231,14 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
 
     The token is RAY_AUTH_TOKEN, or ~/.ray/auth_token. For a cluster without one, set RAY_AUTH_MODE=disabled.
     """
-    from orchestrator.cli.jobs.folder import is_finished
+    from orchestrator.cli.jobs import control
     from orchestrator.cli.jobs.upload import prepare_upload
 
     upload = prepare_upload(sweep_file)
     _check_out_folder(out)
     if dry_run:
-        echo(f"Would send:\n{upload.listing(upload.earlier_results(out))}")
-    elif is_finished(out, upload.digest):
-        echo(f"This sweep is finished. Its results are in {out}.")
+        control.dry_run(upload, address, out)
     else:
-        from orchestrator.cli.jobs import control
-
         raise click.exceptions.Exit(control.submit(upload, address, out, None if detach else patience))
 
 
@@ -245,7 +248,10 @@ def submit(sweep_file: Path, address: str, out: Path, detach: bool, dry_run: boo
 @_address_option
 @_patience_option
 def fetch(folder: Path, follow: bool, address: str | None, patience: float) -> None:
-    """Bring back what the job submitted for DIR has found so far."""
+    """Bring back what the job submitted for DIR has found so far.
+
+    The exit code is 0 while the job runs, and then the job's own.
+    """
     from orchestrator.cli.jobs import control
 
     raise click.exceptions.Exit(control.fetch(folder, address, patience if follow else None))
@@ -255,10 +261,13 @@ def fetch(folder: Path, follow: bool, address: str | None, patience: float) -> N
 @_folder_argument
 @_address_option
 def status(folder: Path, address: str | None) -> None:
-    """Say whether the job submitted for DIR is running, and whether its results are back."""
+    """Say whether the job submitted for DIR is running, and whether its results are back.
+
+    The exit code is 0 while the job runs, and then the job's own.
+    """
     from orchestrator.cli.jobs import control
 
-    control.status(folder, address)
+    raise click.exceptions.Exit(control.status(folder, address))
 
 
 @click.command()
@@ -268,4 +277,4 @@ def stop(folder: Path, address: str | None) -> None:
     """Stop the job submitted for DIR, and bring back what it has found. Submitting again resumes it."""
     from orchestrator.cli.jobs import control
 
-    control.stop(folder, address)
+    raise click.exceptions.Exit(control.stop(folder, address))

@@ -1,11 +1,13 @@
 """The files that the commands write: a stored sweep's leaderboard and report, and tables of predictions."""
 
+from math import isfinite
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from orchestrator.cli.console import echo_stderr
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.text import matches
 from orchestrator.results import files
@@ -23,6 +25,19 @@ def open_sweep(folder: Path) -> SweepResult:
     if stored.kind != KIND:
         raise InputError(f"{folder} holds a run of the kind {stored.kind!r}. Open it with orchestrator.load.")
     return read(stored)
+
+
+def report_failure(result: SweepResult) -> bool:
+    """Print an error if all of some data set's models have ended, and none with a finite score."""
+    for leaderboard in result.leaderboards:
+        models, name = leaderboard.models.values(), repr(leaderboard.name)
+        if all(model.error for model in models):
+            echo_stderr(f"Error: every model failed on {name}. The report has the causes.")
+            return True
+        if not any(model.status == "unfinished" or isfinite(model.score) for model in models):
+            echo_stderr(f"Error: no model has a finite score on {name}. Check the metric and the target.")
+            return True
+    return False
 
 
 def write_outputs(result: SweepResult, folder: Path) -> Path:

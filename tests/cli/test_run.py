@@ -1,7 +1,6 @@
 """`orchestrator run`: in this process where that will do, and as a real process otherwise."""
 
 import os
-import runpy
 import shutil
 import signal
 import time
@@ -16,7 +15,7 @@ from orchestrator import load
 from orchestrator.cli.run import plan_sweep
 from orchestrator.cli.sweep_file.loading import load_sweep
 from orchestrator.cli.sweep_file.searches import build_datasets
-from tests.cli.wine import BAD, MORE, SWEEP, call, fits, run, start
+from tests.cli.wine import BAD, MODULE, MORE, SWEEP, call, fits, run, start
 
 
 def test_the_last_line_is_the_reports_path(first_run):
@@ -50,42 +49,24 @@ def test_one_failed_model_changes_the_exit_code_only_with_strict():
 
 
 @pytest.mark.usefixtures("folder")
-def test_a_run_fails_when_every_model_does():
+def test_a_run_and_its_report_fail_when_every_model_does():
     assert "every model failed" in run(SWEEP.partition('  "=own"')[0] + BAD, code=1).stderr
-
-
-def test_a_dry_run_writes_nothing(folder):
-    before = set(folder.iterdir())
-    call("run sweep.yaml --out out --dry-run")
-    assert {path.name for path in set(folder.iterdir()) - before} <= {"__pycache__"}
+    assert "every model failed" in call("report out", 1).stderr
 
 
 @pytest.mark.usefixtures("folder")
-def test_a_dry_run_counts_the_fits_of_the_real_run(first_run):
-    n_fits = len((first_run.folder / "fits").read_text().split()) + 3  # Three are the baseline's.
-    assert f"At most {n_fits} fits" in call("run sweep.yaml --dry-run").stdout
+@pytest.mark.parametrize("score", ["nan", "-inf"])
+def test_a_run_and_its_report_fail_without_a_finite_score(score):
+    Path("own_trees.py").write_text(MODULE + f"def score(*_): return float('{score}')")
+    run(SWEEP + "scoring: own_trees.score\n", code=1)
+    call("report out", 1)
 
 
 @pytest.mark.usefixtures("folder")
-def test_a_dry_run_finds_a_bad_parameter_value():
-    Path("sweep.yaml").write_text(SWEEP + BAD)
-    assert "'bad' would fail: The 'kernel' parameter" in call("run sweep.yaml --dry-run", 2).stderr
-
-
-@pytest.mark.usefixtures("folder")
-def test_a_table_needs_no_file():
-    said = call("run wine.csv --target kind --dry-run --drop ash --cv 3").stdout
-    assert "Classification of 'kind' into 3 classes" in said
-    assert "from 3 features" in said
-    assert "boosting" in said
-
-
-@pytest.mark.usefixtures("folder")
-def test_the_example_file_passes_a_dry_run():
-    examples = Path(__file__).parents[2] / "examples"
-    runpy.run_path(str(examples / "write_table.py"))
-    shutil.copy(examples / "sweep.yaml", "sweep.yaml")
-    assert "reduced" in call("run sweep.yaml --dry-run").stdout
+def test_a_run_and_its_report_say_when_no_model_beats_the_dummy():
+    sweep = SWEEP.partition('  "=own"')[0] + "  same: sklearn.dummy.DummyClassifier\n"
+    for printed in (run(sweep), call("report out")):
+        assert "better" in printed.stdout
 
 
 @pytest.fixture

@@ -144,6 +144,12 @@ class JobsClient:
             raise ConnectionError(f"The cluster at {self.address} answered {response.status_code}: {cause}")
 
 
+def check_settings(address: str) -> None:
+    """Refuse the addresses and tokens that `JobsClient` refuses before it connects."""
+    _normalized_address(address)
+    _token()
+
+
 def _token() -> str:
     """The cluster's token, from the places where Ray looks for it and in Ray's order. Empty for none."""
     if os.environ.get("RAY_AUTH_MODE", "").lower() == "disabled":

@@ -16,6 +16,7 @@ import orchestrator
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.jobs import on_head
 from orchestrator.cli.sweep_file.loading import load_sweep, local_files, parse_yaml
+from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.cli.tables.options import as_list
 from orchestrator.compatibility import pickle_versions
 from orchestrator.results.storage import layout
@@ -42,6 +43,7 @@ class Upload:
     """A sweep file and the local files that it names."""
 
     sweep_file: Path
+    spec: SweepSpec
     #: The sweep file, with its tables' paths as they are on the cluster.
     text: str
     #: Modules and tables, by their paths on the cluster.
@@ -129,7 +131,7 @@ def prepare_upload(sweep_file: Path) -> Upload:
         )
     packages = [name for name in local.packages if name not in _PACKAGES]
     return Upload(
-        spec.folder / sweep_file.name, _with_cluster_paths(sweep_file, cluster_paths), files, packages
+        spec.folder / sweep_file.name, spec, _with_cluster_paths(sweep_file, cluster_paths), files, packages
     )
 
 
