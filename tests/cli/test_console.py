@@ -11,7 +11,8 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 
 @pytest.mark.parametrize("line", ["--debug report out", "report out --debug"])
-def test_debug_lets_the_traceback_through(line):
+def test_debug_lets_the_traceback_through(line, monkeypatch):
+    monkeypatch.setattr(sys, "excepthook", sys.__excepthook__)
     with pytest.raises(ValueError, match="There is no folder"):
         call(line)
 
@@ -38,3 +39,16 @@ def test_a_name_that_the_output_cannot_encode_is_escaped(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written, encoding="cp1252"))
     echo("東 é")
     assert written.getvalue().decode("cp1252").strip() == "\\u6771 é"
+
+
+def test_a_usage_error_does_not_show_a_password():
+    assert "(s3://<hidden>@bucket)" in call("report out s3://me:hunter2@bucket", 2).stderr
+
+
+def test_debugs_traceback_does_not_show_a_password(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "excepthook", sys.__excepthook__)
+    Path("own_trees.py").write_text("raise OSError('password: hunter2')")
+    with pytest.raises(ValueError, match="importing own_trees") as raised:
+        call("run sweep.yaml --dry-run --debug")
+    sys.excepthook(raised.type, raised.value, raised.tb)
+    assert "\nOSError: password: <hidden>\n" in capsys.readouterr().err

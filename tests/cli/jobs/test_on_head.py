@@ -83,3 +83,9 @@ def test_a_head_with_other_libraries_only_reports_them(unpacked, job_spec):
 @pytest.mark.posix
 def test_a_head_with_only_the_standard_library_says_what_it_lacks(unpacked, job_spec):
     assert "click is missing there" in run_on_head(unpacked, "bare", job_spec, "-I", "-S").output
+
+
+@pytest.mark.posix
+def test_a_secret_that_the_run_prints_is_not_published(unpacked, job_spec):
+    (unpacked / "gated.py").write_text("print('password: hunter2'); raise SystemExit(1)")
+    assert run_on_head(unpacked, "secret", job_spec).output == "password: <hidden>\n"
