@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -18,10 +17,12 @@ from orchestrator.evaluation.job import Dataset
 from orchestrator.executors.options import Ray
 from orchestrator.executors.route import wants_tune
 from orchestrator.inputs.data import dataset
+from orchestrator.inputs.guards import guarded_folds
+from orchestrator.inputs.own_folds import outer_cv
 from orchestrator.inputs.plans import inner_splits, nested_plans, search_plan
 from orchestrator.inputs.scorers import resolve_scorer
 from orchestrator.inputs.setup import CVSetup
-from orchestrator.inputs.splits import check_groups, time_ordered_like
+from orchestrator.inputs.splits import check_groups, is_fold_count, with_fold_count
 from orchestrator.protocols import CV, ArrayLike, Estimator
 from orchestrator.results.storage import Store
 from orchestrator.run_context import RunContext
@@ -49,8 +50,9 @@ def nested_cv(
     X, y
         All the rows.
     cv
-        The outer folds, as in scikit-learn. With `groups`, a number means folds of whole groups. Where the
-        search's folds are in time order, it means a `TimeSeriesSplit`.
+        The outer folds, as in scikit-learn. A number means folds that keep apart what the search's own folds
+        and `groups` do. They also keep copies of a row and the rows of one person together, and split a
+        dated series in time order. The result's `notes` say so, and a splitter here overrules it.
     scoring
         Further metrics to report. The search's own metric still chooses the winners.
     backend, n_jobs, storage
@@ -65,14 +67,13 @@ def nested_cv(
     where: dict[str, Any] = {"backend": backend, "n_jobs": n_jobs, "storage": storage}
     config = replace(inner_search.to_config(), **{k: v for k, v in where.items() if v is not None})
     setup = CVSetup(config, dataset(X, y), params)
-    inner_search.cv = setup.cv
     if scoring is not None:
         resolve_scorer(setup.estimator, scoring)  # A mistake in it is to show before the searches run.
     with RunContext("nested", config.options()) as context:
         store = context.store
         with context.counting_warnings():
-            # The copy keeps a splitter's generator where it is.
-            cv = time_ordered_like(cv, config.cv, lambda: setup.splits(deepcopy(setup.cv)), setup.groups)
+            setup, cv, notes = _choose_folds(setup, cv)
+            inner_search.cv = setup.cv
             outer = setup.splits(cv, store=store)
             plans = nested_plans(setup, outer, inner_splits(setup, outer, store))
             # Where a later run would have to start workers again, the search on all rows joins this one.
@@ -84,16 +85,29 @@ def nested_cv(
             all_rows = searches.pop() if len(searches) > len(outer) else None
             assessment = assess(setup, outer, [each.best_estimator_ for each in searches], scoring)
         later = partial(_search_all_rows, inner_search, setup, setup.data.fingerprints)
-        result = NestedResult(setup, outer, searches, assessment, later if all_rows is None else all_rows)
+        result = NestedResult(
+            setup, outer, searches, assessment, later if all_rows is None else all_rows, notes
+        )
         if store:
             result.save(store)
     return result
 
 
+def _choose_folds(setup: CVSetup, cv: CV) -> tuple[CVSetup, CV, list[str]]:
+    """The setup with its inner folds, the outer folds, and sentences on what we chose."""
+    outer = outer_cv(setup, cv)
+    if not is_fold_count(outer):
+        return setup, outer, []
+    guarded, notes = guarded_folds(cv, setup.data.X, setup.data.y, setup.groups, setup.classifier)
+    if guarded and is_fold_count(inner := setup.config.cv):
+        setup = setup.with_cv(with_fold_count(guarded, inner))
+    return setup, guarded or outer, notes
+
+
 def _inner_search(given: Estimator, stored: bool) -> BaseSearchCV:
     """The search that is run in each fold: a clone that refits."""
     if isinstance(getattr(given, "cv", None), Iterator):
-        raise ValueError("The search's cv has to split each outer fold: give a splitter, not its splits.")
+        raise ValueError("The search's cv has to split each outer fold: give a splitter or a list of splits.")
     if (own := own_copy(given)) is None:
         raise TypeError(
             f"nested_cv needs a search, such as SearchCV(estimator, space); got {type(given).__name__}."

@@ -17,13 +17,14 @@ from orchestrator.inputs.setup import CVSetup
 from orchestrator.protocols import Estimator
 from orchestrator.results.records import Split
 from orchestrator.results.result import Result
-from orchestrator.results.storage import StorageError, Store, StoreReader
+from orchestrator.results.storage import StorageError, Store, StoreReader, layout
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 #: The name under which the search on all rows is stored.
 ALL_ROWS = "all rows"
+_NOTES = "notes"
 
 
 class Nested(ABC):
@@ -32,6 +33,8 @@ class Nested(ABC):
     #: Each outer fold's search as a `Result`, and the outer folds themselves.
     results: list[Result]
     splits: Sequence[Split]
+    #: Sentences on why we chose the folds, where the table's rows depend on each other.
+    notes: list[str]
 
     @property
     @abstractmethod
@@ -101,7 +104,7 @@ class Nested(ABC):
         return (
             f"Nested {assessment.metric} over {len(self.splits)} outer folds: {self.score:.4g} "
             f"(the inner searches' best: {inner:.4g}).\n{assessment}."
-        )
+        ) + "".join(f"\n{note}" for note in self.notes)
 
 
 class NestedResult(Nested):
@@ -114,10 +117,11 @@ class NestedResult(Nested):
         searches: Sequence[ConfiguredSearch],
         assessment: Assessment,
         final: ConfiguredSearch | Callable[[], ConfiguredSearch],
+        notes: Sequence[str] = (),
     ) -> None:
         """`final` is the search on all rows, or a callable that runs it."""
         self._setup, self._assessment, self._final = setup, assessment, final
-        self.splits, self.searches = splits, searches
+        self.splits, self.searches, self.notes = splits, searches, list(notes)
         self.results = [search.result_ for search in searches]
 
     @property
@@ -146,6 +150,8 @@ class NestedResult(Nested):
         """Store what `load` cannot derive from the searches. Nothing is fitted or permuted for it."""
         if not callable(self._final) and (weights := own_importances(self._models, self._setup.data.X)):
             store.save_table("importances", weights.table())
+        if self.notes:
+            store.save_json(_NOTES, self.notes)
         self.assessment.save(store, "nested")
 
 
@@ -156,6 +162,9 @@ class StoredNested(Nested):
         self._stored, self.splits, begun = stored, stored.splits(), set(stored.names)
         names = map(outer_fold_name, range(len(self.splits)))
         self.searches = self.results = [stored.result(each) for each in names if each in begun]
+        self.notes = (
+            stored.json(_NOTES) if layout.summary_file(stored.folder, _NOTES, "json").exists() else []
+        )
 
     @cached_property
     def assessment(self) -> Assessment:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.special import entr
 
 #: Equal rows can be chance, unless the columns' values allow this many times more rows than there are.
@@ -68,7 +69,7 @@ def identifier(X: Any, y: Any) -> Column | None:
     found = []
     for name, column in table.items():
         if _times(column) is None and (codes := _codes(column)) is not None:
-            groups = np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+            groups = _apart_if_missing(codes)
             if share := _identified_share(groups, target, ordered=column.dtype.kind in "iuf"):
                 found.append((share, Column(name, groups)))
     # Of a household and its members, the household keeps both apart.
@@ -85,11 +86,8 @@ def time_column(X: Any, y: Any) -> Column | None:
     table, target = _table(X), _ranks(y)
     if table is None or target is None or len(target) != len(table):
         return None
-    index = [
-        (name or "the index", table.index.get_level_values(i)) for i, name in enumerate(table.index.names)
-    ]
     found = []
-    for name, column in (*index, *table.items()):
+    for name, column in _with_index(table):
         if (times := _times(column)) is None:
             continue
         ranks = pd.factorize(times, sort=True)[0]
@@ -97,6 +95,62 @@ def time_column(X: Any, y: Any) -> Column | None:
             related = max(_autocorrelation(ranks, series, target) for series in _series(table, ranks))
             found += [(related, Column(name, ranks))] if related >= _MIN_AUTOCORRELATION else []
     return max(found, key=lambda pair: pair[0])[1] if found else None
+
+
+def neighbours_are_related(y: Any) -> bool:
+    """Whether rows that follow each other have related targets, other than by being sorted by them."""
+    if (target := _ranks(y)) is None:
+        return False
+    steps, rows = np.diff(target[:, 0]), np.arange(len(target))
+    if np.count_nonzero(steps) < _MIN_TIMES or (steps >= 0).all() or (steps <= 0).all():
+        return False
+    return _autocorrelation(rows, np.zeros_like(rows), target) >= _MIN_AUTOCORRELATION
+
+
+def equal_rows(X: Any) -> np.ndarray:
+    """The groups of `copied_rows`, for any rows of an X in which it found some."""
+    return _equal_rows(_projected(X) if sparse.issparse(X) else pd.DataFrame(_table(X)))
+
+
+def groups_by(X: Any, name: Any) -> np.ndarray:
+    """The codes of `identifier`, for any rows of an X in which it found the column `name`."""
+    return _apart_if_missing(pd.factorize(_named(X, name))[0])
+
+
+def time_ranks(X: Any, name: Any) -> np.ndarray:
+    """The codes of `time_column`, for any rows of an X in which it found the column `name`."""
+    column = _named(X, name)
+    times = _times(column)
+    return np.asarray(pd.factorize(column if times is None else times, sort=True)[0])
+
+
+def merged_groups(parts: list[np.ndarray]) -> np.ndarray:
+    """Group numbers, in the order of the rows, for the rows that any of the groupings connects."""
+    count = len(parts[0])
+    firsts = [np.unique(part, return_index=True, return_inverse=True)[1:] for part in parts]
+    ends = np.tile(np.arange(count), len(parts)), np.concatenate([first[codes] for first, codes in firsts])
+    links = sparse.coo_matrix((np.ones(len(ends[0])), ends), shape=(count, count))
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1])[0])
+
+
+def _named(X: Any, name: Any) -> pd.Series:
+    columns = dict(_with_index(pd.DataFrame(_table(X))))
+    if name not in columns:
+        raise ValueError(f"These folds follow the column {name!r}, which X does not have. Give another cv.")
+    return columns[name]
+
+
+def _with_index(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Series]]:
+    for level, name in enumerate(table.index.names):
+        yield (
+            name or ("index" if level == 0 else f"level_{level}"),
+            pd.Series(table.index.get_level_values(level)),
+        )
+    yield from table.items()
+
+
+def _apart_if_missing(codes: np.ndarray) -> np.ndarray:
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
 
 
 def _table(X: Any) -> pd.DataFrame | None:
@@ -210,25 +264,24 @@ def _identified_share(groups: np.ndarray, target: np.ndarray, ordered: bool) -> 
     return share if share >= _MIN_IDENTIFIED else 0.0
 
 
-def _times(column: pd.Series | pd.Index) -> pd.Series | None:
+def _times(column: pd.Series) -> pd.Series | None:
     """The column as times, if it holds dates, periods or text in ISO 8601."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
-        return pd.Series(column)
+        return column
     if column.dtype.kind not in "OU":
         return None
-    values = pd.Series(column).dropna().head(20).astype(object)
+    values = column.dropna().head(20).astype(object)
     if values.empty or not all(isinstance(value, date | str) for value in values):
         return None
     if not values.astype(str).str.match(r"\d{4}-\d\d-\d\d($|[T ])").all():
         return None
-    return pd.to_datetime(pd.Series(column).astype(str), format="ISO8601", errors="coerce", utc=True)
+    return pd.to_datetime(column.astype(str), format="ISO8601", errors="coerce", utc=True)
 
 
 def _series(table: pd.DataFrame, ranks: np.ndarray) -> Iterator[np.ndarray]:
     """Ways to tell which series a row is in: there is only one, or a column with few values names it."""
     yield np.zeros(len(ranks), np.int64)
-    levels = table.index.to_frame(index=False)
-    for _, column in (*levels.items(), *table.items()):
+    for _, column in _with_index(table):
         codes = None if column.dtype.kind in "fM" else _codes(column)
         if codes is not None and 1 < codes.max() + 1 <= len(ranks) / 5:
             yield codes

@@ -24,13 +24,16 @@ from orchestrator.inputs.data import (
     weights_to_last_step,
 )
 from orchestrator.inputs.splits import (
+    among_all,
     check_groups,
     describe_cv,
     digest,
     grouped,
     is_given,
     make_splits,
+    names_rows,
     repeatable,
+    restricted,
     stored_splits,
     time_ordered_like,
 )
@@ -50,6 +53,8 @@ _INHERITED = (
     *("space", "cv", "scoring", "direction", "random_state", "aggregate", "early_stopping", "shortcuts"),
     *("backend", "n_jobs", "fit_timeout"),
 )
+#: Among a search's fingerprints, if it saw only some rows: their positions, and their own fingerprints.
+_SUBSET = "subset"
 
 
 class CVSetup:
@@ -80,6 +85,8 @@ class CVSetup:
         self._labels_checked = False
 
     def _router(self) -> Any:
+        if self.config.routing:
+            return self.config.routing()
         return router(self.config.owner, self.estimator, self.scorer, self.config.cv)
 
     def _route(self, given: Params) -> Metadata:
@@ -100,6 +107,19 @@ class CVSetup:
         twin.seed = seed
         return twin
 
+    def with_cv(self, cv: CV) -> Self:
+        twin = copy(self)
+        twin.cv = cv
+        vars(twin).pop("descriptions", None)
+        return twin
+
+    def with_subset(self, rows: Rows, data: Dataset, params: Params) -> Self:
+        """For a search that sees only `rows`, so that it knows their `data` and `params` as its own too."""
+        twin, whole = copy(self), self.training_data
+        subset = rows, CVSetup(self.config, data, params).training_data.fingerprints
+        twin.training_data = whole._replace(fingerprints={**whole.fingerprints, _SUBSET: subset})
+        return twin
+
     def rows(self, rows: Rows | None) -> tuple[Any, Any]:
         """X and y of some rows, or of all."""
         X, y = self.data.X, self.data.y
@@ -117,9 +137,10 @@ class CVSetup:
         cv, params = self._splitter(cv), self.metadata.split
         if rows is not None:
             params = take_row_params(self.data.X, params, rows)
+            cv = restricted(self.splits(cv), rows, self.n_rows) if names_rows(cv) else cv
         splits = make_splits(cv, *self.rows(rows), params, self.classifier, self.seed)
         if rows is not None:
-            splits = [Split(rows[split.train], rows[split.test]) for split in splits]
+            splits = among_all(splits, rows)
         return stored_splits(store, name, self.recipe(cv, splits, rows), splits) if store else splits
 
     def recipe(self, cv: CV, splits: Sequence[Split], rows: Rows | None = None) -> str:
@@ -191,30 +212,39 @@ class ModelSetup(CVSetup):
             check_groups(model, given["cv"], groups)
             given["cv"] = time_ordered_like(given["cv"], own_cv, lambda: model.splits_, groups)
         super().__init__(inherited_config(model, **given), dataset(X, y), params)
-        self.search, self.best_params = model, model.result_.best_params
+        self.search, self.best_params = model, model.result_.best_candidate
         if "cv" not in given:
-            self._check_same_data(model)
-            self._search_splits = model.splits_
+            self._search_splits = self._folds_of(model)
 
-    def _check_same_data(self, search: ConfiguredSearch) -> None:
-        """Folds are positions, so on reordered rows they would split groups and mix past with future."""
-        if (searched := search.result_.about.n_samples) != self.n_rows:
+    def _folds_of(self, search: ConfiguredSearch) -> Sequence[Split]:
+        """Folds are positions, so on reordered rows they would split groups and mix past with future.
+
+        A search that saw only some of a call's rows takes all of them, and its folds leave the others out.
+        """
+        then, now = dict(search.training_data().fingerprints), self.training_data.fingerprints
+        splits, searched = search.splits_, search.result_.about.n_samples
+        if (subset := then.pop(_SUBSET, None)) and searched == self.n_rows:
+            rows, then = subset
+            splits = self.splits(restricted(splits, rows, rows.max() + 1))
+        other = [name for name in then if now[name] != then[name]]
+        if "X" in other and searched != self.n_rows:
             raise ValueError(
                 f"The search was fitted on {searched:,} rows and X has {self.n_rows:,}, so its folds do "
                 "not apply. Pass the search's training data."
             )
-        then, now = search.training_data().fingerprints, self.training_data.fingerprints
-        if other := [name for name in then if now[name] != then[name]]:
+        if other:
             raise ValueError(
                 f"The search was fitted on other {' and '.join(other)}. Pass its training data in the same "
                 "order, with the same weights and groups, or pass search.best_estimator_ in its place."
             )
+        return splits
 
     def folds(self, store: Store | None) -> list[Split]:
         """The search's own folds, unless the call was given a `cv`."""
         if self._search_splits is None:
             return self.splits(self.cv, store=store)
-        return self.splits([(split.train, split.test) for split in self._search_splits], store=store)
+        splits = list(self._search_splits)
+        return stored_splits(store, "", digest(splits), splits) if store else splits
 
 
 def inherited_config(search: ConfiguredSearch, **given: Any) -> SearchConfig:

@@ -55,13 +55,15 @@ def sweep(
     X, y
         The data. In place of both, `X` may be `{name: (X, y)}` or `{name: Data(...)}`.
     cv, scoring
-        As in scikit-learn, for all models. Of several metrics, the first ranks.
+        As in scikit-learn, for all models. Of several metrics, the first ranks. With no splitter, copies
+        of a row and the rows of one person stay together, and a dated series is split in time order.
     direction
         "minimize" for a callable scorer that returns a loss.
     groups, sample_weight
         For all rows. With groups, a number of folds means folds of whole groups.
     holdout
         The share of rows to set aside. Each tuned model is scored on them once, after the ranking.
+        They are kept apart from the others as the folds of `cv` are.
     nested
         Outer folds, or their number. Every search is repeated in each, for an unbiased score.
     time_budget
@@ -123,15 +125,19 @@ class Sweep:
             for plan in plans
         ]
 
+    def admit(self, store: SweepStore) -> None:
+        """Take the folder's folds and open its searches, or refuse a folder that holds other ones."""
+        with counting_warnings(WarningCounts()):  # Planning again has nothing new to say.
+            for dataset in self.datasets:
+                dataset.use_stored_folds(store)
+        store.admit(self._plans())
+
     def run(self, on_start: Callable[[Store], None] = lambda store: None) -> SweepResult:
         """`on_start` is called once the folder has accepted the call, to store what else belongs to it."""
         with RunContext(KIND, self._options, SweepStore, self._started) as context:
             context.warnings.update(self._warnings)
             if isinstance(store := context.store, SweepStore):
-                with counting_warnings(WarningCounts()):  # Planning again has nothing new to say.
-                    for dataset in self.datasets:
-                        dataset.use_stored_folds(store)
-                store.admit(self._plans())
+                self.admit(store)
                 on_start(store)
                 store.save_json(MANIFEST, {each.name: each.manifest() for each in self.datasets})
                 self._store = store

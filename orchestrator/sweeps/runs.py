@@ -22,14 +22,19 @@ from orchestrator.diagnostics.leaderboard import (
     ModelResult,
     why_no_winner,
 )
-from orchestrator.evaluation.sklearn_private import response_methods
+from orchestrator.evaluation.job import Dataset
+from orchestrator.evaluation.sklearn_private import response_methods, take_row_params
 from orchestrator.inputs.data import check_lengths, dataset
+from orchestrator.inputs.guards import guarded_folds
 from orchestrator.inputs.plans import listed_plan, nested_plans, search_plan
 from orchestrator.inputs.scorers import routing_enabled
 from orchestrator.inputs.setup import CVSetup
-from orchestrator.protocols import Estimator
+from orchestrator.inputs.splits import is_fold_count
+from orchestrator.protocols import CV, Estimator
+from orchestrator.reports.winner import sweep_findings
 from orchestrator.results.parameters import label
 from orchestrator.results.records import SINGLE_METRIC
+from orchestrator.results.redaction import hide
 from orchestrator.results.storage import Store
 from orchestrator.scheduling.plan import ListedCandidates, Plan, SearchOutcome
 from orchestrator.sweeps.data import Data, naming, searches_of
@@ -61,8 +66,9 @@ class DatasetRun:
         check_lengths(self._data.X, self._params)
         self._searches = searches_of(data, seed, time_budget)
         self._setups = {model: self._setup(model, search) for model, search in self._searches.items()}
-        self._first = next(iter(self._setups.values()))
         self._check_comparable()
+        self._guard_folds(next(iter(self._searches.values())).cv)
+        self._first = next(iter(self._setups.values()))
         self._plan(self._make_folds(None))
 
     def _setup(self, model: str, search: BaseSearchCV) -> CVSetup:
@@ -70,9 +76,18 @@ class DatasetRun:
             config = search.to_config()
             if config.sklearn_compatible:  # Here all models are scored by `SearchCV`'s rules.
                 config = replace(config, sklearn_compatible=False, random_state=self._seed)
-            setup = CVSetup(config, self._data, self._params)
-        search.cv = setup.cv
-        return setup
+            return CVSetup(config, self._data, self._params)
+
+    def _guard_folds(self, cv: CV) -> None:
+        """Where the kind of folds is left to us, they keep related rows together."""
+        guarded = None
+        if is_fold_count(cv):
+            classifier = any(setup.classifier for setup in self._setups.values())
+            guarded, notes = guarded_folds(cv, self._data.X, self._data.y, self._params["groups"], classifier)
+            self._notes += notes
+        for model, setup in self._setups.items():
+            self._setups[model] = setup.with_cv(guarded or setup.cv)
+            self._searches[model].cv = guarded or setup.cv
 
     def _check_comparable(self) -> None:
         kinds = {model: _kind(setup.estimator) for model, setup in self._setups.items()}
@@ -145,7 +160,7 @@ class DatasetRun:
             n_holdout=sum(len(split.test) for split in folds.holdout),
             n_outer=len(folds.outer),
             test_ratio=tested / max(trained, 1),
-            notes=self._notes,
+            notes=[*self._notes, *folds.notes],
         )
 
     def manifest(self) -> dict[str, Any]:
@@ -154,9 +169,18 @@ class DatasetRun:
         return manifest_entry(self._info(), models)
 
     def leaderboard(self, outcomes: Outcomes) -> Leaderboard:
-        models = {model: run.result(outcomes) for model, run in self.runs.items()}
+        setups = self._setups
+        if (rows := self.folds.searched_rows) is not None:
+            subset = Dataset(*self._first.rows(rows)), take_row_params(self._data.X, self._params, rows)
+            setups = {model: setup.with_subset(rows, *subset) for model, setup in setups.items()}
+        models = {model: run.result(outcomes, setups[model]) for model, run in self.runs.items()}
         baseline = outcomes[self.baseline[0].name].result if self.baseline else None
-        return Leaderboard(self.name, self._info(), models, baseline)
+        leaderboard = Leaderboard(self.name, self._info(), models, baseline)
+        if (best := leaderboard.best) is not None:
+            leaderboard.winner_findings = sweep_findings(
+                self._setups[best], self.folds.splits, models[best].result
+            )
+        return leaderboard
 
 
 class ModelRun:
@@ -189,17 +213,24 @@ class ModelRun:
         if isinstance(plan.searcher, ListedCandidates) and plan.searcher.candidates == [{}]:
             return {}
         untuned = plan.problem.space.match(config.estimator.get_params())
-        if untuned is None or plan.budget.may_stop_early:
+        if untuned is None:
             return None
-        if isinstance(plan.searcher, ListedCandidates | Grid):
+        if config.space is None:  # A built-in space scores it under any budget.
+            sure = True
+        elif plan.budget.may_stop_early:
+            sure = False
+        elif isinstance(plan.searcher, ListedCandidates | Grid):
             sure = plan.budget.n_trials is None and not plan.about.race_order
         else:
             sure = not config.start and isinstance(config.searcher, str)
-        return {name: label(value) for name, value in untuned.items()} if sure else None
+        labels = {name: label(value) for name, value in untuned.items()}
+        # Labels are stored, so an untuned model with a secret among them gets a search of its own.
+        return labels if sure and all(hide(name, text) == text for name, text in labels.items()) else None
 
-    def result(self, outcomes: Outcomes) -> ModelResult:
+    def result(self, outcomes: Outcomes, setup: CVSetup) -> ModelResult:
+        """`setup` tells the fitted search what its training data were."""
         outcome, untuned = outcomes[self._main.name], outcomes.get(self._untuned_name)
-        search = self._search.fitted_copy(self._setup, self._main, outcome)
+        search = self._search.fitted_copy(setup, self._main, outcome)
         error = _failure(outcome)
         return ModelResult(
             result=outcome.result,

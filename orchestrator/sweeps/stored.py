@@ -8,6 +8,7 @@ from typing import Any
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.diagnostics.failures import is_over
 from orchestrator.diagnostics.leaderboard import DatasetInfo, Leaderboard, ModelResult, why_no_winner
+from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.redaction import redact
 from orchestrator.results.storage import Journal, StorageError, Store, StoreReader, layout
 from orchestrator.scheduling.plan import Plan
@@ -30,6 +31,7 @@ def baseline_key(dataset: str) -> str:
 
 
 def manifest_entry(info: DatasetInfo, models: Mapping[str, Any]) -> dict[str, Any]:
+    info = info._replace(metric=redact(info.metric), cv=redact(info.cv), notes=list(map(redact, info.notes)))
     return {**info._asdict(), "models": models}
 
 
@@ -74,7 +76,8 @@ def save(store: Store, result: SweepResult) -> None:
             for kind, assessment in model.assessments.items():
                 assessment.save(store, key(leaderboard.name, name, kind))
             entries[name] = model_entry(model.untuned_labels, model.error, model.assessments)
-        manifest[leaderboard.name] = manifest_entry(leaderboard.info, entries)
+        findings = [list(map(redact, finding)) for finding in leaderboard.winner_findings]
+        manifest[leaderboard.name] = manifest_entry(leaderboard.info, entries) | {"findings": findings}
     store.save_json(MANIFEST, manifest)
 
 
@@ -92,6 +95,7 @@ def read(stored: StoreReader) -> SweepResult:
         models = {name: _read_model(stored, dataset, name, each) for name, each in entry["models"].items()}
         baseline = stored.result(baseline_key(dataset)) if baseline_key(dataset) in begun else None
         leaderboards.append(Leaderboard(dataset, info, models, baseline))
+        leaderboards[-1].winner_findings = [Diagnosis(*finding) for finding in entry.get("findings", ())]
     return SweepResult(leaderboards)
 
 

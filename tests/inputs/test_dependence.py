@@ -73,7 +73,7 @@ def test_a_shuffled_random_walk_is_put_in_order(rng, dates):
 
 
 def test_dates_may_be_the_index(rng):
-    assert time_column(pd.DataFrame({"x": 0}, DAYS), rng.normal(size=500).cumsum()).name == "the index"
+    assert time_column(pd.DataFrame({"x": 0}, DAYS), rng.normal(size=500).cumsum()).name == "index"
 
 
 def test_a_series_for_each_shop_is_recognised(rng):

@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from orchestrator import GridSearchCV, SearchCV, sweep
+from orchestrator import GridSearchCV, SearchCV, before_after, learning_curve, sweep
 
 X, y = load_diabetes(return_X_y=True)
 MODELS = {
@@ -26,11 +26,11 @@ def unseen(result, count):
     return np.setdiff1d(np.arange(count), np.concatenate([np.r_[s.train, s.test] for s in splits]))
 
 
-@pytest.mark.parametrize("cv", [3, list(KFold(3).split(X)), PredefinedSplit(np.arange(len(y)) % 3)])
+@pytest.mark.parametrize("cv", [3, list(KFold(4).split(X)), PredefinedSplit(np.arange(len(y)) % 4)])
 def test_held_out_rows_change_nothing_but_their_own_score(cv):
     result = run(cv=cv, holdout=0.25)
     held = unseen(result, len(y))
-    assert len(held) == 111
+    assert len(held) in (110, 111)
     best = result.leaderboard.to_pylist()[0]
     by_hand = Ridge(**result.best_params_).fit(np.delete(X, held, 0), np.delete(y, held))
     assert best["holdout_score"] == pytest.approx(by_hand.score(X[held], y[held]))
@@ -91,3 +91,28 @@ def test_the_nested_score_equals_scikit_learns_with_outer_folds_of_the_same_kind
     result = run({"a": SearchCV(*grid), "b": GridSearchCV(*grid)}, X, y, cv=inner, nested=3)
     expected = cross_val_score(model_selection.GridSearchCV(*grid, cv=inner), X, y, cv=outer).mean()
     assert result.leaderboard["nested_score"].to_pylist() == pytest.approx([expected] * 2)
+
+
+@pytest.fixture(scope="module")
+def with_holdout():
+    """A search that was tuned without a hold-out, and the rows that it saw."""
+    result = run({"ridge": MODELS["ridge"]}, cv=2, holdout=0.25)
+    return result.searches["ridge"], np.setdiff1d(np.arange(len(y)), unseen(result, len(y)))
+
+
+@pytest.mark.parametrize("given", ["all rows", "its rows"])
+def test_a_search_takes_its_training_data_back(with_holdout, given, tmp_path):
+    search, seen = with_holdout
+    data = (X, y) if given == "all rows" else (X[seen], y[seen])
+    comparison = before_after(search, *data, backend="inline")
+    assert comparison.tuned_score == pytest.approx(search.best_score_)
+    assert comparison.predictions.num_rows == len(seen)
+    curve = learning_curve(search, *data, train_sizes=[1.0], backend="inline")
+    assert curve.scores().mean() == pytest.approx(search.best_score_, abs=0.01)
+    assert search.report(tmp_path / "report.html", *data, backend="inline").exists()
+
+
+def test_a_search_refuses_as_many_other_rows(with_holdout):
+    search, seen = with_holdout
+    with pytest.raises(ValueError, match="fitted on other X and y"):
+        before_after(search, X[: len(seen)], y[: len(seen)])

@@ -125,7 +125,7 @@ def test_equal_preprocessing_is_fitted_once_a_fold():
         ),
     }
     inline(models, X, y, cv=CV, random_state=0)
-    assert Counting.fits == 4 + len(models)
+    assert Counting.fits == 4 + len(models) + 1  # The folds, the refits, and the finding on scales.
 
 
 def random_models():
@@ -196,7 +196,7 @@ def test_ctrl_c_is_no_models_failure():
         (tree(), {"scoring": "acuracy"}, "accuracy"),
         (tree(), {"holdout": 20}, "holdout must be a share"),
         (tree(), {"nested": True}, "nested must be"),
-        (tree(), {"nested": 2, "cv": list(CV.split(X, y))}, "give a splitter"),
+        (tree(), {"holdout": 0.2, "cv": list(CV.split(X, y))[:1]}, "Give more folds"),
         (tree(), {"groups": [1, 2]}, "groups has 2 values"),
         (tree(), {"time_budget": -1}, "time_budget must be"),
     ],

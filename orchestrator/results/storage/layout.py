@@ -13,6 +13,7 @@ from orchestrator.results import files
 from orchestrator.results.files import StorageError
 from orchestrator.results.records import Rows, Split
 from orchestrator.results.redaction import redact
+from orchestrator.results.subset_split import SubsetSplit
 from orchestrator.results.versions import libraries
 
 FORMAT = "tuning-orchestrator"
@@ -94,19 +95,24 @@ def stored_identity(identity: Mapping[str, str]) -> dict[str, str]:
 
 def differences(stored: Mapping[str, str], identity: Mapping[str, str]) -> list[str]:
     """The names of the fingerprints and settings that are not as they were stored."""
-    present = stored_identity(identity)
-    return [name for name in {**present, **stored} if present.get(name) != stored.get(name)]
+    present, again = stored_identity(identity), stored_identity(stored)  # Earlier releases hid less.
+    return [
+        name for name in {**present, **stored} if present.get(name) not in (stored.get(name), again.get(name))
+    ]
 
 
 def write_splits(path: Path, splits: Sequence[Split], name: str, recipe: str) -> None:
     """Write the rows of each fold as Parquet. `recipe` is a fingerprint of how they were made."""
     counts = [split.rows if isinstance(split.rows, int) else None for split in splits]
+    listed = [None if isinstance(s.rows, int) or isinstance(s, SubsetSplit) else s.rows for s in splits]
     columns = {
         "fold": pa.array(range(len(splits)), pa.int64()),
         "n_rows": pa.array(counts, pa.int64()),
-        "train": _row_lists([None if isinstance(split.rows, int) else split.rows for split in splits]),
+        "train": _row_lists(listed),
         "test": _row_lists([split.test for split in splits]),
     }
+    if splits and isinstance(splits[0], SubsetSplit):
+        columns["subset"] = _row_lists([np.asarray(splits[0].rows), *[None] * (len(splits) - 1)])
     table = pa.table(columns, metadata={"name": json.dumps(name), "recipe": recipe})
     # Row numbers mostly ascend in small steps, which this encoding stores in a few bits each.
     encoding = {f"{column}.list.element": "DELTA_BINARY_PACKED" for column in ("train", "test")}
@@ -120,11 +126,15 @@ def _row_lists(rows: Sequence[Rows | None]) -> pa.Array:
 def read_splits(path: Path) -> tuple[list[Split], str]:
     """The splits, and the recipe by which they were made."""
     table = files.read_table(path)
+    recipe = table.schema.metadata[b"recipe"].decode()
+    if "subset" in table.column_names:
+        subset = _rows(table["subset"][0])
+        return [SubsetSplit(subset, _rows(test)) for test in table["test"]], recipe
     splits = [
         Split(_rows(train) if count is None else count, _rows(test))
         for count, train, test in zip(table["n_rows"].to_pylist(), table["train"], table["test"], strict=True)
     ]
-    return splits, table.schema.metadata[b"recipe"].decode()
+    return splits, recipe
 
 
 def _rows(cell: pa.LargeListScalar) -> Rows:
