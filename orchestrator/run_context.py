@@ -1,5 +1,6 @@
 """`RunContext`: runs a call's plans, with its folder open and its warnings gathered."""
 
+import time
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -7,7 +8,9 @@ from typing import Any, Self
 
 from orchestrator.evaluation.context import WarningCounts, counting_warnings
 from orchestrator.executors.options import Options
+from orchestrator.executors.resume_check import check_stored_folds
 from orchestrator.executors.run import run
+from orchestrator.results.redaction import redact
 from orchestrator.results.storage import StorageError, Store, StoreReader
 from orchestrator.scheduling.plan import Plan, SearchOutcome
 from orchestrator.wording import without_numbers
@@ -25,6 +28,7 @@ class RunContext:
         self._options, self._started = options, started
         self._stack = ExitStack()
         self.warnings = WarningCounts()
+        self._checked: set[str] = set()
         folder = options.storage
         self.store = None if folder is None else self._stack.enter_context(store_type(folder, kind))
 
@@ -39,11 +43,27 @@ class RunContext:
         """Count the warnings of the caller's own work with those of the fits."""
         return counting_warnings(self.warnings)
 
+    def check_resume(self, plans: Sequence[Plan]) -> None:
+        """Refuse plans whose stored results the user's code does not give any more. This writes nothing.
+
+        `attempt` does it too, so only a call that writes to the folder before then needs to.
+        """
+        if self.store:
+            began = time.monotonic()
+            stored = [
+                plan for plan in plans if plan.name not in self._checked and self.store.holds(plan.name)
+            ]
+            self._checked.update(plan.name for plan in plans)
+            self.warnings.update(check_stored_folds(stored, self._options, self.store))
+            if self._started is not None:  # Repeating a call is not to use up its time budget.
+                self._started += time.monotonic() - began
+
     def attempt(self, plans: Sequence[Plan], fair: bool = False) -> list[SearchOutcome]:
         """Run the plans together. An error that ended one of them is in its outcome, and is not raised.
 
         With `fair` they share the workers' time and one deadline, instead of running in turn.
         """
+        self.check_resume(plans)
         outcomes = run(plans, self._options, self.store, fair, self._started)
         for outcome in outcomes:
             self.warnings.update(outcome.warned)
@@ -78,7 +98,7 @@ def _warn_once_each(given: WarningCounts) -> None:
         first_text.setdefault(kind, text)
         counts[kind] += count
     for kind, count in counts.most_common():
-        category, text = kind[0], first_text[kind]
+        category, text = kind[0], redact(first_text[kind])
         # A category may have a constructor of its own, whose arguments only its author knows.
         warning = category.__new__(category)
         Warning.__init__(warning, text if count == 1 else f"{text.rstrip()} [{count} times]")

@@ -11,13 +11,15 @@ import numpy as np
 
 from orchestrator.base_search import BaseSearchCV
 from orchestrator.diagnostics.failures import warn_of_failures
+from orchestrator.diagnostics.untuned import untuned_score
 from orchestrator.evaluation.early_stopping import EarlyStopping
 from orchestrator.executors.options import Ray
 from orchestrator.inputs.data import dataset
 from orchestrator.inputs.plans import search_plan
 from orchestrator.inputs.setup import CVSetup
-from orchestrator.inputs.splits import digest, stored_splits
+from orchestrator.inputs.splits import digest
 from orchestrator.protocols import CV, ArrayLike, Estimator
+from orchestrator.reports.winner import search_findings
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Direction
@@ -38,7 +40,8 @@ class SearchCV(BaseSearchCV):
     estimator
         A scikit-learn-style estimator or pipeline.
     space
-        A dict of ranges and lists, or a list of such dicts. None takes the estimator's built-in space.
+        A dict of ranges and lists, or a list of such dicts. None takes the estimator's built-in space, and
+        also tries the estimator as given.
     searcher
         "grid", "random", "gp", "tpe" or a `searchers.Searcher`. "auto" is a grid when every value is a list
         and `n_trials` is not given, and otherwise "gp".
@@ -123,8 +126,8 @@ class SearchCV(BaseSearchCV):
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:
         """Run the search. `params` are `groups`, `sample_weight` and the estimator's fit parameters."""
         started = time.monotonic()
-        config = self.to_config()
         self._forget()
+        config = self.to_config()
         options = config.options()
         setup = CVSetup(config, dataset(X, y), params)
         splits = setup.splits(setup.cv)
@@ -135,11 +138,15 @@ class SearchCV(BaseSearchCV):
             options = replace(options, storage=self._folder(Path(self.storage), plan, recipe))
         with RunContext("search", options, started=started) as context:
             if context.store:
-                earlier = stored_splits(context.store, "", recipe, splits)
+                earlier = context.store.splits("", recipe, lambda: splits, lambda: setup.splits(setup.cv))
                 if digest(earlier) != digest(splits):
                     plan = search_plan(setup, earlier)
             self._run(context, setup, plan)
+            self.result_.findings = search_findings(setup, self.splits_, self.result_)
+            if context.store:
+                context.store.save_json("findings", self.result_.findings)
         warn_of_failures(self.result_)
+        self.result_.untuned = untuned_score(setup, plan, self.result_)
         if self.verbose > 0:
             print(self.result_)
         return self

@@ -237,7 +237,7 @@ class Dispatcher:
         )
 
     def _has_core(self, executor: Executor) -> bool:
-        """Each worker of a higher executor takes a core from a lower one."""
+        """Whether a core is free for its worker. Executors later in the route have the first claim."""
         executors = self._escalation.executors
         if len(executors) < 2:
             return True
@@ -246,7 +246,7 @@ class Dispatcher:
         return len(self._busy) < self._route.cores and self._cores_left(executor) > 0
 
     def _cores_left(self, executor: Executor) -> int:
-        """How many cores the workers of higher executors leave to this one."""
+        """How many cores are not taken by the workers of executors that come later in the route."""
         executors = self._escalation.executors
         higher = executors[executors.index(executor) + 1 :]
         return self._route.cores - sum(self._n_joined[each] for each in higher)

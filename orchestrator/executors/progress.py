@@ -9,6 +9,7 @@ from typing import TextIO
 
 from orchestrator.results.parameters import label
 from orchestrator.results.records import sign_of
+from orchestrator.results.redaction import hide
 from orchestrator.scheduling.events import FoldFinished, SearchEvent, TrialFinished
 from orchestrator.scheduling.search import Search
 from orchestrator.scheduling.timing import Forecast
@@ -74,7 +75,7 @@ class ProgressBar:
 
 
 def _watched_stream() -> TextIO | None:
-    """Where a person is looking, if anywhere."""
+    """The notebook or terminal in which to show progress; None if the output is piped."""
     if type(sys.stdout).__module__.startswith("ipykernel"):
         return sys.stdout
     return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
@@ -85,7 +86,7 @@ def print_fold(n_splits: int, event: SearchEvent) -> None:
     if not isinstance(event, FoldFinished):
         return
     result = event.result
-    params = ", ".join(f"{name}={label(value)}" for name, value in event.params.items())
+    params = ", ".join(f"{name}={hide(name, label(value))}" for name, value in event.params.items())
     scores = ", ".join(f"{name}={score:.3f}" for name, score in result.test.items()) or result.status
     seconds = result.fit_time + result.score_time
     print(f"[CV {result.fold + 1}/{n_splits}] END {params}; {scores} total time={seconds:6.1f}s")

@@ -144,7 +144,8 @@ class Escalation:
         demand = self._scheduler.demand(executor.packing)
         if executor.name == "ray":  # Demand beyond its capacity is what makes a cluster grow.
             return demand
-        # The caller stands in for the last process, whose start would slow the others, until that pays too.
+        # While the caller fits, it uses one core. A process for that core is started only for a long job,
+        # since its start-up would slow the other workers.
         if executor.name == "local" and self.caller_works and not self._last_process_pays():
             return min(demand, executor.capacity - 1)
         return min(demand, executor.capacity)

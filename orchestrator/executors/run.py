@@ -8,7 +8,7 @@ from functools import partial
 from orchestrator.executors.dispatcher import Dispatcher
 from orchestrator.executors.options import Options
 from orchestrator.executors.progress import ProgressBar, print_fold
-from orchestrator.executors.route import choose_route
+from orchestrator.executors.route import Route, choose_route
 from orchestrator.results.storage import Journal, Store
 from orchestrator.scheduling.plan import Plan, SearchOutcome
 from orchestrator.scheduling.scheduler import Scheduler
@@ -27,17 +27,28 @@ def run(
     With `fair`, the plans share the workers' time and one deadline, instead of running in turn. A time
     budget counts from `started`, by `time.monotonic`.
     """
-    plans = [replace(plan, fit_timeout=plan.fit_timeout or options.fit_timeout) for plan in plans]
+    plans = with_time_limits(plans, options)
     route = choose_route(options, plans)
     searches = [Search(plan, _open_journal(store, plan) if store else None) for plan in plans]
     if options.verbose > 1:
         for search in searches:
             search.listeners.append(partial(print_fold, search.about.n_splits))
-    scheduler = Scheduler(searches, fair, started)
-    progress = ProgressBar(searches, scheduler.forecast)
+    return dispatch(Scheduler(searches, fair, started), options, route, store)
+
+
+def with_time_limits(plans: Sequence[Plan], options: Options) -> list[Plan]:
+    return [replace(plan, fit_timeout=plan.fit_timeout or options.fit_timeout) for plan in plans]
+
+
+def dispatch(
+    scheduler: Scheduler, options: Options, route: Route, store: Store | None = None, quiet: bool = False
+) -> list[SearchOutcome]:
+    """Run a scheduler's searches to their end. `quiet` shows no progress."""
+    progress = ProgressBar(scheduler.searches, scheduler.forecast)
 
     def on_tick() -> None:
-        progress.update()
+        if not quiet:
+            progress.update()
         if store:
             store.check()
 

@@ -38,11 +38,11 @@ class Packing(Enum):
 class Costs(NamedTuple):
     """An executor's overheads, in seconds."""
 
-    #: Of one report from a worker.
+    #: The time that one report from a worker takes.
     report: float
-    #: Of giving a worker its next batch.
+    #: The time that it takes to give a worker its next batch.
     batch: float
-    #: Of replacing a worker that was killed. Infinite for one that cannot be.
+    #: The time that it takes to replace a killed worker. It is infinite if the worker cannot be killed.
     restart: float = inf
 
 

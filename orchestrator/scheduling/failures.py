@@ -95,7 +95,7 @@ def _blame_fit(queue: TaskQueue, fit: FitStart, failure: WorkerFailure, started:
         status,
         test={},
         train={},
-        fit_time=now - started,
+        fit_time=now - started + fit.earlier_seconds,
         error=reason,
         node=failure.node,
         pid=failure.pid,

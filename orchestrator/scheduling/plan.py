@@ -1,12 +1,13 @@
 """A search as data: the problem, the strategy, the stopping rules and how to choose."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.job import Job
-from orchestrator.results.records import SearchMetadata
+from orchestrator.results.records import FoldResult, SearchMetadata
 from orchestrator.results.result import Result
 from searchers import Choice, Params, Problem, Searcher, Space, Study
 
@@ -42,8 +43,9 @@ class Plan:
     refit: bool = False
     #: Seconds after which one fit on one fold is ended.
     fit_timeout: float | None = None
-    #: For a companion plan, such as a model's untuned run in a sweep, the name of the plan that it adds
-    #: to; "" for a baseline. None for a plan whose winner can be the call's.
+    #: Some plans of a sweep only add figures to another, as a model's untuned run does to its search. This is
+    #: the name of that other plan. It is "" for a dummy baseline, which belongs to no model, and None for a
+    #: model's own search.
     accompanies: str | None = None
     #: For a sweep's time budget: a guess of one fit's cost beside other plans', and on how many held-out
     #: rows the refitted model will be scored.
@@ -55,8 +57,20 @@ class Plan:
 
     @property
     def deciding(self) -> bool:
-        """Whether its winner can be the call's."""
+        """Whether this plan's best candidate may become the winner of the whole call."""
         return self.accompanies is None
+
+
+def is_worth_retrying(stored: FoldResult, plan: Plan) -> bool:
+    """Whether a resume fits a fold again: an error or a crash may have passed, and a limit may be higher."""
+    if stored.status == "timeout":
+        limit = re.search(r"fit_timeout=(\S+)", stored.error or "")  # Only the message holds it.
+        return plan.fit_timeout is None or (
+            limit is not None and float(f"{plan.fit_timeout:g}") > float(limit[1])
+        )
+    if stored.status == "failed":
+        return True
+    return stored.error is not None and plan.about.with_metrics(stored.test).metric not in stored.test
 
 
 class SearchOutcome(NamedTuple):

@@ -15,7 +15,8 @@ import numpy as np
 from orchestrator.results.estimates import estimate_mean
 from orchestrator.results.records import FoldResult, Split, Status, TrialOutcome
 
-#: How many of the best complete candidates give the spread, and how many of those the reference scores.
+#: The spread of fold scores is estimated from the best `_N_LEADERS` complete candidates. A fold's reference
+#: score is the mean of the best `_N_REFERENCE` on that fold.
 _N_LEADERS = 6
 _N_REFERENCE = 3
 #: The standard errors by which a candidate must trail. An adaptive searcher can be bolder: it soon
@@ -52,7 +53,8 @@ class PruningRule(NamedTuple):
     reference: np.ndarray
     #: The standard deviation, over folds, of a good candidate's distance from the reference.
     spread: float
-    #: The step in which a fold's score moves, for a metric such as accuracy; 0 where none is forgiven.
+    #: A metric such as accuracy moves in steps, one for each row. A candidate that trails the best by no more
+    #: than this step is not pruned. It is 0 where the race allows no such margin.
     score_step: float
     sigmas: float
     min_folds: int

@@ -9,15 +9,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 from orchestrator.evaluation.job import Batch, FitStart, Task
 from orchestrator.evaluation.worker import WorkerUpdate
 from orchestrator.scheduling.batching import Costs, Packing, Request, TaskPicker, make_batch
 from orchestrator.scheduling.failures import WorkerFailure, tasks_to_retry
 from orchestrator.scheduling.final_stage import FinalStage
 from orchestrator.scheduling.plan import SearchOutcome
-from orchestrator.scheduling.search import Search
+from orchestrator.scheduling.search import Search, fit_seeds
 from orchestrator.scheduling.sharing import Sharing
 from orchestrator.scheduling.task_queue import RunningBatch, TaskQueue, first_trial
 from orchestrator.scheduling.timing import Deadline, Forecast
@@ -49,8 +47,7 @@ class Scheduler:
         self._caller_thread = threading.current_thread()
 
         sharing = Sharing()
-        drawn_seed = np.random.randint(2**31) if any(job.seed is None for job in self.jobs) else 0
-        seeds = [drawn_seed if job.seed is None else job.seed for job in self.jobs]
+        seeds = fit_seeds(searches)
         self._queues = [TaskQueue(job, search, sharing, seeds[job]) for job, search in enumerate(searches)]
         self._final_stages = [FinalStage(search) for search in searches]
         #: The searches that have not ended, refit included; and those that wait for `choose_winners`.

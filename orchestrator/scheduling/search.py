@@ -6,11 +6,14 @@ what makes a seeded search repeat on any number of workers, and a resumed one en
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from math import inf, isnan, nan
 from types import MappingProxyType
 from typing import Any
+
+import numpy as np
 
 from orchestrator.evaluation.context import WarningCounts
 from orchestrator.evaluation.pooling import pooled_scores
@@ -18,7 +21,7 @@ from orchestrator.results.records import FoldResult, Status, TrialOutcome, sign_
 from orchestrator.results.result import Result
 from orchestrator.results.storage import Journal
 from orchestrator.scheduling import events
-from orchestrator.scheduling.plan import Plan
+from orchestrator.scheduling.plan import Plan, is_worth_retrying
 from orchestrator.scheduling.race import Race, Trial
 from orchestrator.scheduling.sharing import sub_model_parameter
 
@@ -31,6 +34,7 @@ class Search:
     """The state of one running search. It knows nothing of workers, and tells its `listeners` what happens.
 
     With a journal it resumes: stored proposals and folds are replayed in place of asking and fitting.
+    Folds that failed are fitted again, and their stored results stand until new ones arrive.
     """
 
     def __init__(self, plan: Plan, journal: Journal | None = None) -> None:
@@ -45,6 +49,8 @@ class Search:
         #: The best complete trial so far.
         self.best: Trial | None = None
         self.stop_reason: str | None = None
+        #: What its fits are seeded from; None if that is still to be drawn.
+        self.fit_seed = plan.job.seed
         self.raced = bool(plan.about.race_order)
         #: Whether a candidate has to wait for the results of earlier ones.
         self.sequential = self.raced or plan.searcher.adaptive
@@ -63,6 +69,7 @@ class Search:
         self._earlier_seconds = 0.0
         self._stored_params: list[dict[str, Any]] = []
         self._stored_folds: dict[int, list[FoldResult]] = {}
+        self._stored_failures: dict[int, list[FoldResult]] = {}
 
         problem = plan.problem
         if journal:
@@ -76,8 +83,11 @@ class Search:
         self.about = replace(self.about, backend=journal.backend)
         self._earlier_seconds = journal.elapsed
         self._stored_params = list(journal.proposals)
+        if self.fit_seed is None:
+            self.fit_seed = journal.fit_seed
         for result in journal.records:
-            self._stored_folds.setdefault(result.trial, []).append(result)
+            stored = self._stored_failures if is_worth_retrying(result, self.plan) else self._stored_folds
+            stored.setdefault(result.trial, []).append(result)
         journal.clock = lambda: self.elapsed
         self.listeners.append(partial(events.write_to_journal, journal))
 
@@ -155,13 +165,33 @@ class Search:
         return trial
 
     def _replay_cuts(self) -> None:
-        """A candidate that was cut short stays so if later proposals were made without its score."""
+        """Do not go on with a candidate that ran out of time, if the stored search moved on without it.
+
+        The searcher made its later proposals without that candidate's score, and the replay must match them.
+        """
         while self.journal and len(self.trials) < len(self._stored_params) and self.sequential:
             if self.stop_reason or self._results_needed() <= self._n_in_order:
                 return
-            if not self.journal.was_pruned(self._n_in_order):
+            if not self.journal.was_cut_short(self._n_in_order):
                 return
             self.cut_short(self.trials[self._n_in_order])
+
+    def _finish_replay(self) -> None:
+        """A search that ends while a retry holds up its replay still has all that was stored."""
+        self.stop_reason = None
+        failures, self._stored_failures = self._stored_failures, {}
+        for number, results in failures.items():
+            if number >= len(self.trials):
+                self._stored_folds.setdefault(number, []).extend(results)
+                continue
+            for result in results:
+                if self.trials[number].needs(result.fold):
+                    self._apply(self.trials[number], result)
+        while not self.stop_reason and len(self.trials) < min(len(self._stored_params), self.size or inf):
+            if self.can_propose:
+                self.propose()
+            else:
+                self.cut_short(self.trials[self._n_in_order])
 
     def _tell(self, trial: Trial) -> None:
         if self.raced and trial.complete:
@@ -213,6 +243,8 @@ class Search:
 
     def _finish(self, trial: Trial, outcome: TrialOutcome, gain: float | None) -> None:
         trial.outcome, trial.gain = outcome, gain
+        for result in self._stored_failures.pop(trial.number, ()):
+            trial.folds.setdefault(result.fold, result)
         self.n_finished += 1
         if outcome.status in ("failed", "timeout"):
             self.n_failed += 1
@@ -255,7 +287,8 @@ class Search:
             self._finish(trial, TrialOutcome(trial.number, "pruned", len(self._fold_order)), None)
 
     def run_out_of_time(self) -> None:
-        self.stop_reason = "time_budget"
+        self._finish_replay()
+        self.stop_reason = self.stop_reason or "time_budget"
         for trial in self.trials:
             if trial.folds or (self.journal and self.journal.was_pruned(trial.number)):
                 self.cut_short(trial)
@@ -280,6 +313,10 @@ class Search:
         }
 
     def result(self) -> Result:
+        if (reason := self.stop_reason) in ("interrupted", "error"):
+            with suppress(Exception):  # The error that ended the search, such as a full disk, may come again.
+                self._finish_replay()
+            self.stop_reason = reason
         warnings = dict(self.journal.warnings) if self.journal else {}
         for (category, text), count in self.warned.items():
             key = f"{category.__name__}: {text}"
@@ -300,3 +337,15 @@ class Search:
             [trial.outcome for trial in self.trials if trial.outcome],
             [result for trial in self.trials for result in trial.folds.values()],
         )
+
+
+def fit_seeds(searches: Sequence[Search]) -> list[int]:
+    """The seed of each search's fits. Unseeded searches share one draw, which a resume takes up again."""
+    unseeded = [search for search in searches if search.plan.job.seed is None]
+    drawn = next((search.fit_seed for search in unseeded if search.fit_seed is not None), None)
+    if drawn is None:
+        drawn = int(np.random.randint(2**31)) if unseeded else 0
+    for search in unseeded:
+        if search.journal and search.fit_seed is None:
+            search.journal.keep_fit_seed(drawn)
+    return [drawn if search.fit_seed is None else search.fit_seed for search in searches]

@@ -61,11 +61,18 @@ def test_a_crashing_fit_is_retried_only_a_few_times(crashed):
     assert all(2 <= tries[repr(tag)] <= 4 for tag in CRASHES)
 
 
-def test_a_resume_does_not_retry_a_candidate_that_crashed(crashed):
-    before = outcome(crashed.search.result_), notes(crashed.log)
-    with pytest.warns(FitFailedWarning):
-        crashed.search.fit(X_TINY, Y_TINY)
-    assert (outcome(crashed.search.result_), notes(crashed.log)) == before
+def test_a_resume_retries_a_candidate_that_crashed(tmp_path):
+    class Fragile(Bowl):
+        def fit(self, X, y):
+            if self.a and not (tmp_path / "mended").exists():
+                os._exit(3)
+            return self
+
+    search = SearchCV(Fragile(), {"a": [0, 0.3]}, cv=2, storage=tmp_path / "run", n_jobs=1)
+    with pytest.warns(FitFailedWarning, match="The worker died"):
+        search.fit(X_TINY, Y_TINY)
+    (tmp_path / "mended").touch()
+    assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 2
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ import numpy as np
 import psutil
 import pytest
 from joblib import Parallel, delayed
+from sklearn.linear_model import Ridge
 from sklearn.neural_network import MLPRegressor
 
 from orchestrator import Float, Ray, SearchCV, load
@@ -133,8 +134,9 @@ def search_with_storage(folder, backend="auto"):
     search.fit(X_TINY, Y_TINY)
 
 
-def repeat_without_workers(folder, backend):
-    search_with_storage(folder, backend)
+def repeat_without_workers(folder):
+    for backend in ("inline", "local", "ray", "auto"):
+        SearchCV(Ridge(), {"alpha": [1, 2]}, cv=2, storage=folder, backend=backend).fit(X_TINY, Y_TINY)
     assert ("ray" in sys.modules, psutil.Process().children()) == (False, [])
 
 
@@ -162,7 +164,7 @@ def killed(request, tmp_path_factory):
         refusal=refusal,
         survivors=survivors,
         stored=stored,
-        resumed_fits=notes(log)[fits_before:-1],
+        resumed_fits=notes(log)[fits_before + 1 : -1],  # Without the check of the code, and the refit.
     )
 
 
@@ -188,10 +190,15 @@ def test_a_resume_after_a_kill_fits_no_stored_candidate_again(killed):
     assert fitted.isdisjoint(params["a"] for params in killed.stored.params)
 
 
-def test_repeating_a_finished_search_starts_no_worker(killed):
-    fits = notes(killed.folder / "log")
-    run_in_subprocess(repeat_without_workers, killed.folder, killed.backend)
-    assert notes(killed.folder / "log") == fits
+def test_repeating_a_finished_search_of_the_users_code_fits_one_fold_on_a_worker(killed):
+    before = len(notes(killed.folder / "log"))
+    search_with_storage(killed.folder, killed.backend)
+    (check,) = notes(killed.folder / "log")[before:]
+    assert int(check.split()[-1]) != os.getpid()
+
+
+def test_repeating_a_finished_search_of_library_code_starts_no_worker(tmp_path):
+    run_in_subprocess(repeat_without_workers, tmp_path)
 
 
 def fill_the_disk(disk, copy, kind):

@@ -4,6 +4,8 @@ import importlib
 import shutil
 import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import pytest
 import sklearn
@@ -11,11 +13,12 @@ from scipy.stats import uniform
 from sklearn.base import clone
 from sklearn.datasets import make_regression
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
-from orchestrator import Float, Int, SearchCV, load
-from orchestrator.results.storage import StorageError
+from orchestrator import Float, Int, SearchCV, load, sweep
+from orchestrator.results.storage import StorageError, StoreReader
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 from tests.faults.support import Interrupting, outcome, statuses, wait_until
 
@@ -28,12 +31,12 @@ def inline(estimator, space, **settings):
 
 
 def fit_in_two_calls(search, log):
-    """The first call is interrupted within a candidate. Only the interrupted fit may be made twice."""
+    """The first call is interrupted within a candidate. That fit is made twice, as is the check's."""
     with pytest.raises(KeyboardInterrupt):
         search.fit(X_TINY, Y_TINY)
     assert search.result_.stop_reason == load(search.storage).stop_reason == "interrupted"
     search.fit(X_TINY, Y_TINY)
-    assert len(notes(log)) - len(set(notes(log))) == 1
+    assert len(notes(log)) - len(set(notes(log))) == 2
     assert outcome(load(search.storage)) == outcome(search.result_)
     return search
 
@@ -95,7 +98,8 @@ def test_a_wider_grid_fits_only_what_is_new(tmp_path):
     search = inline(Bowl(log=log), {"a": [0, 1]}, cv=2, storage=tmp_path / "run").fit(X_TINY, Y_TINY)
     log.unlink()
     search.set_params(space={"a": [0, 0.3, 1]}).fit(X_TINY, Y_TINY)
-    assert [line.split()[0] for line in notes(log)] == ["0.3"] * 3
+    _check, *fits = notes(log)
+    assert [line.split()[0] for line in fits] == ["0.3"] * 3
     assert (len(statuses(search)), search.best_estimator_.a) == (3, 0.3)
 
 
@@ -171,7 +175,7 @@ def test_any_other_call_is_refused_by_name_without_touching_the_folder(tmp_path,
             call(**change)
 
     call()
-    before = {path: path.read_bytes() for path in folder.iterdir()}
+    before = {path: path.read_bytes() for path in folder.rglob("*.*")}
     refused(r"differ: X[^;]*\. ", X=changed(X_TINY))
     refused(r"differ: y[^;]*\. ", y=changed(Y_TINY))
     refused("differ: fit parameters", weights=changed(Y_TINY + 1))
@@ -181,7 +185,7 @@ def test_any_other_call_is_refused_by_name_without_touching_the_folder(tmp_path,
     refused("differ: estimator.*Model", code=OWN_CODE.replace("+ 1", "+ 2"))
     refused(r"differ: scorer\.", code=OWN_CODE.replace("* 2", "* 3"))
     refused("differ: random_state", random_state=1)
-    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path: path.read_bytes() for path in folder.rglob("*.*")} == before
     call(code="# A remark.\n" + OWN_CODE)
 
 
@@ -210,7 +214,8 @@ def test_clones_in_an_outer_cross_validation_resume_from_folders_of_their_own(tm
     assert scores(storage=folder) == expected
     assert [len(load(each).params) for each in (folder / "clones").iterdir()] == [3] * 3
     log.unlink()
-    assert (scores(storage=folder), notes(log)) == (expected, [])
+    assert scores(storage=folder) == expected
+    assert len(notes(log)) <= 3 * 2  # Each clone checks a fold for each of the two tags.
 
 
 def test_clones_on_the_same_data_keep_apart_when_their_splits_differ(tmp_path):
@@ -236,3 +241,90 @@ def test_a_search_resumes_from_wherever_its_last_write_was_torn(tmp_path):
         assert outcome(search.set_params(storage=torn).fit(X_TINY, Y_TINY).result_) == whole
         assert outcome(load(torn)) == whole
     assert {0, 4} <= kept
+
+
+class Flaky(Bowl):
+    """Near the best `a`, it does what the file that its `tag` names says."""
+
+    def fit(self, X, y=None):
+        self._obey("fit")
+        return super().fit(X, y)
+
+    def score(self, X, y=None):
+        self._obey("score")
+        return super().score(X, y)
+
+    def _obey(self, method):
+        order = Path(self.tag).read_text() if 0.1 < self.a < 0.5 else ""
+        if order == "interrupt":
+            raise KeyboardInterrupt
+        if order == f"fail to {method}":
+            raise OSError("not mounted")
+
+
+@pytest.fixture
+def order(tmp_path):
+    (tmp_path / "order").write_text("fail to fit")
+    return tmp_path / "order"
+
+
+def failing(order, space=RANGES, **settings):
+    """A stored search in which some candidates have failed."""
+    search = inline(Flaky(tag=str(order)), space, cv=3, storage=order.with_name("run"), **settings)
+    with pytest.warns((FitFailedWarning, UserWarning)):
+        search.fit(X_TINY, Y_TINY)
+    assert "failed" in statuses(search)
+    return search
+
+
+SEQUENTIAL = {"searcher": "tpe", "n_trials": 14, "start": [{"a": 0.3, "b": 0.7}]}
+
+
+@pytest.mark.parametrize("method", ["fit", "score"])
+def test_a_candidate_whose_error_has_passed_is_scored_on_a_resume(order, method):
+    order.write_text(f"fail to {method}")
+    search = failing(order, {"a": [0, 0.3]})
+    order.write_text("")
+    assert statuses(search.fit(X_TINY, Y_TINY)) == ["complete"] * 2
+
+
+@pytest.mark.parametrize("settings", [{"space": {"a": [0, 0.3]}}, SEQUENTIAL])
+def test_the_stored_model_follows_a_retried_candidate_that_wins(order, settings):
+    search = failing(order, **settings)
+    order.write_text("")
+    search.fit(X_TINY, Y_TINY)
+    assert search.best_estimator_.a == StoreReader(search.storage).load_model().a == 0.3
+    assert outcome(load(search.storage)) == outcome(search.result_)
+
+
+def test_a_sweep_retries_failed_candidates_too(order):
+    models = {"flaky": SearchCV(Flaky(tag=str(order)), {"a": [0, 0.3]})}
+    call = partial(sweep, models, X_TINY, Y_TINY, cv=2, backend="inline", storage=order.with_name("run"))
+    with pytest.warns(FitFailedWarning):
+        call()
+    order.write_text("")
+    assert call().best_params_ == {"a": 0.3}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_sequential_search_whose_failures_repeat_ends_as_an_unbroken_one(order):
+    search = failing(order, **SEQUENTIAL).set_params(n_trials=18)
+    unbroken = clone(search).set_params(storage=None).fit(X_TINY, Y_TINY)
+    assert outcome(search.fit(X_TINY, Y_TINY).result_) == outcome(unbroken.result_)
+    assert outcome(load(search.storage)) == outcome(unbroken.result_)
+
+
+def test_ctrl_c_in_a_retry_keeps_the_later_stored_trials(order):
+    search = failing(order, **SEQUENTIAL)
+    before = statuses(search)
+    order.write_text("interrupt")
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X_TINY, Y_TINY)
+    assert statuses(search) == load(search.storage).trials["status"].to_pylist() == before
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.FitFailedWarning")
+def test_a_budget_with_no_time_for_a_retry_keeps_the_later_stored_trials(order):
+    search = failing(order, **SEQUENTIAL)
+    before = statuses(search)
+    assert statuses(search.set_params(time_budget=1e-6).fit(X_TINY, Y_TINY)) == before

@@ -29,7 +29,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
 
 from orchestrator import OneStandardError
-from orchestrator.results.fingerprint import fingerprint, parts
+from orchestrator.results.fingerprint import fingerprint, parts, users_code
 
 X = np.arange(12.0).reshape(6, 2)
 Y = np.array([0, 1, 0, 1, 1, 0])
@@ -185,85 +185,40 @@ def test_parts_name_what_differs(monkeypatch):
 
 
 NOTEBOOK = '''
-import functools, threading
-from types import SimpleNamespace
-from dataclasses import dataclass
-import numpy as np
+import functools
 from sklearn.base import BaseEstimator, TransformerMixin
 
-SCALE, COLUMNS, UNUSED = 2, [0, 1], 5
-CALLS, LOG, COUNTS = 0, [], {"fit": 0}
+LOG = []
 
-@dataclass
-class Settings:
-    shift: float = 0.25
-
-SETTINGS = Settings()
-
-class Tally:
-    def __init__(self, step):
-        self.configure(step)
-
-    def configure(self, step):
-        self.step, self.n = step, 0
-
-    def bump(self):
-        self.n += self.step
-
-TALLY, STATE, LOCK = Tally(100), SimpleNamespace(n=0, rate=0.125), threading.Lock()
-
-@functools.lru_cache
-def offset():
-    return 10
-
-def helper(X):
-    """Doubles."""
-    return np.abs(X[:, COLUMNS]) * SCALE + offset() + SETTINGS.shift
-
-helper.calls = 0
+def logged(method):
+    @functools.wraps(method)
+    def wrapper(*arguments):
+        return method(*arguments)
+    return wrapper
 
 class Base(TransformerMixin, BaseEstimator):
-    power = 3
     fits = 0
-    seen = []
 
-    def fit(self, X, y=None, sample_weight=None):
-        global CALLS
-        CALLS += 1
+    @logged
+    def fit(self, X, y=None):
+        """Averages."""
         LOG.append(len(X))
-        COUNTS["fit"] += 1
-        helper.calls += 1
         type(self).fits += 1
-        self.seen.append(1)
-        with LOCK:
-            TALLY.bump()
-            STATE.n += 1
-        COLUMNS, other = [], SimpleNamespace()
-        COLUMNS.append(0)
-        other.SCALE = other.power = 0
         self.mean_ = X.mean()
         return self
 
 class Mine(Base):
-    def transform(self, X):
-        return helper(X) ** self.power - self.mean_
+    def transform(self, X, power=3):
+        return X ** power - self.mean_
 
 class Scorer:
     def __init__(self, weight):
-        self.weight, self.calls = weight, 0
+        self.weight = weight
 
     def __call__(self, model, X, y):
-        self.calls += 1
         return self.weight * 7
 
-def make():
-    made = []
-    def score(model, X, y):
-        made.append(1)
-        return 0
-    return score
-
-model, scorers = Mine(), [Scorer(4), make()]
+model, scorers = Mine(), [Scorer(4), lambda model, X, y: LOG.append(1) or 0.25]
 '''
 
 
@@ -282,14 +237,8 @@ def described(space):
     [
         ("X.mean()", "X.max()", "source of class Base"),
         ("- self.mean_", "+ self.mean_", "source of class Mine"),
-        ("np.abs", "np.exp", "source of function helper"),
-        ("return 10", "return 11", "source of function offset"),
-        ("= 2, [0, 1]", "= 3, [0, 1]", "value of SCALE"),
-        ("[0, 1]", "[1, 0]", "value of COLUMNS"),
-        ("Settings()", "Settings(0.5)", "value of SETTINGS"),
-        ("power = 3", "power = 4", "value of Base.power"),
-        ("Tally(100)", "Tally(200)", "value of TALLY"),
-        ("0.125", "0.5", "value of STATE"),
+        ("power=3", "power=4", "source of class Mine"),
+        ("0.25", "0.5", "scorer"),
         ("Scorer(4)", "Scorer(5)", "scorer"),
         ("* 7", "* 8", "scorer"),
     ],
@@ -301,13 +250,9 @@ def test_an_edit_to_the_users_code_is_named(old, new, named):
 @pytest.mark.parametrize(
     "source",
     [
-        "T = pd.Series([1, 2], index=[{n}, 0])\nf = lambda x: x.map(T)",
         "f = pd.DataFrame([[0]], index=pd.MultiIndex.from_tuples([('a', {n})]))",
-        "T = pd.Series([{n}])\nf = lambda x: T.add(x)",
         "f = (lambda T: lambda x: T.add(x))(pd.Series([{n}]))",
         "class S:\n def __call__(self, x): return self.w.add(x)\nf = S(); f.w = pd.Series([{n}])",
-        "def f(x): return x * f.factor\nf.factor = {n}",
-        "__factor = {n}\nf = lambda x: x * __factor",
         "f = defaultdict(lambda: {n})",
         "class D(dict):\n def __missing__(self, key): return {n}\nf = D()",
         "class Rate(float): pass\nf = Rate({n})",
@@ -321,7 +266,7 @@ def test_a_value_counts_wherever_it_is_kept(source):
 
 def test_what_leaves_the_users_code_the_same_does_not_count():
     before = described(run_cell(NOTEBOOK))
-    edited = NOTEBOOK.replace("Doubles.", "Other.").replace(":\n", ":  # a note\n\n").replace("], 5", "], 6")
+    edited = NOTEBOOK.replace('"""Averages."""', "").replace(":\n", ":  # a note\n\n")
     space = run_cell(edited, "elsewhere.py")
     space["model"].fit_transform(X)
     for scorer in space["scorers"]:
@@ -330,17 +275,10 @@ def test_what_leaves_the_users_code_the_same_does_not_count():
     assert differing(before, described(space)) == set()
 
 
-@pytest.mark.parametrize(
-    "source", ["import my_tools\nf = lambda: my_tools.g()", "def f():\n from my_tools import g\n return g()"]
-)
-def test_helpers_in_the_users_modules_count(source, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    found = set()
-    for body in ("1", "2 + 2"):
-        (tmp_path / "my_tools.py").write_text(f"def g():\n    return {body}")
-        found.add(fingerprint(run_cell(source)["f"]))
-        del sys.modules["my_tools"]
-    assert len(found) == 2
+def test_the_users_code_is_found_at_any_depth():
+    space = run_cell(NOTEBOOK)
+    found = users_code(make_pipeline(space["model"], FunctionTransformer(space["scorers"][1]), SVC()))
+    assert found == {space["Base"], space["Mine"], space["scorers"][1].__code__}
 
 
 @pytest.fixture(params=["lightgbm", "xgboost"])

@@ -1,21 +1,18 @@
-"""Hashes of compiled code, the names that it uses, and whether it is the user's or a library's.
+"""Whether code is the user's or a library's, and a hash of a function's own source.
 
-Bytecode is read rather than source, because it is what runs: a notebook or a pickled class has no source
-file, and a file may have been edited since it was imported.
+The source is read in its compiled form, which has no comments or docstrings. Its text may not exist, as under
+`python -c` or in an unpickled class, or may have been edited since the import.
 """
 
 import dis
-import inspect
 import site
 import sys
 import sysconfig
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from importlib import metadata
 from pathlib import Path
-from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from types import CodeType
 
 from orchestrator.results.fingerprint.data import digest
 from orchestrator.results.versions import imported_version
@@ -27,50 +24,10 @@ _UNVERSIONED = {"numpy", "pandas", "pyarrow", "polars", *_OURS, *sys.stdlib_modu
 #: Instructions that depend on the layout of lines, or on whether an import is in the same notebook cell.
 _LAYOUT = {"NOP", "EXTENDED_ARG", "PUSH_NULL"}
 _JUMPS = {*dis.hasjrel, *dis.hasjabs}
-#: Methods that change a container.
-_MUTATORS = {"append", "appendleft", "extend", "insert", "add", "update", "setdefault", "clear", "put"}
-_MUTATORS |= {"pop", "popleft", "popitem", "remove", "discard"}
 
 
-class CodeSummary(NamedTuple):
-    """The hash of a function's code and the names that it uses, nested functions included."""
-
-    digest: str
-    globals: frozenset[str]
-    attributes: frozenset[str]
-    imports: frozenset[str]
-    #: The counters, logs and caches that the code changes: "name" for a global or enclosed variable,
-    #: ".name" for an attribute of one or of a class, "self.name" for a container held by `self`, and
-    #: "self.name=" for an assignment on `self`.
-    changed: frozenset[str]
-
-
-@lru_cache(maxsize=1024)
-def summarize(code: CodeType) -> CodeSummary:
-    steps = [step for inner in _nested(code) for step in dis.get_instructions(inner)]
-
-    def names(*operations: str) -> frozenset[str]:
-        return frozenset(step.argval for step in steps if step.opname in operations)
-
-    changes = {change for inner in _nested(code) for change in _changes(inner, code.co_freevars)}
-    rebound = names("STORE_GLOBAL") | (names("STORE_DEREF") & set(code.co_freevars))
-    return CodeSummary(
-        _digest(code),
-        names("LOAD_GLOBAL", "LOAD_NAME"),
-        names("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"),
-        names("IMPORT_NAME"),
-        rebound | changes,
-    )
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _digest(code: CodeType) -> str:
+def source_digest(code: CodeType) -> str:
+    """What the function calls or reads counts by name only."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _LAYOUT]
     offsets = [step.offset for step in steps]
     program = [
@@ -90,40 +47,8 @@ def _digest(code: CodeType) -> str:
 def _argument(step: dis.Instruction, code: CodeType) -> str:
     value = code.co_consts[step.arg or 0] if step.opcode in dis.hasconst else step.argval
     if isinstance(value, CodeType):
-        return _digest(value)
+        return source_digest(value)
     return ascii(sorted(map(ascii, value)) if isinstance(value, frozenset) else value)
-
-
-def _changes(code: CodeType, enclosed: tuple[str, ...]) -> Iterator[str]:
-    """What `a.b.append(x)`, `a.b[i] = x` and `a.b = x` change, unless `a` is a local variable.
-
-    The instructions of one such expression all start at the same place in the source, which links them.
-    """
-    chains: dict[Any, list[dis.Instruction]] = {}
-    for step in dis.get_instructions(code):
-        start = (step.positions.lineno, step.positions.col_offset) if step.positions else None
-        chain = chains.setdefault(start, [])
-        assigns = step.opname == "STORE_ATTR"
-        mutates = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _MUTATORS
-        if chain and (assigns or mutates or step.opname in ("STORE_SUBSCR", "DELETE_SUBSCR")):
-            root, *path = [link.argval for link in chain]
-            if assigns:
-                path.append(step.argval)
-            if root == "self" and "__class__" not in path:
-                if path:
-                    yield f"self.{path[0]}=" if assigns else f"self.{path[0]}"
-            elif chain[0].opname == "LOAD_GLOBAL" or root in (*enclosed, "cls", "self"):
-                yield f".{path[-1]}" if path else root
-        elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST" and isinstance(step.argval, str):
-            chain.append(step)
-
-
-def changed_by(cls: type, methods: Iterable[str]) -> set[str]:
-    """The attributes of an instance that calling these methods changes."""
-    members = [inspect.getattr_static(cls, name, None) for name in methods]
-    functions = [member for member in members if isinstance(member, FunctionType)]
-    changes = {name for function in functions for name in summarize(function.__code__).changed}
-    return {name.removeprefix("self.").rstrip("=") for name in changes if name.startswith("self.")}
 
 
 def is_users(module: str | None, file: str | None = None) -> bool:

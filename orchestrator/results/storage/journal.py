@@ -36,8 +36,11 @@ class Journal:
         elapsed: float,
     ) -> None:
         stored = log.read(folder / layout.LOG)
-        before = values.decode_about(json.loads(stored.about)) if stored.about else about
+        described = json.loads(stored.about) if stored.about else {}
+        before = values.decode_about(described) if described else about
         self.seed = seed
+        #: The number from which all the fits of an unseeded search were seeded, if there is just one.
+        self.fit_seed: int | None = described.get("fit_seed")
         self.backend = before.backend
         self.elapsed = max(elapsed, before.elapsed)
         #: The time budget that ended the last run, if one did.
@@ -67,6 +70,11 @@ class Journal:
         #: The state of the history when the Parquet tables were last written.
         self._exported: tuple[int, int, str] | None = None
 
+    def keep_fit_seed(self, seed: int) -> None:
+        """Store the seed of an unseeded search's fits, unless some were made with another."""
+        if not self._records:
+            self.fit_seed = seed
+
     def propose(self, params: Params) -> None:
         """Add the candidate with the next trial number."""
         self._proposals.append(dict(params))
@@ -85,6 +93,10 @@ class Journal:
 
     def was_pruned(self, trial: int) -> bool:
         return trial in self._outcomes and self._outcomes[trial].status == "pruned"
+
+    def was_cut_short(self, trial: int) -> bool:
+        """Whether it was pruned for lack of time. A race prunes before the last fold."""
+        return self.was_pruned(trial) and self._outcomes[trial].n_folds == self._about.n_splits
 
     def set_metadata(self, about: SearchMetadata) -> None:
         """Replace the metadata. If it ends the search, wait until all is on disk, Parquet tables included."""
@@ -140,7 +152,8 @@ class Journal:
 
         text = self._written_about
         if about is not self._flushed_about:
-            text = files.as_json(values.encode_about(about))
+            seed = {} if self.fit_seed is None else {"fit_seed": self.fit_seed}
+            text = files.as_json(values.encode_about(about) | seed)
         changed = None if text == self._written_about else text
         path, numbered = self._folder / layout.LOG, list(enumerate(proposals, first_trial))
         if about.stop_reason != "unfinished" and (proposals or records or outcomes):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import SearchMetadata, Split
 from orchestrator.results.storage import layout, values
 from orchestrator.results.storage.journal import BackgroundWriter, Journal
-from orchestrator.results.storage.store import Store
+from orchestrator.results.storage.store import MakeSplits, Store
 
 if TYPE_CHECKING:
     from searchers import Space
@@ -33,9 +33,11 @@ class ReadOnlyStore(Store):
         self._writer.stop()
         self._writer.refuse_writes()
 
-    def splits(self, name: str, recipe: str, make: Callable[[], list[Split]]) -> list[Split]:
+    def splits(
+        self, name: str, recipe: str, make: MakeSplits, remake: MakeSplits | None = None
+    ) -> list[Split]:
         if layout.splits_file(self.folder, name).exists():
-            return super().splits(name, recipe, make)
+            return super().splits(name, recipe, make, remake)
         folds = make()
         self._all_splits[name] = fingerprint([tuple(fold) for fold in folds])
         return folds

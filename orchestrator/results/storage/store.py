@@ -9,11 +9,12 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from orchestrator.results import files, pickles
 from orchestrator.results.files import StorageError
-from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.fingerprint import USERS_MARK, fingerprint
 from orchestrator.results.records import SearchMetadata, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import layout, log, values
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 #: A crash may cost one second of results. Half of it passes between writes, and half is left for the disk.
 _WRITE_INTERVAL = 0.5
 _ADVICE = "Repeat the call as it was to resume, or use another folder."
+#: The version of the fingerprints in a search's manifest. Those of release 0.1.0 have none.
+_FINGERPRINTS = 2
+
+MakeSplits = Callable[[], list[Split]]
 
 
 class Store:
@@ -78,15 +83,20 @@ class Store:
             if layout.stored_kind(path) == "search" and (stored := layout.read_search(path)):
                 folds = layout.splits_file(path, "")
                 same_folds = not folds.exists() or layout.read_splits(folds)[1] == recipe
-                return same_folds and not layout.differences(stored["identity"], identity)
+                return same_folds and not _differences(stored, identity)
         return False
 
-    def splits(self, name: str, recipe: str, make: Callable[[], list[Split]]) -> list[Split]:
-        """The splits stored under a name, which `make` provides on first use."""
+    def splits(
+        self, name: str, recipe: str, make: MakeSplits, remake: MakeSplits | None = None
+    ) -> list[Split]:
+        """The splits stored under a name, which `make` provides on first use.
+
+        `remake` runs the splitter again, to tell whether one of the user's own is random or has changed.
+        """
         path = layout.splits_file(self.folder, name)
         if path.exists():
             folds, stored_recipe = layout.read_splits(path)
-            if stored_recipe != recipe:
+            if not _same_splits(folds, stored_recipe, recipe, make, remake):
                 raise StorageError(
                     f"The folds differ from those stored in {self.folder}: cv, the groups or the number of "
                     f"rows in X has changed. {_ADVICE}"
@@ -122,6 +132,7 @@ class Store:
                 "name": name,
                 "seed": seed,
                 "identity": layout.stored_identity(identity),
+                "fingerprint_version": _FINGERPRINTS,
                 "splits": self._new_splits,
                 "about": values.encode_about(about),
             }
@@ -131,8 +142,22 @@ class Store:
         self._journals[name] = journal
         return journal
 
+    def holds(self, name: str) -> bool:
+        """Whether a search of this name has been begun."""
+        return (layout.search_folder(self.folder, name) / layout.SEARCH).exists()
+
+    def preview(
+        self, name: str, identity: Mapping[str, str], about: SearchMetadata, space: "Space"
+    ) -> Journal:
+        """What a resume of a search that the folder `holds` would find. It is for reading only."""
+        folder = layout.search_folder(self.folder, name)
+        stored = layout.read_search(folder)
+        assert stored is not None
+        self._verify(stored, identity, folder)
+        return Journal(folder, self._writer, values.CandidateCodec(space), about, stored["seed"], 0.0)
+
     def _verify(self, stored: Mapping[str, Any], identity: Mapping[str, str], folder: Path) -> None:
-        differing = layout.differences(stored["identity"], identity)
+        differing = _differences(stored, identity)
         # A file of splits that went missing has been made again, and a shuffling splitter made other ones.
         if any(self._all_splits.get(name, then) != then for name, then in stored["splits"].items()):
             differing.append("the folds (their file was lost or replaced)")
@@ -188,6 +213,40 @@ class Store:
         refused = isinstance(error, StorageError)
         # A refused call changes nothing, not even the time spent.
         self._close(tolerance=float("inf") if refused else 0.0)
+
+
+def _differences(stored: Mapping[str, Any], identity: Mapping[str, str]) -> list[str]:
+    """The entries in which a call differs from a search's manifest.
+
+    Release 0.1.0's fingerprints of the user's code cannot be computed any more, so they are passed over.
+    """
+    then = stored["identity"]
+    differing = layout.differences(then, identity)
+    if "fingerprint_version" in stored:
+        return differing
+
+    def is_comparable(name: str) -> bool:
+        if name.startswith("estimator: version of "):  # It also listed the libraries that the code calls.
+            return name in identity and name in then
+        analysed = name.startswith(("estimator: source of ", "estimator: value of "))
+        return not analysed and not (name in then and identity.get(name, "").startswith(USERS_MARK))
+
+    return list(filter(is_comparable, differing))
+
+
+def _same_splits(
+    stored: list[Split], then: str, now: str, make: MakeSplits, remake: MakeSplits | None
+) -> bool:
+    """Whether stored splits stand for a call's. `then` and `now` are the two recipes."""
+    if not now.startswith(USERS_MARK):
+        return then == now
+    if (made := _splits_digest(make())) == _splits_digest(stored):
+        return True
+    return then == now and (remake is None or _splits_digest(remake()) != made)
+
+
+def _splits_digest(splits: list[Split]) -> str:
+    return fingerprint([(np.asarray(rows, np.int64), np.asarray(test, np.int64)) for rows, test in splits])
 
 
 class StoreReader:

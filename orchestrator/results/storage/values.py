@@ -4,7 +4,8 @@ Nothing here is pickled, so reading a folder runs no code from it.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from math import isfinite
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ import numpy as np
 
 from orchestrator.protocols import Params
 from orchestrator.results.files import StorageError
-from orchestrator.results.fingerprint import fingerprint
+from orchestrator.results.fingerprint import USERS_MARK, fingerprint
 from orchestrator.results.parameters import label
 from orchestrator.results.records import SearchMetadata
 from orchestrator.results.redaction import HIDDEN, hide, is_secret, redact
@@ -25,6 +26,8 @@ _CONTAINERS: dict[str, Any] = {"tuple": tuple, "list": list, "set": set, "frozen
 _LARGEST_ARRAY = 10_000
 #: numpy's codes for booleans, integers, floats up to 64 bits, text and objects.
 _PLAIN_DTYPES = "?bBhHiIlLqQefdUO"
+#: The keys that may change while the objects stay the same.
+_LABELS = ("object", "nth")
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,11 +92,11 @@ def decode(stored: Any) -> Any:
     return _CONTAINERS[tag](map(decode, content))
 
 
-def _without_labels(stored: Any) -> Any:
-    """An encoded value without its labels, which may change while the objects stay the same."""
+def _without(tags: Collection[str], stored: Any) -> Any:
+    """An encoded value without some of its keys, at any depth."""
     if isinstance(stored, dict):
-        return {tag: _without_labels(content) for tag, content in stored.items() if tag != "object"}
-    return [_without_labels(item) for item in stored] if isinstance(stored, list) else stored
+        return {tag: _without(tags, content) for tag, content in stored.items() if tag not in tags}
+    return [_without(tags, item) for item in stored] if isinstance(stored, list) else stored
 
 
 class CandidateCodec:
@@ -104,6 +107,8 @@ class CandidateCodec:
         self._keys = {name: json.dumps(name) for name in space.names}
         #: Each choice's text, by name and id, since candidates repeat them. The value keeps its id taken.
         self._known: dict[tuple[str, int], tuple[str, Any]] = {}
+        #: How many of the user's objects have each name and text.
+        self._n_alike = Counter[tuple[str, str]]()
         #: For each branch and parameter, the choices by their text.
         self._choices: list[dict[str, dict[str, Any]]] = [
             {name: self._index(name, dimension.values) for name, dimension in branch.items()}
@@ -111,18 +116,34 @@ class CandidateCodec:
         ]
 
     def _index(self, name: str, choices: Sequence[Any] | None) -> dict[str, Any]:
-        """The choices that are stored with a tag, by their text, both with and without labels."""
+        """The choices that are stored with a tag, by their text in each form that `_resolve` tries."""
         if choices is None or isinstance(choices, range):
             return {}
         exact: dict[str, Any] = {}
         loose: dict[str, Any] = {}
+        by_label: dict[str, list[Any]] = {}
         for value in choices:
-            stored = encode(value, name)
-            self._known[name, id(value)] = json.dumps(stored), value
-            if isinstance(stored, dict):
-                exact[json.dumps(stored)] = value
-                loose.setdefault(json.dumps(_without_labels(stored)), value)
-        return loose | exact
+            if (name, id(value)) not in self._known:
+                self._known[name, id(value)] = self._text(name, value), value
+            text = self._known[name, id(value)][0]
+            if text.startswith("{"):
+                exact[text], stored = value, json.loads(text)
+                loose.setdefault(json.dumps(_without(_LABELS, stored)), value)
+                if USERS_MARK in text:
+                    by_label.setdefault(json.dumps(_without(("fingerprint", "nth"), stored)), []).append(
+                        value
+                    )
+        return {text: alike[0] for text, alike in by_label.items() if len(alike) == 1} | loose | exact
+
+    def _text(self, name: str, value: Any) -> str:
+        """Objects of the user's that look alike are numbered, since their code may read different things."""
+        stored = encode(value, name)
+        text = json.dumps(stored)
+        if not isinstance(stored, dict) or USERS_MARK not in text:
+            return text
+        nth = self._n_alike[name, text]
+        self._n_alike[name, text] += 1
+        return json.dumps(stored | {"nth": nth}) if nth else text
 
     def dumps(self, params: Params) -> str:
         return "{" + ", ".join([self._member(name, value) for name, value in params.items()]) + "}"
@@ -138,6 +159,8 @@ class CandidateCodec:
     def loads(self, text: str) -> dict[str, Any]:
         """The candidate, with the space's own objects. Refuses one that the space no longer holds."""
         stored = json.loads(text)
+        if not stored and self._space.size is None:
+            return {}  # Beside a built-in space of ranges, the estimator as given is a candidate.
         for branch, choices in zip(self._space.branches, self._choices, strict=True):
             if choices.keys() == stored.keys():
                 params = {name: _resolve(value, choices[name]) for name, value in stored.items()}
@@ -164,7 +187,12 @@ class CandidateCodec:
 def _resolve(stored: Any, choices: Mapping[str, Any]) -> Any:
     """The space's own object for a stored value, or else the decoded value."""
     if isinstance(stored, dict):
-        for form in (stored, _without_labels(stored)):
+        forms = [stored, _without(_LABELS, stored)]
+        if USERS_MARK not in json.dumps(
+            stored
+        ):  # Release 0.1.0's fingerprint of the user's code is of no use.
+            forms.append(_without(("fingerprint",), stored))
+        for form in forms:
             if (text := json.dumps(form)) in choices:
                 return choices[text]
     return decode(stored)

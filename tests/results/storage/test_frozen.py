@@ -13,8 +13,8 @@ import xgboost
 
 from orchestrator import load
 from orchestrator.cli import main
-from orchestrator.results.storage import StoreReader
-from tests.results.storage.frozen import calls
+from orchestrator.results.storage import StorageError, StoreReader
+from tests.results.storage.frozen import calls, users_code
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +144,23 @@ def test_pooled_predictions_of_format_1_are_read_on_a_resume(models):
 def test_sub_model_scores_of_format_1_steer_a_resumed_search(models):
     resumed, unbroken = calls.sub_models("sub_models", n_trials=12), calls.sub_models(None, n_trials=12)
     assert resumed.cv_results_["params"] == unbroken.cv_results_["params"]
+
+
+@pytest.fixture
+def with_users_code(tmp_path):
+    shutil.unpack_archive(Path(__file__).parent / "frozen" / "format-1-users-code.zip", tmp_path)
+    stored = load(tmp_path).about.libraries["scikit-learn"]
+    if (stored, sys.version_info[:2]) != (metadata.version("scikit-learn"), (3, 11)):
+        pytest.skip("The run was stored with another version of scikit-learn or Python.")
+    return tmp_path
+
+
+def test_a_search_of_format_1_with_the_users_code_resumes(with_users_code):
+    before = load(with_users_code).folds
+    assert users_code.search(with_users_code).result_.folds == before
+
+
+def test_a_search_of_format_1_is_refused_once_the_users_code_has_changed(with_users_code, monkeypatch):
+    monkeypatch.setattr(users_code, "SHIFT", 2)
+    with pytest.raises(StorageError, match="Your code, or something that it reads, has changed"):
+        users_code.search(with_users_code)
