@@ -76,12 +76,7 @@ def _check(sweep: Sweep, out: Path | None) -> None:
             _check_first_candidate(name, run.plans[0])
     if out is not None:
         with advising_a_new_name():
-            store = _ReadOnlySweepStore(out, KIND)
-            for dataset in sweep.datasets:
-                dataset.use_stored_folds(store)
-                store.admit(
-                    [*(plan for run in dataset.runs.values() for plan in run.plans), *dataset.baseline]
-                )
+            sweep.admit(_ReadOnlySweepStore(out, KIND))
 
 
 def _count_fits(plans: list[Plan]) -> int | None:

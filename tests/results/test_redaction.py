@@ -3,6 +3,7 @@ import time
 import pytest
 
 from orchestrator.results.redaction import redact
+from orchestrator.results.storage import layout
 
 #: A text, and how it is shown.
 SECRETS = [
@@ -64,3 +65,9 @@ def test_the_time_is_linear(piece):
     started = time.process_time()
     redact("x://token" + piece * (100_000 // len(piece)))
     assert time.process_time() - started < 5
+
+
+def test_an_identity_in_which_the_release_hid_less_still_matches():
+    present = {"searcher": "Remote('db://me:p@ss@host', 'db://me:a/b@host', token='abc')"}
+    stored = {"searcher": "Remote('db://<hidden>@ss@host', 'db://me:a/b@host', token=<hidden>)"}
+    assert layout.differences(stored, present) == []

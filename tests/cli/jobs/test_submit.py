@@ -207,6 +207,7 @@ def test_a_job_that_was_stopped_then_lost_its_head_is_resumed_from_what_came_bac
     site.wait_at_gate(follower, "again")
     follower.kill()
     assert "stopped. All its results are here." in ended(site.start("stop", "again"), 0)
+    assert "exit code 130" in ended(site.start("status", "again"), 130)
     before = records(site.laptop / "again")
 
     follower = site.submit("again", "--patience", "1")
