@@ -14,7 +14,7 @@ from sklearn.utils import get_tags
 import searchers
 from orchestrator.config import SearchConfig
 from orchestrator.defaults.cost import cost_model
-from orchestrator.defaults.spaces import default_space, own_settings
+from orchestrator.defaults.spaces import default_space, own_settings, untuned_candidate
 from orchestrator.evaluation.job import Job
 from orchestrator.inputs import checks
 from orchestrator.inputs.data import step_params
@@ -22,6 +22,7 @@ from orchestrator.inputs.early_stopping import early_stopping_for, without_round
 from orchestrator.inputs.scorers import check_refit, make_scoring, routing_enabled
 from orchestrator.inputs.setup import CVSetup, draw_seed
 from orchestrator.inputs.splits import digest
+from orchestrator.inputs.untuned import with_untuned
 from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint, parts
 from orchestrator.results.parameters import axes_of, by_name, label
@@ -34,8 +35,8 @@ from orchestrator.scheduling.race import fold_order
 from searchers import GP, Grid, Problem, Searcher, Space
 
 _DEFAULT_TRIALS = 50
-#: A grid of more candidates than this is taken for a mistake.
-_LARGEST_GRID = 1_000_000
+#: A search of more candidates than this is taken for a mistake.
+_MOST_CANDIDATES = 1_000_000
 
 
 def search_plan(setup: CVSetup, splits: Sequence[Split], rows: Rows | None = None, name: str = "") -> Plan:
@@ -43,12 +44,14 @@ def search_plan(setup: CVSetup, splits: Sequence[Split], rows: Rows | None = Non
     config = setup.config
     if config.candidates is not None:
         return drop_in_plan(setup, list_candidates(config), splits, rows, name)
-    problem = _problem(setup, splits, rows)
+    problem, untuned = _problem(setup, splits, rows)
     job = _job(setup, splits, rows, problem.space, config.return_train_score)
     searcher = _searcher(config, problem.space)
     raced = _races(config, searcher, job)
     about = _metadata(setup, job, repr(searcher))
     about = replace(about, axes=axes_of(problem.space), race_order=fold_order(splits) if raced else ())
+    if untuned is not None:
+        problem = with_untuned(problem, untuned, searcher, _limits(config), raced)
     uses_scores = raced or searcher.adaptive
     strategy = {
         "searcher": "Grid" if isinstance(searcher, Grid) else searcher,
@@ -110,8 +113,8 @@ def drop_in_plan(
 
 def list_candidates(config: SearchConfig) -> list[dict[str, Any]]:
     assert config.candidates is not None
-    if (count := config.candidates.__len__()) > _LARGEST_GRID:  # `len` would overflow for a huge grid.
-        raise ValueError(f"There are {count:,} candidates, and the limit is {_LARGEST_GRID:,}.")
+    if (count := config.candidates.__len__()) > _MOST_CANDIDATES:  # `len` would overflow for a huge grid.
+        raise ValueError(f"There are {count:,} candidates, and the limit is {_MOST_CANDIDATES:,}.")
     if count == 0:
         raise ValueError("No fits were performed. Was the CV iterator empty? Were there no candidates?")
     return list(config.candidates)
@@ -153,15 +156,18 @@ def nested_plans(
     ]
 
 
-def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Problem:
+def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> tuple[Problem, Params | None]:
+    """The problem and, for a built-in space, the candidate that is the estimator as given."""
     config, estimator = setup.config, setup.unfitted
-    spec, settings = config.space, estimator.get_params()
-    if spec is None:
+    untuned = None
+    if config.space is None:
         X, y = setup.rows(rows)
         n_train = min(split.n_train for split in splits)
-        spec = default_space(estimator, X, y, n_train=n_train)
+        space = Space(default_space(estimator, X, y, n_train=n_train))
         settings = own_settings(estimator, X, y, n_train=n_train)
-    space = Space(spec)
+        untuned = untuned_candidate(estimator, space, X, y, n_train=n_train)
+    else:
+        space, settings = Space(config.space), estimator.get_params()
     checks.check_space(estimator, space)
     setup.check_metric(checks.kinds_of_model(space), splits)
     if isinstance(config.refit, OneStandardError):
@@ -170,10 +176,10 @@ def _problem(setup: CVSetup, splits: Sequence[Split], rows: Rows | None) -> Prob
     if config.early_stopping:
         start = [without_rounds(given, space) for given in start]
     first = [checks.starting_point(estimator, space, settings, given) for given in start]
-    if (untuned := space.match(settings)) is not None:
-        first.append(untuned)
+    if (nearest := space.match(settings)) is not None:
+        first.append(nearest)
     seed = draw_seed() if setup.seed is None else setup.seed
-    return Problem(space, seed, first, cost_model(estimator))
+    return Problem(space, seed, first, cost_model(estimator)), untuned
 
 
 def _searcher(config: SearchConfig, space: Space) -> Searcher:
@@ -192,15 +198,26 @@ def _races(config: SearchConfig, searcher: Searcher, job: Job) -> bool:
     return searcher.adaptive and one_aim and not job.scoring.pooled and len(job.splits) > 1
 
 
+def _limits(config: SearchConfig) -> Budget:
+    return Budget(config.n_trials, config.time_budget, config.patience, config.target_score)
+
+
 def _budget(config: SearchConfig, searcher: Searcher, problem: Problem) -> Budget:
-    budget = Budget(config.n_trials, config.time_budget, config.patience, config.target_score)
+    budget = _limits(config)
     if not isinstance(searcher, Grid):
-        open_ended = budget.n_trials is None and budget.seconds is None and budget.patience is None
-        return replace(budget, n_trials=_DEFAULT_TRIALS) if open_ended else budget
+        if budget.seconds is not None or budget.patience is not None:
+            return budget
+        n_trials = budget.n_trials or _DEFAULT_TRIALS
+        if n_trials > _MOST_CANDIDATES and (problem.space.size or n_trials) > _MOST_CANDIDATES:
+            raise ValueError(
+                f"n_trials is {n_trials:,}, and the limit is {_MOST_CANDIDATES:,}. "
+                "To search for as long as you can wait, give time_budget."
+            )
+        return replace(budget, n_trials=n_trials)
     size = searcher.start(problem).size or 0
-    if min(size, budget.n_trials or size) > _LARGEST_GRID:
+    if min(size, budget.n_trials or size) > _MOST_CANDIDATES:
         raise ValueError(
-            f"The grid has {size:,} candidates, and the limit is {_LARGEST_GRID:,}. "
+            f"The grid has {size:,} candidates, and the limit is {_MOST_CANDIDATES:,}. "
             "Use fewer values, or give n_trials and let a model-based searcher pick among them."
         )
     return budget

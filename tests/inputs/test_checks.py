@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, make_scorer, max_error
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, SVR
 
-from orchestrator import OneStandardError, Ray, SearchCV
+from orchestrator import Float, OneStandardError, Ray, SearchCV
 from tests.estimators import X_TINY, Y_TINY, Bowl, notes
 
 MISTAKES = [
@@ -33,6 +33,7 @@ MISTAKES = [
     ({"searcher": "tep"}, "Did you mean 'tpe'"),
     ({"direction": "min"}, "'minimize'"),
     ({"n_trials": 0}, "n_trials must be a positive whole number"),
+    ({"space": {"a": Float(0, 1)}, "n_trials": 10**8}, "n_trials is 100,000,000"),
     ({"time_budget": "1h"}, "time_budget must be a positive number"),
     ({"backend": "ray://head:10001"}, "orchestrator submit"),
     ({"backend": "inline", "fit_timeout": 5}, "needs a worker process"),
@@ -120,8 +121,28 @@ def test_log_loss_is_accepted_if_a_candidate_may_have_probabilities(model, space
         (Pipeline([("svr", SVR())]), {"C": [1]}, "'svr__C'"),
         (Pipeline([("m", SVR())]), {"m": [SVR(), Bowl()], "m__C": [1]}, "conditional"),
         (LGBMRegressor(), {"num_leafs": [4]}, "'num_leaves'"),
+        (Pipeline([("m", LGBMRegressor())]), {"m__n_estimator": [4]}, "'m__n_estimators'"),
+        (Pipeline([("m", SVR())]), {"steps": [[("f", SVR())]], "m__C": [1]}, "'f__C'"),
     ],
 )
 def test_a_misplaced_parameter_is_refused_with_the_fix(model, space, message):
     with pytest.raises(ValueError, match=message):
         SearchCV(model, space).fit(X_TINY, Y_TINY)
+
+
+@pytest.mark.parametrize(
+    ("model", "space"),
+    [
+        (Pipeline([("m", Bowl())]), {"steps": [[("f", SVR())]], "f__C": [1, 2]}),
+        (LGBMRegressor(n_estimators=2, n_jobs=1, verbose=-1, lambda_l2=1), {"lambda_l1": [1, 2]}),
+    ],
+)
+def test_a_name_that_set_params_takes_is_accepted(model, space):
+    search = SearchCV(model, space, cv=2, backend="inline").fit(X_TINY, Y_TINY)
+    assert search.result_.counts == {"complete": 2}
+
+
+@pytest.mark.parametrize("settings", [{"space": {"a": [1, 2]}}, {"space": {"a": Float(0, 1)}, "patience": 1}])
+def test_a_huge_n_trials_is_accepted_where_something_else_ends_the_search(settings):
+    search = SearchCV(Bowl(), n_trials=10**8, cv=2, random_state=0, backend="inline", **settings)
+    assert search.fit(X_TINY, Y_TINY).result_.stop_reason in ("exhausted", "patience")
