@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
-from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.datasets import load_breast_cancer, load_diabetes, make_classification
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -40,6 +40,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import all_estimators, get_tags
 from threadpoolctl import threadpool_limits
 
+from orchestrator import SearchCV
 from orchestrator.defaults.spaces import SPACE_BY_CLASS, default_space, own_settings
 from searchers import Choice, Float, Int, Space
 
@@ -307,3 +308,11 @@ def test_optional_libraries_are_not_imported():
         "import sys, orchestrator.defaults.cost; assert not {'lightgbm', 'xgboost', 'ray'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_under_a_metric_of_labels_the_winner_names_a_rare_class():
+    X, y = make_classification(600, n_features=8, weights=[0.97], class_sep=0.3, random_state=0)
+    assert not LogisticRegression().fit(X, y).predict(X).any()
+    settings = {"n_trials": 6, "cv": 3, "random_state": 0, "backend": "inline"}
+    search = SearchCV(LogisticRegression(), scoring="balanced_accuracy", **settings).fit(X, y)
+    assert search.predict(X)[y == 1].mean() > 0.5
