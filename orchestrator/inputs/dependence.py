@@ -16,14 +16,18 @@ from scipy.special import entr
 
 #: Equal rows can be chance, unless the columns' values allow this many times more rows than there are.
 _POSSIBLE_ROWS_RATIO = 1000
+#: Correlated columns allow fewer rows than they seem to. Near that limit, copies must also agree in the
+#: target: they differ by at most this share of what any two rows do.
+_MAX_DISAGREEMENT = 0.2
 #: Equal texts can be chance, unless most texts are distinct or they have this many words.
 _MIN_WORDS = 4
 #: Copies count from this share of all rows, or of one class. A few equal rows turn up in any table.
 _MIN_COPIES, _MIN_COPIES_OF_CLASS = 0.01, 0.1
 #: A row that makes up more of the table than this, such as an empty text, will be among new rows too.
 _COMMON_ROW = 0.1
-#: A column with fewer values is a category. If the target never varies within a value, fewer are enough.
-_MANY_VALUES, _MANY_VALUES_IF_CONSTANT = 60, 20
+#: How many values an identifier has at least: if the target never varies within one, if each has few rows,
+#: and otherwise. A column with fewer is a category.
+_VALUES_IF_CONSTANT, _VALUES_IF_SMALL, _VALUES = 20, 30, 60
 #: The share of the target's variance that an identifier explains, and that a neighbour in time does.
 _MIN_IDENTIFIED, _MIN_AUTOCORRELATION = 0.3, 0.1
 _MIN_STANDARD_ERRORS = 4
@@ -54,11 +58,12 @@ def copied_rows(X: Any, y: Any = None) -> np.ndarray | None:
     if not sparse.issparse(X) and table.shape[1] == 1 and pd.api.types.is_string_dtype(table.iloc[:, 0]):
         words = table.iloc[surplus, 0].str.split().str.len().median()
         return groups if words >= _MIN_WORDS or 2 * table.iloc[:, 0].nunique() > len(table) else None
-    return groups if _row_entropy(X, table) >= np.log(_POSSIBLE_ROWS_RATIO * len(table)) else None
+    variety = _row_entropy(X, table) / np.log(_POSSIBLE_ROWS_RATIO * len(table))
+    return groups if variety >= 2 or (variety >= 1 and _agree(groups, surplus, y)) else None
 
 
 def identifier(X: Any, y: Any) -> Column | None:
-    """The column that identifies a person or thing, whatever its name. Missing values form no group.
+    """The column, or the index, that identifies a person or thing. Missing values form no group.
 
     It has many small groups, whose rows share the target far more than chance. A number with a real effect
     is no identifier, since rows with the next higher value have much the same target.
@@ -67,7 +72,7 @@ def identifier(X: Any, y: Any) -> Column | None:
     if table is None or target is None or len(target) != len(table):
         return None
     found = []
-    for name, column in table.items():
+    for name, column in _with_index(table):
         if _times(column) is None and (codes := _codes(column)) is not None:
             groups = _apart_if_missing(codes)
             if share := _identified_share(groups, target, ordered=column.dtype.kind in "iuf"):
@@ -207,6 +212,14 @@ def _are_many(surplus: np.ndarray, y: Any) -> bool:
     return bool(((classes["sum"] >= 5) & (classes["mean"] >= _MIN_COPIES_OF_CLASS)).any())
 
 
+def _agree(groups: np.ndarray, surplus: np.ndarray, y: Any) -> bool:
+    """Whether copies have nearly the target of the row that they copy, or there is none to compare."""
+    if (target := _ranks(y)) is None or len(target) != len(groups):
+        return True
+    originals = np.flatnonzero(~surplus)[groups[surplus]]
+    return bool(_distances(target, np.flatnonzero(surplus), originals).mean() <= _MAX_DISAGREEMENT)
+
+
 def _row_entropy(X: Any, table: pd.DataFrame) -> float:
     """The logarithm of how many rows the columns' values allow."""
     if not sparse.issparse(X):
@@ -248,7 +261,7 @@ def _identified_share(groups: np.ndarray, target: np.ndarray, ordered: bool) -> 
     repeated = sizes[groups] > 1
     typical_size = sizes[groups].mean()
     n_values = count / typical_size  # Rare values count for little.
-    if repeated.mean() < _MIN_IDENTIFIED or n_values < max(_MANY_VALUES_IF_CONSTANT, typical_size / 4):
+    if repeated.mean() < _MIN_IDENTIFIED or n_values < max(_VALUES_IF_CONSTANT, typical_size / 4):
         return 0.0
     rng = np.random.default_rng(0)
     order = np.lexsort((rng.random(count), groups))
@@ -258,7 +271,8 @@ def _identified_share(groups: np.ndarray, target: np.ndarray, ordered: bool) -> 
     other = np.where(own + 1 < len(sizes), own + 1, own - 1) if ordered else rng.choice(groups, len(rows))
     near = _distances(target, rows, order[starts[own] + (places - starts[own] + 1) % sizes[own]])
     far = _distances(target, rows, order[starts[other] + rng.integers(sizes[other])])
-    if near.mean() > 0.01 and n_values < max(_MANY_VALUES, typical_size):
+    enough = min(max(_VALUES_IF_SMALL, 3 * typical_size), max(_VALUES, typical_size))
+    if near.mean() > 0.01 and n_values < enough:
         return 0.0
     share = _beyond_chance(near, far) * float(repeated.mean())
     return share if share >= _MIN_IDENTIFIED else 0.0

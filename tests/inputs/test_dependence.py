@@ -29,6 +29,12 @@ def test_equal_rows_of_few_columns_are_chance(rng, form):
     assert copied_rows(form(rng.integers(0, 5, (500, 3)))) is None
 
 
+def test_equal_rows_of_correlated_columns_are_chance_unless_their_targets_agree(rng):
+    X = np.repeat(rng.integers(0, 30, (1000, 2)), 3, axis=1)
+    assert copied_rows(X, rng.normal(size=1000)) is None
+    assert copied_rows(X, rng.normal(size=(30, 30))[X[:, 0], X[:, 3]]) is not None
+
+
 def test_copies_of_a_rare_class_count_however_few(rng):
     rows = np.r_[np.arange(2000), np.arange(10)]
     X = rng.normal(size=(2000, 6))[rows]
@@ -42,6 +48,11 @@ def test_a_person_is_recognised_by_the_values(rng, ids):
     found = identifier(X, rng.integers(0, 2, 100)[PERSON])
     assert found.name == "anything"
     assert found.codes.tolist() == PERSON.tolist()
+
+
+def test_a_person_may_be_the_index(rng):
+    X = pd.DataFrame({"x": rng.normal(size=500)}, pd.Index(PERSON, name="who"))
+    assert identifier(X, rng.normal(size=100)[PERSON]).name == "who"
 
 
 def test_a_person_who_explains_half_of_the_target_is_recognised(rng):
