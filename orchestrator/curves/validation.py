@@ -1,6 +1,8 @@
 """Validation curves, which vary each parameter on its own, and `find_ranges`, which follows them outwards."""
 
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -16,11 +18,13 @@ from orchestrator.inputs.setup import ModelSetup
 from orchestrator.protocols import ArrayLike, Estimator
 from orchestrator.results.parameters import label
 from orchestrator.results.records import Split, sign_of
+from orchestrator.results.redaction import hide, redact
 from orchestrator.results.result import Result
 from orchestrator.results.storage import StoreReader
 from orchestrator.run_context import RunContext
-from searchers import Float, Int, Space
-from searchers.dimensions import is_number
+from searchers import Choice, Float, Int, Space
+from searchers.dimensions import Dimension, is_number
+from searchers.foreign import to_dimension
 from searchers.identity import token
 
 if TYPE_CHECKING:
@@ -81,8 +85,10 @@ class ValidationCurves:
         return pa.table(columns | score_columns(self.scores(line.name), self.scores(line.name, "train")))
 
     def gains(self, name: str, part: str = "test") -> np.ndarray:
-        """Mean scores, signed so that higher is better."""
-        return np.asarray(sign_of(self.result.about.direction) * self.scores(name, part).mean(axis=1))
+        """Mean scores, signed so that higher is better; NaN unless they are finite."""
+        scores = self.scores(name, part)
+        means = np.where(np.isfinite(scores), scores, np.nan).mean(axis=1)
+        return np.asarray(sign_of(self.result.about.direction) * means)
 
     def noise(self, name: str) -> float:
         """The standard error of the best value's score: differences below it mean little."""
@@ -103,7 +109,7 @@ class ValidationCurves:
 
     def _describe(self, line: Line) -> str:
         if (best := self._best(line)) is None:
-            return "no value was scored on every fold"
+            return "no value has a finite score on every fold"
         test, train = self.gains(line.name), self.gains(line.name, "train")
         worse = test < test[best] - self.noise(line.name)
         if not worse.any():
@@ -160,7 +166,7 @@ def validation_curves(
     with RunContext("validation curves", setup.config.options()) as context:
         splits = setup.folds(context.store)
         lines, candidates = curve_layout(setup, space, splits, n_points)
-        layout = [line._replace(values=_as_json(line.values)) for line in lines]
+        layout = [line._replace(values=_as_json(line.name, line.values)) for line in lines]
         (outcome,) = context.run([listed_plan(setup, "curves", candidates, splits)], layout)
     warn_of_curve_failures([outcome.result])
     return ValidationCurves(lines, outcome.result)
@@ -170,17 +176,34 @@ def _short(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else label(value)
 
 
-def _as_json(values: Sequence[Any]) -> list[Any]:
-    return [v if v is None or type(v) in (int, float, bool) else label(v) for v in values]
+def _as_json(name: str, values: Sequence[Any]) -> list[Any]:
+    return [v if v is None or type(v) in (int, float, bool) else hide(name, label(v)) for v in values]
 
 
 def _space(setup: ModelSetup, space: Any, splits: Sequence[Split]) -> Space:
+    if space is None and setup.search is not None and setup.search.to_config().candidates is not None:
+        return _drop_in_space(setup.config.space, setup.search.result_)
     space = setup.config.space if space is None else space
     if space is None:
         space = default_space(
             setup.estimator, setup.data.X, setup.data.y, n_train=min(s.n_train for s in splits)
         )
     return Space(space)
+
+
+def _drop_in_space(grid: Any, result: Result) -> Space:
+    """A drop-in's grid by scikit-learn's rules: a sequence lists values, and `rvs` draws them."""
+
+    def dimension(name: str, source: Any) -> Dimension:
+        if not hasattr(source, "rvs"):
+            return Choice(list(source))
+        with suppress(TypeError, ValueError):
+            return to_dimension(source)
+        drawn = Choice([each[name] for each in result.params if name in each] or [source.rvs(random_state=0)])
+        return Choice([drawn.at(float(share)) for share in np.linspace(0, 1, POINTS)])
+
+    branches = [grid] if isinstance(grid, Mapping) else grid
+    return Space([{name: dimension(name, source) for name, source in each.items()} for each in branches])
 
 
 def curve_layout(setup: ModelSetup, space: Any, splits: Sequence[Split], n_points: int) -> Layout:
@@ -225,7 +248,8 @@ def find_ranges(
 ) -> dict[str, Any]:
     """A space to search: each `Float` and `Int` widened, up to four times, while its end might be the best.
 
-    Ends at which the estimator fails are cut off. The arguments are those of `validation_curves`.
+    Ends at which the estimator fails are cut off, and a range with no finite score is widened at both ends.
+    The arguments are those of `validation_curves`.
     """
     setup = ModelSetup(estimator, X, y, settings)
     with RunContext("ranges", setup.config.options()) as context:
@@ -236,23 +260,39 @@ def find_ranges(
         found: dict[str, Any] = dict(first)
         # For each range, the ends that may still move: 0 is the low one, and -1 the high one.
         ends = {name: {0, -1} for name, axis in first.items() if isinstance(axis, Float | Int)}
+        unscored, results = set(ends), []
         for number in range(_ROUNDS):
             if not ends:
                 break
             varied = {name: axis for name, axis in found.items() if name in ends or axis.size == 1}
             lines, candidates = _lay_out(Space(varied), list(varied), setup.best_params, POINTS)
             (outcome,) = context.run([listed_plan(setup, f"round {number}", candidates, splits)])
-            if outcome.result.best_index is None and not number:
-                warn_of_curve_failures([outcome.result])
+            results.append(outcome.result)
             curves = ValidationCurves(lines, outcome.result)
             for name, values, *_ in (line for line in lines if line.name in ends):
-                ends[name] = {
-                    end for end in ends[name] if number < _ROUNDS - 1 and _may_improve_past(curves, name, end)
-                }
-                worked = np.array(values)[~np.isnan(curves.gains(name))].tolist() or values
+                worked = np.array(values)[~np.isnan(curves.gains(name))].tolist()
+                if worked:
+                    unscored.discard(name)
+                if number == _ROUNDS - 1:
+                    ends[name] = set()
+                elif name not in unscored:
+                    ends[name] = {end for end in ends[name] if _may_improve_past(curves, name, end)}
+                worked = worked or values
                 found[name] = _widened(found[name], worked[0], worked[-1], ends[name])
             ends = {name: left for name, left in ends.items() if left}
-    return found
+    if unscored:
+        _say_unscored({name: axis for name, axis in found.items() if name in unscored}, results)
+    return found | {name: first[name] for name in unscored}
+
+
+def _say_unscored(widest: dict[str, Any], results: list[Result]) -> None:
+    """Raise if nothing at all had a finite score, and otherwise warn."""
+    cause = next((cause for result in results for cause in result.errors), "the scores were NaN or infinite.")
+    cause = redact(cause)
+    text = f"No point has a finite score, even after widening to {widest}."
+    if not any(np.isfinite(result.scores).any() for result in results):
+        raise ValueError(f"{text} The first cause: {cause}")
+    warnings.warn(f"{text} That is returned as it was given. The first cause: {cause}", stacklevel=3)
 
 
 def _may_improve_past(curves: ValidationCurves, name: str, end: int) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.results.storage import Store, StoreReader
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+_NO_PICTURE = "The predictions are not drawn: that needs one number or one class for each row."
 _WEIGHTED = "These scores are weighted. The pictures, and the figures in them, count each row once."
 
 
@@ -65,7 +66,10 @@ class Assessment:
 
         facts = Facts({name: number(score, 4) for name, score in self.metrics.items()})
         notes = [_WEIGHTED] if self.weighted else []
-        return [facts, *notes, *self.plot.all()]
+        figures = self.plot.all()
+        if not figures and "observed" in self.predictions.column_names:
+            notes.append(_NO_PICTURE)
+        return [facts, *notes, *figures]
 
     def save(self, store: Store, name: str) -> None:
         store.save_table(f"{name} predictions", self.predictions)
@@ -140,7 +144,9 @@ class AssessmentPlots:
     @property
     def _has_pairs(self) -> bool:
         kinds = [field.type for field in self._table.schema if field.name in ("observed", "predicted")]
-        return len(kinds) == 2 and not any(map(pa.types.is_list, kinds))
+        if len(kinds) < 2 or any(map(pa.types.is_nested, kinds)):
+            return False
+        return bool(self._classes) or not any(map(pa.types.is_string, kinds))
 
     @property
     def _class_score_columns(self) -> list[str]:

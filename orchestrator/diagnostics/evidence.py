@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.protocols import ArrayLike
 from orchestrator.results.records import Direction, Split, sign_of
 from orchestrator.results.result import Result
@@ -39,6 +40,10 @@ class Evidence:
     X: Any = None
     y: ArrayLike | None = None
     splits: Sequence[Split] = ()
+    #: The model's predictions for rows that it was not fitted on.
+    held_out: Assessment | None = None
+    #: Whether a check may fit the model's preprocessing.
+    may_fit: bool = True
 
     @property
     def chance(self) -> float:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from orchestrator.results.redaction import redact
 from orchestrator.results.result import Result
 from orchestrator.results.summary import has_no_finite_score
 from orchestrator.wording import without_numbers
@@ -37,7 +38,7 @@ def warn_of_failures(result: Result) -> None:
     if result.best_index is None:
         cause = next(filter(None, errors), None) or next(iter(about.warnings), "its scores were NaN.")
         raise ValueError(
-            f"No candidate has a {about.metric_label} score on every fold. The first cause: {cause}"
+            f"No candidate has a {about.metric_label} score on every fold. The first cause: {redact(cause)}"
         )
     if fit_errors:
         warnings.warn(
@@ -77,6 +78,6 @@ def _details(errors: list[str], what: str) -> str:
         examples.setdefault(kind := without_numbers(cause), trace or cause)
         counts[kind] += 1
     return "Below are more details about the failures:\n" + "\n".join(
-        f"{'-' * 80}\n{count} {what} failed with the following error:\n{examples[kind]}"
+        f"{'-' * 80}\n{count} {what} failed with the following error:\n{redact(examples[kind])}"
         for kind, count in counts.most_common(_MOST_SHOWN)
     )

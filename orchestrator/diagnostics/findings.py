@@ -5,10 +5,12 @@ score is NaN, so a check returns None on `not a > b`, which NaN satisfies, and n
 """
 
 import warnings
+from collections import Counter
 
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from orchestrator.defaults.metrics import imbalance, recommend_scoring
 from orchestrator.defaults.spaces.data import DataProfile
@@ -19,6 +21,7 @@ from orchestrator.inputs.dependence import copied_rows
 from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.result import Result
 from orchestrator.results.summary import has_no_finite_score
+from orchestrator.wording import counted
 from searchers.dimensions import is_number
 
 #: These three are in units of skill: see `Evidence.skill`.
@@ -29,6 +32,7 @@ _MORE_DATA_GAIN = 0.02
 _DUMMY_ERRORS = 2.5
 _ROUNDING = 1e-9
 _MAX_LEAKED_SHARE = 0.02
+_MIN_MISSED_ROWS = 5
 #: The share of a continuous range that counts as its end.
 _EDGE_SHARE = 0.02
 #: The distance from a column's median, in widths of its central 90%.
@@ -67,17 +71,16 @@ def _no_finite_score(evidence: Evidence) -> Diagnosis | None:
 
 
 def _giveaway(evidence: Evidence) -> Diagnosis | None:
-    if evidence.model is None or not evidence.splits:
+    model = evidence.model
+    if not evidence.splits or not hasattr(model, "__sklearn_tags__") or get_tags(model).input_tags.pairwise:
         return None
-    names = giveaway_columns(evidence.X, evidence.y, evidence.splits, is_classifier(evidence.model))
-    if not names:
+    if not (names := giveaway_columns(evidence.X, evidence.y, evidence.splits, is_classifier(model))):
         return None
-    others = f" So do {len(names) - 1:,} more, such as {names[1]!r}." if len(names) > 2 else ""
+    others = f" So can {counted(len(names) - 1, 'other')}, such as {names[1]!r}." if names[1:] else ""
     return Diagnosis(
         "giveaway",
         "One column gives the target away",
-        f"{names[0]!r} alone predicts it almost without error."
-        + (f" So does {names[1]!r}." if len(names) == 2 else others),
+        f"{names[0]!r} alone can predict it almost without error.{others}",
         "If it is made from the target, or is not known when you predict, the scores mean nothing: drop it.",
     )
 
@@ -94,10 +97,10 @@ def _row_order(evidence: Evidence) -> Diagnosis | None:
     )
 
 
-def no_skill(evidence: Evidence) -> Diagnosis | None:
+def _no_skill(evidence: Evidence) -> Diagnosis | None:
     """The model does not clearly beat a dummy. The noise has Nadeau and Bengio's correction."""
     test, dummy = evidence.test, evidence.dummy
-    if test is None or dummy is None or evidence.order_effect or not np.isfinite([test, dummy]).all():
+    if test is None or dummy is None or evidence.order_effect or not np.isfinite([*test, *dummy]).all():
         return None
     gain, error = evidence.gain(dummy, test)
     noise = _DUMMY_ERRORS * np.nan_to_num(error) * np.sqrt(1 + len(test) * evidence.test_ratio)
@@ -143,10 +146,11 @@ def _unscaled(evidence: Evidence) -> Diagnosis | None:
     if precomputed or _DISTANCE_BASED.isdisjoint(base.__name__ for base in type(model).__mro__):
         return None
     steps = tuple(step for step in before if not is_passthrough(step))
-    spreads = np.sqrt(DataProfile(evidence.X, evidence.y, len(evidence.table), steps).variances)
     # After a scaler, differences in spread are intended, as between principal components.
-    scaled = any(type(step).__name__.endswith("Scaler") for step in steps)
-    if scaled or spreads.max() < _UNSCALED_RATIO * np.quantile(spreads, 0.25, method="lower"):
+    if any(type(step).__name__.endswith("Scaler") for step in steps) or (steps and not evidence.may_fit):
+        return None
+    spreads = np.sqrt(DataProfile(evidence.X, evidence.y, len(evidence.table), steps).variances)
+    if spreads.max() < _UNSCALED_RATIO * np.quantile(spreads, 0.25, method="lower"):
         return None
     return Diagnosis(
         "unscaled",
@@ -198,6 +202,24 @@ def _imbalanced(evidence: Evidence) -> Diagnosis | None:
     )
 
 
+def _never_predicted(evidence: Evidence) -> Diagnosis | None:
+    held_out = evidence.held_out
+    if held_out is None or not held_out.classes or "predicted" not in held_out.predictions.column_names:
+        return None
+    observed, predicted = (
+        Counter(held_out.predictions[name].to_pylist()) for name in ("observed", "predicted")
+    )
+    label, count = next((pair for pair in observed.most_common() if pair[0] not in predicted), (None, 0))
+    if count < _MIN_MISSED_ROWS:
+        return None
+    return Diagnosis(
+        "never_predicted",
+        "A class is never predicted",
+        f"predict names {label!r} for none of {observed.total():,} held-out rows, though {count:,} have it.",
+        "Use predict_proba with a lower cut-off, or tune with scoring='balanced_accuracy' or 'f1'.",
+    )
+
+
 def _edge(evidence: Evidence) -> Diagnosis | None:
     """A parameter's best value is at an end of its range."""
     result = evidence.result
@@ -205,7 +227,7 @@ def _edge(evidence: Evidence) -> Diagnosis | None:
         return None
     ends = [
         f"{name} = {value:.4g} is at the {end} end of its range"
-        for name, value in result.best_params.items()
+        for name, value in result.best_candidate.items()
         if is_number(value) and (end := _end_of_range(result, name, value))
     ]
     if not ends:
@@ -303,7 +325,7 @@ def _outliers(evidence: Evidence) -> Diagnosis | None:
 
 
 #: The most serious first. The grave ones are quick enough to follow every search.
-_GRAVE_CHECKS = (_no_finite_score, _giveaway, _row_order, no_skill)
+_GRAVE_CHECKS = (_no_finite_score, _giveaway, _row_order, _no_skill)
 _CHECKS = (
     *_GRAVE_CHECKS,
     _duplicates,
@@ -311,6 +333,7 @@ _CHECKS = (
     _overfitting,
     _underfitting,
     _imbalanced,
+    _never_predicted,
     _edge,
     _no_gain,
     _more_data,

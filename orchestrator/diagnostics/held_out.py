@@ -66,7 +66,7 @@ class _Assessor:
         self._metrics = list(self._requested.values())
         weights = {} if setup.weights is None else {"sample_weight": setup.weights}
         for name, scorer in _usual_scorers(setup.estimator, self._classes).items():
-            if name not in self._requested:
+            if name not in self._requested and not _is_compound(setup.data.y):
                 self._metrics.append(Metric(name, scorer, weights))
         self._methods = _common_methods(models, self._classes, self._requested)
         #: Shared by all the folds' scorers, since each of those is used only once.
@@ -80,6 +80,12 @@ class _Assessor:
     def add_fold(self, model: Estimator, X: ArrayLike, rows: Rows, **sizes: int) -> None:
         """`X` has the features of the test `rows`."""
         predictions = self._predict(model, X)
+        for method, response in predictions.responses.items():
+            if response.shape[:1] != (len(rows),):
+                self._methods.remove(method)
+                warnings.warn(
+                    f"{method} is left out of the predictions: it has no value per row.", stacklevel=2
+                )
         scores = self._score(Predictor(model, X, predictions), rows)
         summary = {"fold": len(self._rows), **sizes, "n_test": len(rows)}
         self._summaries.append(summary | {f"test_{name}": score for name, score in scores.items()})
@@ -95,7 +101,7 @@ class _Assessor:
     def assessment(self) -> Assessment:
         setup, rows = self._setup, np.concatenate(self._rows)
         responses = {
-            method: np.concatenate([fold.responses[method] for fold in self._predictions])
+            method: _joined([fold.responses[method] for fold in self._predictions])
             for method in self._methods
         }
         pooled = FoldPredictions(responses, self._predictions[0].classes)
@@ -129,7 +135,9 @@ class _Assessor:
             probabilities = responses["predict_proba"]
             responses["predict_proba"] = pad_probabilities(probabilities, model.classes_, self._classes)
         several_targets = self._setup.classifier and self._classes is None
-        return FoldPredictions(responses, model.classes_ if several_targets else self._classes)
+        return FoldPredictions(
+            responses, getattr(model, "classes_", None) if several_targets else self._classes
+        )
 
     def _score(self, predictor: Predictor, rows: Rows) -> dict[str, float]:
         """The metrics that apply, with NaN for one that fails."""
@@ -205,7 +213,8 @@ def _common_methods(models: Sequence[Any], classes: Any, requested: Mapping[str,
 
 def _all_classes(setup: CVSetup, models: Sequence[Any]) -> Any:
     """Every class of a classifier of one target, whether or not each fold saw it; otherwise None."""
-    if not setup.classifier or sparse.issparse(setup.data.y) or _flat(setup.data.y).ndim != 1:
+    y = setup.data.y
+    if not setup.classifier or sparse.issparse(y) or _flat(y).ndim != 1 or _is_compound(y):
         return None
     return np.unique(np.concatenate([np.unique(_flat(setup.data.y)), *(model.classes_ for model in models)]))
 
@@ -243,15 +252,36 @@ def _predictions_table(setup: CVSetup, pooled: Any, rows: Rows, fold_numbers: Ro
 
 
 def _column(values: Any) -> pa.Array:
-    """Several targets make a column of lists, and labels of mixed types one of text."""
+    """Several targets make a column of lists, records one of structs, and mixed types one of text."""
     try:
+        if names := getattr(values.dtype, "names", None):
+            return pa.StructArray.from_arrays([_column(values[name]) for name in names], names)
         return pa.array(values.tolist() if values.ndim > 1 else values)
-    except (pa.ArrowException, TypeError):
+    except (pa.ArrowException, TypeError, ValueError):
         return pa.array([label(value) for value in values])
 
 
 def _dense(values: Any) -> np.ndarray:
-    return np.asarray(values.toarray() if sparse.issparse(values) else values)
+    """An array with a cell for each row, where the rows are sequences of unequal lengths."""
+    try:
+        return np.asarray(values.toarray() if sparse.issparse(values) else values)
+    except ValueError:
+        return np.fromiter(values, object)
+
+
+def _joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The folds' predictions in one array. The length of a sequence may differ between folds."""
+    if len({part.shape[1:] for part in parts}) == 1:
+        return np.concatenate(parts)
+    return np.fromiter((row.tolist() if part.ndim > 1 else row for part in parts for row in part), object)
+
+
+def _is_compound(y: Any) -> bool:
+    """Whether a row's target is a record or a sequence, as in survival analysis or tagging."""
+    if y is None or sparse.issparse(y):
+        return False
+    values = _flat(y)
+    return bool(values.dtype.names) or isinstance(values.flat[0], list | tuple | dict | np.ndarray)
 
 
 def _flat(values: Any) -> np.ndarray:

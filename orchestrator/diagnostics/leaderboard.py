@@ -13,7 +13,7 @@ from scipy.special import stdtr
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.diagnostics.evidence import Evidence
 from orchestrator.diagnostics.failures import is_over
-from orchestrator.diagnostics.findings import no_skill
+from orchestrator.diagnostics.findings import find
 from orchestrator.protocols import Estimator, Params
 from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.parameters import label
@@ -144,19 +144,21 @@ class Leaderboard:
         self.winner_findings: Sequence[Diagnosis] = ()
         self._dummy = baseline
 
-    @property
+    @cached_property
     def findings(self) -> list[Diagnosis]:
         """What is wrong with the winner or the data."""
-        if self.best is None or self._dummy is None or isnan(self.baseline):
-            return list(self.winner_findings)
+        if self.best is None:
+            return []
         best, info = self.models[self.best], self.info
-        test, dummy = best.fold_scores, self._dummy.fold_scores[0]
-        if best.result.about.pooled:
-            test, dummy = np.array([best.score]), np.array([self.baseline])
-        found = no_skill(
-            Evidence(info.metric, info.direction, test=test, dummy=dummy, test_ratio=info.test_ratio)
+        evidence = Evidence(
+            info.metric,
+            info.direction,
+            test=best.result.best_fold_scores,
+            dummy=None if self._dummy is None or isnan(self.baseline) else self._dummy.best_fold_scores,
+            test_ratio=info.test_ratio,
+            held_out=best.assessments.get(NESTED) or best.assessments.get(HOLDOUT),
         )
-        return [*([found] if found else []), *self.winner_findings]
+        return [*self.winner_findings, *find(evidence)]
 
     def _sort_key(self, name: str) -> tuple[int, float]:
         model = self.models[name]

@@ -15,7 +15,7 @@ from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import Rows, Split
 from orchestrator.scheduling.race import in_time_order
 
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 1000
 #: A column gives the target away if it leaves at most this share of a blind guess's error.
 _MAX_ERROR_SHARE = 0.01
 #: With fewer blind errors, or pairs of rows, than this, one of many columns could be right by chance.
@@ -38,17 +38,20 @@ def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> 
     folds = np.full(len(target), -1)
     for fold, split in enumerate(splits):
         folds[split.test] = fold
-    rows = _sample(np.union1d(splits[0].train, np.flatnonzero(folds >= 0)), target, classes)
+    used = folds >= 0
+    used[splits[0].train] = True
+    rows, is_series = np.flatnonzero(used), in_time_order(splits)
+    rows = _sample(rows[-_SAMPLE_ROWS:] if is_series and not classes else rows, target, classes)
     if (table := as_table(take_rows(X, rows) if _is_dense(X) else None)) is None:
         return []
 
     def errors(values: np.ndarray) -> np.ndarray:
         return np.asarray(np.diff(values) != 0 if classes else np.diff(values) ** 2)
 
-    sampled, folds = target[rows], folds[rows]
+    sampled, folds = target[rows] if classes else rankdata(target[rows]), folds[rows]
     blind = errors(sampled).mean()
-    if in_time_order(splits):  # In a series even the last value is a good guess, and an honest one.
-        blind = min(blind, errors(target).mean())
+    if is_series:  # There even the last value is a good guess, and an honest one.
+        blind, folds = min(blind, errors(sampled[rows.argsort()]).mean()), rows
     boundaries = len(np.unique(sampled)) - 1 if classes else 0
     shares = {}
     for name, column in table.items():

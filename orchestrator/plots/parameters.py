@@ -12,6 +12,7 @@ from plotly.colors import sample_colorscale
 
 from orchestrator.plots import style
 from orchestrator.plots.arrays import Floats, sample_rows
+from orchestrator.plots.relevance import relevant
 from orchestrator.plots.scales import Scale, gap_below, scale_of, score_range
 from orchestrator.plots.text import lines, plain, sample_note, two_lines
 from orchestrator.plots.trials import NO_PARAMETERS, NO_SCORES, TrialArrays, score_markers, set_score_axis
@@ -19,6 +20,8 @@ from orchestrator.results.records import Rows
 from orchestrator.results.versions import minor_release
 
 _MIN_RATED, _MAX_RATED, _MAX_BARS, _MAX_CATEGORIES = 5, 2000, 30, 12
+#: How many parameters, the highest rated, are tested against the noise floor.
+_MAX_TESTED = 16
 _MAX_SLICES, _MAX_SLICE_POINTS = 12, 6000
 _MAX_AXES, _MAX_LINES, _LINE_COLORS = 8, 300, 12
 #: Several plots of one search need the importances, which are slow to compute.
@@ -26,7 +29,10 @@ _cached_importances: WeakKeyDictionary[TrialArrays, dict[str, float]] = WeakKeyD
 
 
 def importances(trials: TrialArrays) -> dict[str, float]:
-    """Each varied parameter's share of the importance, largest first; empty when the scores cannot tell."""
+    """Each varied parameter's share of the importance, largest first; empty when the scores do not differ.
+
+    The share is 0 where the trials cannot tell the parameter's effect from noise.
+    """
     if trials not in _cached_importances:
         _cached_importances[trials] = _compute_importances(trials)
     return _cached_importances[trials]
@@ -48,11 +54,12 @@ def _compute_importances(trials: TrialArrays) -> dict[str, float]:
     n_top = min(n_top, int((ranks > 0).sum()))
     with warnings.catch_warnings(action="ignore"):  # Optuna warns on import, and of experimental names.
         raw = _ped_anova(trials, rows, ranks, (n_top - 0.5) / len(rows))
-    total = sum(raw.values())
-    if not total > 1e-12:
-        return {}
     # Optuna lists ties in an order that changes from one process to the next.
-    return {name: raw[name] / total for name in sorted(raw, key=lambda name: (-raw[name], name))}
+    names = sorted(raw, key=lambda name: (-raw[name], name))
+    real = relevant(trials, [trials.scales[name] for name in names[:_MAX_TESTED]])
+    total = sum(raw[name] for name in names if name in real)
+    share = {name: raw[name] / total if name in real and total > 1e-12 else 0.0 for name in names}
+    return dict(sorted(share.items(), key=lambda item: -item[1]))
 
 
 def _ped_anova(trials: TrialArrays, rows: Rows, ranks: Rows, quantile: float) -> dict[str, float]:
@@ -90,11 +97,11 @@ def _ped_anova(trials: TrialArrays, rows: Rows, ranks: Rows, quantile: float) ->
 
 
 def most_important(trials: TrialArrays, scales: list[Scale], count: int) -> list[Scale]:
-    """All of `scales` or, if there are more than `count`, the most important."""
+    """All of `scales` or, if there are more than `count`, the most important, or else the likeliest to be."""
     if len(scales) <= count:
         return scales
-    share = importances(trials)
-    return sorted(scales, key=lambda scale: -share.get(scale.name, 0))[:count]
+    places = {name: place for place, name in enumerate(importances(trials))}
+    return sorted(scales, key=lambda scale: places.get(scale.name, len(places)))[:count]
 
 
 def draw_importance(trials: TrialArrays) -> go.Figure:
@@ -105,14 +112,17 @@ def draw_importance(trials: TrialArrays) -> go.Figure:
     if not share:
         reason = f"This needs at least {_MIN_RATED} scored candidates whose scores differ."
         return style.empty_figure(title, reason)
+    if not any(share.values()):
+        return style.empty_figure(title, "These trials cannot tell any parameter's effect from noise.")
     names = list(share)[:_MAX_BARS]
     note = "How much each parameter sets the best candidates apart from the others tried (PED-ANOVA)."
     if len(share) < len(trials.varied) and minor_release("optuna") < (5, 0):
         note += " Conditional parameters are left out: rating them needs Optuna 5."
     figure = style.listing(title, note + sample_note(len(names), len(share), "parameters"), names)
-    hover = [lines([name, f"{share[name]:.1%}"]) for name in names]
+    texts = [f"{share[name]:.0%}" if share[name] else "no clear effect" for name in names]
+    hover = [lines(pair) for pair in zip(names, texts, strict=True)]
     bars = style.bars([share[name] for name in names], list(range(len(names))), hover, cliponaxis=False)
-    figure.add_trace(bars.update(text=[f"{share[name]:.0%}" for name in names], textposition="outside"))
+    figure.add_trace(bars.update(text=texts, textposition="outside"))
     figure.update_xaxes(title_text="share of importance", tickformat=".0%", range=[0, 1.1 * share[names[0]]])
     return figure.update_yaxes(showgrid=False)
 

@@ -20,6 +20,7 @@ from orchestrator.inputs.setup import RUN_SETTINGS, ModelSetup
 from orchestrator.protocols import ArrayLike, Estimator
 from orchestrator.reports.winner import evidence_of
 from orchestrator.results.diagnosis import Diagnosis
+from orchestrator.results.files import local_path
 from orchestrator.results.result import Result
 from orchestrator.results.summary import describe
 from orchestrator.run_context import RunContext
@@ -74,6 +75,7 @@ def report(
     """
     from orchestrator.plots import report as page
 
+    path = local_path(path, "A report's path")
     nested = search if isinstance(search, Nested) else None
     search = nested.search if nested else search
     result = _result_of(search)
@@ -131,7 +133,8 @@ def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
         splits = setup.folds(context.store)
         sizes, plans = learning_plans(setup, splits, SHARES if for_report else _SIZES_FOR_FINDINGS)
         if for_report:
-            lines, candidates = curve_layout(setup, None, splits, POINTS)
+            varied = setup.search is not None and setup.search.result_.about.axes
+            lines, candidates = curve_layout(setup, None, splits, POINTS) if varied else ([], [{}])
             plans += [*comparison_plans(setup, splits), listed_plan(setup, "curves", candidates, splits)]
         else:
             plans.append(
@@ -148,6 +151,7 @@ def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
     evidence = replace(
         evidence_of(setup, splits, test[-1]),
         train=train[-1],
+        held_out=comparison.out_of_fold if comparison else None,
         untuned=test[0] if setup.best_params else None,
         reference_scores=reference_scores,
         curve=(sizes, learning.scores()),
@@ -169,7 +173,7 @@ def _sections(analysis: _Analysis) -> dict[str, list[Any]]:
     caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."
     return {
         "Before and after": [comparison.plot()],
-        "Curves": [curves.plot(), *curves.verdict.splitlines(), learning.plot()],
+        "Curves": [*([curves.plot()] if curves.lines else []), *curves.verdict.splitlines(), learning.plot()],
         "Out-of-fold predictions": [caution, *comparison.out_of_fold.blocks()],
         "The data": [] if evidence.table is None else [feature_scales(evidence.table)],
     }
@@ -185,6 +189,7 @@ def _outer_folds(nested: Nested) -> list[Any]:
         "chosen": list(map(describe, nested.best_params)),
     }
     return [
+        *nested.notes,
         "The search was repeated in each outer fold, and its winner tested on rows that it never saw.",
         Table(folds),
         "Over all of those predictions together:",

@@ -1,12 +1,14 @@
 """One data set's leaderboard in a few lines, for a terminal, a notebook or the top of a report."""
 
+from collections.abc import Collection
 from html import escape
-from math import isnan
+from math import isclose, isnan
 from textwrap import shorten
 from typing import Any
 
 from orchestrator.diagnostics.leaderboard import Leaderboard, ModelResult
 from orchestrator.results.records import sign_of
+from orchestrator.results.redaction import redact
 from orchestrator.results.summary import describe, html_table, text_table
 
 _MOST_ROWS, _MOST_NAMES = 25, 8
@@ -43,7 +45,7 @@ def shown_columns(leaderboard: Leaderboard) -> dict[str, list[Any]]:
 
 def why_none(leaderboard: Leaderboard) -> str:
     errors = [run.error for run in leaderboard.ranked.values()]
-    return f"The first cause: {errors[0]}" if all(errors) else "The sweep has not finished."
+    return f"The first cause: {redact(str(errors[0]))}" if all(errors) else "The sweep has not finished."
 
 
 def sentences(leaderboard: Leaderboard) -> list[str]:
@@ -60,6 +62,8 @@ def sentences(leaderboard: Leaderboard) -> list[str]:
         beaten = sign_of(info.direction) * (best.score - leaderboard.baseline) > 0
         verdict = "" if beaten else ", and no model does better"
         lines.append(f"A dummy that ignores the features scores {leaderboard.baseline:.5g}{verdict}.")
+    if worse := [model for model, each in leaderboard.ranked.items() if _untuned_is_better(each)]:
+        lines.append(f"The untuned model was better than the tuned one for {_names(worse)}.")
     if untuned := [model for model, each in leaderboard.ranked.items() if _had_one_try(each)]:
         lines.append(f"The time budget left only one candidate, and so no tuning, for {_names(untuned)}.")
     if waiting := sum(row["status"] == "unfinished" for row in leaderboard.rows):
@@ -69,10 +73,15 @@ def sentences(leaderboard: Leaderboard) -> list[str]:
     return lines
 
 
+def _untuned_is_better(run: ModelResult) -> bool:
+    gain = sign_of(run.result.about.direction) * (run.untuned_score - run.score)
+    return gain > 0 and not isclose(run.untuned_score, run.score)
+
+
 def _had_one_try(run: ModelResult) -> bool:
     result = run.result
     scored = sum(not isnan(score) for score in result.scores)
-    return result.stop_reason == "time_budget" and scored == 1 and bool(result.best_params)
+    return result.stop_reason == "time_budget" and scored == 1 and bool(result.best_candidate)
 
 
 def _names(models: list[str]) -> str:
@@ -80,7 +89,9 @@ def _names(models: list[str]) -> str:
     return ", ".join(models[:_MOST_NAMES]) + more
 
 
-def _parts(leaderboard: Leaderboard, named: bool) -> tuple[list[str], list[list[str]], list[str]]:
+def _parts(
+    leaderboard: Leaderboard, named: bool, said: Collection[str] = ()
+) -> tuple[list[str], list[list[str]], list[str]]:
     """The lines above the table, its rows, and the lines below."""
     columns = shown_columns(leaderboard)
     cells = [
@@ -89,7 +100,8 @@ def _parts(leaderboard: Leaderboard, named: bool) -> tuple[list[str], list[list[
     ]
     rows = leaderboard.rows
     below = [f"{len(rows) - _MOST_ROWS:,} more are in the leaderboard."] if rows[_MOST_ROWS:] else []
-    failed = [f"{row['model']} failed: {shorten(row['error'], 300)}" for row in rows if row["error"]]
+    failed = [f"{row['model']} failed: {shorten(redact(row['error']), 300)}" for row in rows if row["error"]]
+    below += [note for note in leaderboard.info.notes if note not in said]
     above = ([f"Data set {leaderboard.name}"] if named else []) + sentences(leaderboard)
     findings = leaderboard.findings
     above += [str(finding) for finding in findings if finding.kind not in _ADVICE]
@@ -98,8 +110,8 @@ def _parts(leaderboard: Leaderboard, named: bool) -> tuple[list[str], list[list[
     return above, [list(row) for row in zip(*cells, strict=True)], below + failed[:_MOST_NAMES]
 
 
-def as_text(leaderboard: Leaderboard, named: bool) -> str:
-    above, table, below = _parts(leaderboard, named)
+def as_text(leaderboard: Leaderboard, named: bool, said: Collection[str]) -> str:
+    above, table, below = _parts(leaderboard, named, said)
     return "\n".join([*above, "", *text_table(table), "", *below]).rstrip()
 
 

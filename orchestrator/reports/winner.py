@@ -23,14 +23,14 @@ def search_findings(setup: CVSetup, splits: Sequence[Split], result: Result) -> 
     """The grave findings, which a search's own summary shows."""
     if result.best_index is None:
         return []
-    scores = np.array([result.best_score]) if result.about.pooled else result.fold_scores[result.best_index]
-    return find(replace(evidence_of(setup, splits, scores), model=setup.estimator), only_grave=True)
+    evidence = evidence_of(setup, splits, result.best_fold_scores)
+    return find(replace(evidence, model=setup.estimator), only_grave=True)
 
 
 def sweep_findings(setup: CVSetup, splits: Sequence[Split], result: Result) -> list[Diagnosis]:
     """The findings on a sweep's winner. The leaderboard itself compares it with the dummy."""
     model = build(Step("", setup.estimator, result.best_params), None)
-    return find(replace(evidence_of(setup, splits), model=model, result=result))
+    return find(replace(evidence_of(setup, splits), model=model, result=result, may_fit=False))
 
 
 def evidence_of(setup: CVSetup, splits: Sequence[Split], test: np.ndarray | None = None) -> Evidence:

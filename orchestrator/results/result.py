@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from orchestrator.results import summary
 from orchestrator.results.diagnosis import Diagnosis
 from orchestrator.results.tables import SearchTables
@@ -19,6 +21,11 @@ class Result(SearchTables):
     findings: Sequence[Diagnosis] = ()
     #: Set by `SearchCV.fit` where the estimator as given was no candidate.
     untuned: UntunedScore | None = None
+
+    @property
+    def best_fold_scores(self) -> np.ndarray:
+        """The winner's score on each fold, or its one pooled score."""
+        return np.array([self.best_score] if self.about.pooled else self.fold_scores[self._best])
 
     @property
     def plot(self) -> "SearchPlots":

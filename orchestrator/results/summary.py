@@ -8,6 +8,7 @@ import numpy as np
 
 from orchestrator.protocols import Params
 from orchestrator.results.parameters import readable
+from orchestrator.results.redaction import hide, redact
 from orchestrator.results.tables import SearchTables
 from orchestrator.wording import counted
 
@@ -25,7 +26,9 @@ _STOP_REASONS = {
 
 def describe(params: Params) -> str:
     """A candidate on one line, with floats rounded for reading."""
-    pairs = (f"{name}={readable(value)}" for name, value in params.items())
+    pairs = (
+        f"{name}={None if value is None else hide(name, readable(value))}" for name, value in params.items()
+    )
     return ", ".join(pairs) or "the estimator's own settings"
 
 
@@ -53,7 +56,7 @@ def sentences(result: SearchTables) -> list[str]:
     stop = _STOP_REASONS.get(about.stop_reason)
     ending = f"Stopped because {stop}." if stop else "The search has not finished."
     errors = result.errors.most_common(3)
-    failures = [f"Failed {counted(count, 'time')}: {shorten(cause, 200)}" for cause, count in errors]
+    failures = [f"Failed {counted(count, 'time')}: {shorten(redact(cause), 200)}" for cause, count in errors]
     return [best, work, ending, *failures]
 
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from orchestrator.diagnostics.leaderboard import SCHEMA, Leaderboard
 from orchestrator.reports import sweep_summary as summary
 from orchestrator.results.diagnosis import Diagnosis
+from orchestrator.results.redaction import redact
 
 if TYPE_CHECKING:
     from orchestrator.reports.sweep import SweepPlots
@@ -128,14 +129,19 @@ class SweepResult:
                 elif causes:
                     lines.append(f"{model!r} failed in {causes.total():,} folds{place}: {next(iter(causes))}")
         more = [f"The leaderboard has {len(lines) - _MOST_NAMED:,} more."] if lines[_MOST_NAMED:] else []
-        text = "\n".join(lines[:_MOST_NAMED] + more)
+        text = redact("\n".join(lines[:_MOST_NAMED] + more))
         if all(leaderboard.best is None for leaderboard in self.leaderboards):
             raise ValueError(f"Every model failed.\n{text}")
         if lines:
             warnings.warn(text, FitFailedWarning, stacklevel=3)
 
+    def summary(self, said: Collection[str] = ()) -> str:
+        """What `print` shows, but for the notes that are among `said`."""
+        several = len(self.leaderboards) > 1
+        return "\n\n".join(summary.as_text(each, several, said) for each in self.leaderboards)
+
     def __repr__(self) -> str:
-        return "\n\n".join(summary.as_text(each, len(self.leaderboards) > 1) for each in self.leaderboards)
+        return self.summary()
 
     def _repr_html_(self) -> str:
         return "".join(summary.as_html(each, len(self.leaderboards) > 1) for each in self.leaderboards)

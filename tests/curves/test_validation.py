@@ -1,12 +1,22 @@
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import model_selection
 from sklearn.datasets import load_iris
 from sklearn.exceptions import FitFailedWarning
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from orchestrator import Float, SearchCV, find_ranges, load, validation_curves
+from orchestrator import (
+    Float,
+    GridSearchCV,
+    RandomizedSearchCV,
+    SearchCV,
+    find_ranges,
+    load,
+    validation_curves,
+)
 from orchestrator.results.storage import StorageError
 
 X, y = load_iris(return_X_y=True)
@@ -72,3 +82,56 @@ def test_a_range_is_widened_past_the_best_value():
     found = find_ranges(SVC(), {"gamma": Float(20, 100, log=True), "kernel": ["rbf"]}, X, y, **INLINE)
     assert found["gamma"].low < 0.1
     assert found["gamma"].high == 100
+
+
+def finite_below(limit, otherwise):
+    return lambda model, X, y: model.score(X, y) if model.var_smoothing < limit else otherwise
+
+
+SMOOTHING = {"var_smoothing": Float(1, 10, log=True)}
+
+
+@pytest.mark.parametrize("otherwise", [np.nan, -np.inf, np.inf])
+def test_a_range_with_no_finite_score_is_widened_until_it_has_one(otherwise):
+    found = find_ranges(GaussianNB(), SMOOTHING, X, y, scoring=finite_below(0.01, otherwise), cv=2, **INLINE)
+    assert found["var_smoothing"].high < 0.01
+
+
+def test_it_is_an_error_if_widening_finds_no_finite_score():
+    with pytest.raises(ValueError, match="even after widening"):
+        find_ranges(GaussianNB(), SMOOTHING, X, y, scoring=finite_below(0, -np.inf), cv=2, **INLINE)
+
+
+def test_a_range_that_never_scores_is_returned_as_given_with_a_warning():
+    space = SMOOTHING | {"priors": [None]}
+    with pytest.warns(UserWarning, match="even after widening"):
+        found = find_ranges(GaussianNB(), space, X, y, scoring=finite_below(1e-8, np.nan), cv=2, **INLINE)
+    assert found["var_smoothing"] == SMOOTHING["var_smoothing"]
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"var_smoothing": (1, 10)},
+        {"var_smoothing": [1, 1, 10]},
+        {"var_smoothing": np.array([1, 10], np.float32)},
+        {"priors": [np.array([0.2, 0.3, 0.5]), np.array([0.5, 0.3, 0.2])]},
+    ],
+    ids=["pair", "repeats", "array", "arrays"],
+)
+def test_a_drop_ins_grid_is_read_as_scikit_learn_reads_it(grid):
+    search = GridSearchCV(GaussianNB(), grid, cv=2, n_jobs=1).fit(X, y)
+    scores = validation_curves(search, None, X, y, **INLINE).table["mean_test_score"].to_pylist()
+    assert sorted(scores) == pytest.approx(sorted(search.cv_results_["mean_test_score"][-2:]))
+
+
+def test_a_drop_ins_own_sampler_stands_for_the_values_drawn_from_it():
+    class Sampler:
+        def rvs(self, random_state):
+            return stats.uniform.rvs(random_state=random_state)
+
+    search = RandomizedSearchCV(
+        GaussianNB(), {"var_smoothing": Sampler()}, n_iter=3, n_jobs=1, random_state=0
+    )
+    values = validation_curves(search.fit(X, y), None, X, y, **INLINE).table["number"].to_pylist()
+    assert values == sorted(search.cv_results_["param_var_smoothing"])

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score, train_test_split
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
-from orchestrator import SearchCV, before_after, findings, load, report
+from orchestrator import SearchCV, before_after, findings, learning_curve, load, report
 from tests.browser import check_report
 
 X, X_test, y, y_test = train_test_split(*load_breast_cancer(return_X_y=True), random_state=0)
@@ -86,3 +87,34 @@ def test_the_whole_report_draws_in_a_browser(tuned, tmp_path):
 def test_a_stored_search_has_a_report(tmp_path):
     SearchCV(SVC(), {"C": [0.01, 0.1, 1]}, backend="inline", storage=tmp_path / "run").fit(*IRIS)
     assert "on the edge of its range" in report(load(tmp_path / "run"), tmp_path / "r.html").read_text()
+
+
+def sorted_rows():
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random(300))
+    return x[:, None], np.exp(4 * x) + rng.normal(size=300)
+
+
+def test_sorted_rows_are_blamed_on_their_order_and_not_called_overfitting():
+    assert kinds(Ridge(0.01), *sorted_rows()) == {"row_order"}
+
+
+def test_sorted_rows_are_no_fault_under_shuffled_folds():
+    assert kinds(Ridge(0.01), *sorted_rows(), cv=KFold(shuffle=True, random_state=0)) == set()
+
+
+def test_a_stored_learning_curve_blames_the_order_of_sorted_rows(tmp_path):
+    learning_curve(Ridge(0.01), *sorted_rows(), train_sizes=[1.0], backend="inline", storage=tmp_path)
+    verdict = load(tmp_path).verdict
+    assert "rows' order" in verdict
+    assert "overfitting" not in verdict
+
+
+def test_sorted_classes_under_unstratified_folds_are_blamed_on_their_order():
+    assert kinds(GaussianNB(), *IRIS, cv=KFold(3)) == {"row_order"}
+
+
+def test_a_sorted_column_under_stratified_folds_is_blamed_on_the_order():
+    x, _ = sorted_rows()
+    labels = np.random.default_rng(0).random(300) < x[:, 0]
+    assert "row_order" in kinds(GaussianNB(), x, labels)

@@ -125,7 +125,7 @@ def test_equal_preprocessing_is_fitted_once_a_fold():
         ),
     }
     inline(models, X, y, cv=CV, random_state=0)
-    assert Counting.fits == 4 + len(models) + 1  # The folds, the refits, and the finding on scales.
+    assert Counting.fits == 4 + len(models)
 
 
 def random_models():

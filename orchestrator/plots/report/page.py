@@ -83,7 +83,7 @@ def write_report(
     The page holds all that it needs, and its security policy forbids any request and any other script.
     Reports get passed around, so credentials are hidden as they are in storage.
     """
-    target = Path(path).expanduser().resolve()
+    target = files.local_path(path, "A report's path").resolve()
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder. Name a file, such as {target / 'report.html'}.")
     page = _render(title, redact(subtitle), sections)
