@@ -31,7 +31,7 @@ def test_only_an_added_model_is_run():
     run()
     before = fits()
     run(SWEEP + MORE)
-    assert fits() == before
+    assert (fits() - before).total() == 1  # One fold checks the user's code.
     assert pd.read_parquet("out/leaderboard.parquet")["model"].tolist() == ["svm", "=own"]
 
 
@@ -125,13 +125,15 @@ def test_interrupted_then_killed_then_repeated_on_ray_refits_nothing(folder):
     # With a fit_timeout, a worker hands in what it has before each fit, and not only every second.
     Path("sweep.yaml").write_text(SWEEP.replace("[1, 2, 3]", "[1, 2, 6]") + "fit_timeout: 10m\n")
     Path("hold").touch()
-    for stop in (signal.SIGINT, signal.SIGKILL):
+    for checks, stop in enumerate((signal.SIGINT, signal.SIGKILL)):  # Each resume checks one stored fold.
         Path("waiting").unlink(missing_ok=True)
         # A shell makes its background jobs ignore SIGINT, and their children inherit that.
         listening = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         with start("run sweep.yaml --out out --jobs 1", preexec_fn=listening) as process:
             try:
-                wait_for(lambda: Path("waiting").exists() and stored() == fits().total(), process)
+                wait_for(
+                    lambda n=checks: Path("waiting").exists() and stored() + n == fits().total(), process
+                )
                 os.kill(process.pid, stop)
                 _, said = process.communicate(timeout=60)
             finally:
@@ -147,7 +149,8 @@ def test_interrupted_then_killed_then_repeated_on_ray_refits_nothing(folder):
     assert process.returncode == 0, said
     result = load("out")
     refit = Counter([str(result.best_params_["max_depth"])])
-    assert fits() == Counter({"1": 3, "2": 3, "6": 3}) + refit
+    assert (fits() - refit)["6"] == 3
+    assert fits().total() == 3 * 3 + 1 + 2  # The folds, the refit and two checks.
     assert result.searches["=own"].about.backend == "ray"
 
     # The folder alone is enough to predict with the user's own class.
