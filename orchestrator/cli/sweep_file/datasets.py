@@ -1,21 +1,20 @@
 """Build one data set of a sweep: read its table, and settle its task, folds and metrics."""
 
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import model_selection
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.sweep_file.objects import import_object, instantiate
-from orchestrator.cli.sweep_file.schema import DataSpec, SplitterSpec, SweepSpec
-from orchestrator.cli.tables.features import TableSchema, TrainingTable, read_for_training
+from orchestrator.cli.sweep_file.folds import choose_folds, sorted_by_time
+from orchestrator.cli.sweep_file.objects import import_object
+from orchestrator.cli.sweep_file.schema import DataSpec, SweepSpec
+from orchestrator.cli.tables.features import TableSchema, read_for_training
 from orchestrator.defaults.metrics import (
     Recommendation,
     TaskType,
@@ -26,12 +25,10 @@ from orchestrator.defaults.metrics import (
 )
 from orchestrator.defaults.preprocessing import preprocessor
 from orchestrator.drop_in import GridSearchCV
-from orchestrator.protocols import ArrayLike, Scorer, Splitter
+from orchestrator.protocols import Scorer, Splitter
 from orchestrator.search import SearchCV
 from orchestrator.wording import counted, listed, quoted, suggestion
 
-#: With this many groups in each class, chance balances the folds, and stratifying them is slow.
-_PLENTY_OF_GROUPS = 500
 #: Common abbreviations, used only to suggest the metric's real name.
 _SHORT_NAMES = {
     "auc": "roc_auc",
@@ -67,14 +64,15 @@ class PreparedDataset:
 def build_dataset(spec: SweepSpec, data: DataSpec, models_task: TaskType | None) -> PreparedDataset:
     """Read a table and settle how models are scored on it. `models_task` is the task its models share."""
     columns = data.model_dump(include={"drop", "keep", "groups", "weights", "time"})
-    table = read_for_training(spec.location(data), data.target, data, **columns)
-    if data.time:
-        table = _sorted_by_time(table)
+    folds = data.cv or spec.cv
+    table = read_for_training(spec.location(data), data.target, data, guard=isinstance(folds, int), **columns)
+    if "time" in table.roles:
+        table = sorted_by_time(table)
     try:
         y, task = _target(table.roles["target"].rename(table.role_names["target"]), data.task, models_task)
         classes = class_counts(y) if task == "classification" else {}
         notes = [_summary(table.X, y, task, classes), *table.notes, *_class_notes(classes)]
-        cv, groups = _folds(data.cv or spec.cv, table, y, task, spec.seed, notes)
+        cv, groups = choose_folds(folds, table, y, task, spec.seed, notes)
         metrics = _metrics(data.scoring or spec.scoring, data.positive, y, list(classes), notes)
     except InputError as error:
         raise InputError(f"data set {quoted(data.label)}: {error}") from None
@@ -91,13 +89,6 @@ def build_dataset(spec: SweepSpec, data: DataSpec, models_task: TaskType | None)
         schema=table.schema,
         notes=notes,
     )
-
-
-def _sorted_by_time(table: TrainingTable) -> TrainingTable:
-    order = table.roles["time"].argsort(kind="stable")
-    X = table.X.iloc[order].reset_index(drop=True)
-    roles = table.roles.iloc[order].reset_index(drop=True)
-    return replace(table, X=X, roles=roles)
 
 
 def _target(
@@ -145,114 +136,6 @@ def _class_notes(counts: dict[Any, int]) -> list[str]:
     if rare := [label for label, rows in counts.items() if rows < 5]:
         notes.append(f"Classes with under 5 rows, which make scores unsteady: {listed(rare)}.")
     return notes
-
-
-@dataclass
-class WholeTimesSplit:
-    """`TimeSeriesSplit` over the distinct times, which come as `groups`, so that no time is on both sides.
-
-    Stored fingerprints hold the names of this class and of its field.
-    """
-
-    n_splits: int
-
-    def split(
-        self, X: ArrayLike, y: ArrayLike | None = None, groups: Any = None
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        times, codes = np.unique(groups, return_inverse=True)
-        if len(times) <= self.n_splits:
-            raise ValueError(
-                f"{self.n_splits} folds in time order need {self.n_splits + 1} different times, "
-                f"and the rows to split have {len(times)}."
-            )
-        for train, test in model_selection.TimeSeriesSplit(self.n_splits).split(times):
-            yield np.flatnonzero(np.isin(codes, train)), np.flatnonzero(np.isin(codes, test))
-
-    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
-        return self.n_splits
-
-
-def _folds(
-    cv: int | SplitterSpec, table: TrainingTable, y: pd.Series, task: TaskType, seed: int, notes: list[str]
-) -> tuple[Splitter, np.ndarray | None]:
-    """The splitter, and the groups to pass to it."""
-    group_name = table.role_names.get("groups")
-    try:
-        if isinstance(cv, SplitterSpec):
-            splitter = _named_splitter(cv, table, seed)
-            groups = table.roles["groups"].to_numpy() if group_name else None
-        elif "time" in table.roles:
-            splitter, groups = _time_folds(cv, table, notes)
-        else:
-            splitter, groups = _shuffled_folds(cv, table, y, task, seed, notes)
-        _check_splitter(splitter, table.X, y, groups)
-    except InputError as error:
-        if group_name is None:
-            raise
-        raise InputError(
-            f"{error} The groups are {quoted(group_name)}; `keep` stops an id from being those."
-        ) from None
-    return splitter, groups
-
-
-def _time_folds(n_splits: int, table: TrainingTable, notes: list[str]) -> tuple[Splitter, np.ndarray | None]:
-    if "groups" in table.roles:
-        raise InputError("`time` and `groups` need different folds. Keep one, or name a splitter in `cv`.")
-    name, times = quoted(table.role_names["time"]), table.roles["time"]
-    notes.append(f"{n_splits} folds in the order of {name}, each trained on earlier rows only.")
-    if times.is_unique:
-        return model_selection.TimeSeriesSplit(n_splits), None
-    # As groups, equal times also stay on one side of the hold-out and of the outer folds.
-    return WholeTimesSplit(n_splits), times.factorize()[0]
-
-
-def _shuffled_folds(
-    n_splits: int, table: TrainingTable, y: pd.Series, task: TaskType, seed: int, notes: list[str]
-) -> tuple[Splitter, np.ndarray | None]:
-    stratified = task == "classification"
-    if "groups" in table.roles:
-        ids = table.roles["groups"]
-        groups = ids.factorize(sort=True)[0]  # The splitters take quadratic time on text.
-        stratified = stratified and ids.groupby(y).nunique().min() < _PLENTY_OF_GROUPS
-        splitter = model_selection.StratifiedGroupKFold if stratified else model_selection.GroupKFold
-        grouping = f", keeping each {quoted(table.role_names['groups'])} in one fold"
-    else:
-        groups, grouping = None, ""
-        splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
-    kind = "shuffled, stratified" if stratified else "shuffled"
-    notes.append(f"{n_splits} {kind} folds{grouping}.")
-    return splitter(n_splits, shuffle=True, random_state=seed), groups
-
-
-def _named_splitter(cv: SplitterSpec, table: TrainingTable, seed: int) -> Any:
-    """Build and seed the file's splitter. One of scikit-learn's must suit the table's `time` and `groups`."""
-    splitter = instantiate(cv.splitter, cv.params, "cv.splitter", "cv.params")
-    name = f"cv.splitter: {cv.splitter}"
-    if not hasattr(splitter, "split"):
-        raise InputError(f"{name} has no `split`. Try sklearn.model_selection.KFold.")
-    shuffles = getattr(splitter, "shuffle", hasattr(splitter, "random_state"))
-    if shuffles and getattr(splitter, "random_state", seed) is None:
-        splitter.random_state = seed
-    if type(splitter).__module__.startswith("sklearn."):
-        if "time" in table.roles and not isinstance(splitter, model_selection.TimeSeriesSplit):
-            raise InputError(f"{name} would train on the future. Use TimeSeriesSplit with `time`.")
-        has_groups = "groups" in table.roles
-        if has_groups != ("Group" in type(splitter).__name__):
-            fix = (
-                "ignores `groups`. Use a Group splitter" if has_groups else "needs `groups`. Name that column"
-            )
-            raise InputError(f"{name} {fix}, or give `cv` a number.")
-    return splitter
-
-
-def _check_splitter(splitter: Splitter, X: pd.DataFrame, y: pd.Series, groups: np.ndarray | None) -> None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            empty = any(not len(test) for _, test in splitter.split(X, y, groups))
-    except ValueError as error:
-        raise InputError(f"`cv`: {str(error).rstrip('.')}. Use fewer folds, or more rows.") from None
-    if empty:
-        raise InputError("`cv`: a fold has no rows to test on. Use fewer folds, or more groups.")
 
 
 def _metrics(

@@ -1,9 +1,5 @@
-"""Turn a table into features to train on, and a later table into the same features to predict from.
+"""Turn a table into features to train on, and a later table into the same features to predict from."""
 
-Ids are left out: a model that learns an id scores well on the rows that it knows, and on no others.
-"""
-
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,11 +12,13 @@ import pyarrow as pa
 
 from orchestrator.cli.errors import InputError
 from orchestrator.cli.tables.cells import Cells, is_text
-from orchestrator.cli.tables.columns import Column, is_whole
+from orchestrator.cli.tables.columns import Column
 from orchestrator.cli.tables.conventions import apply_conventions, conventions_of, trained_options
 from orchestrator.cli.tables.formats import read_raw_table
+from orchestrator.cli.tables.guards import Guards
+from orchestrator.cli.tables.ids import find_group_id, group_codes, is_feature
 from orchestrator.cli.tables.options import ReadOptions, file_name
-from orchestrator.cli.tables.text import clean_text, count_true, matches, name_key
+from orchestrator.cli.tables.text import clean_text, name_key
 from orchestrator.wording import counted, listed, quoted, suggestion
 
 _DATE_PARTS = {
@@ -36,20 +34,6 @@ _NOTE_BY_KIND = {
     "clock": "Read as times of day, in hours",
 }
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|idno|uuid)$|^id[\W_]|[\W_](no|nr|key)\.?$)|[a-z]I[Dd]$")
-_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(index|idx|no|nr|rownames|row|key)\.?$|^#$")
-_PERSON_NAME = re.compile(
-    r"(?i)(?P<before>id[\W_]*)?"
-    r"(customer|cust|client|user|patient|subject|participant|person|student|employee|member|"
-    r"respondent|account|household|player|speaker|donor)[\W_]*(?P<after>id|uuid|no\.?|nr|key|number)?"
-)
-#: One word with a digit in it, or an email address.
-_CODE = r"[\w#/.-]*\d[\w#/.-]*|\S+@\S+"
-#: An id with no more values than this, or with this many rows for each, may be a category.
-_FEW_VALUES = _MANY_ROWS = 10
-#: Fewer rows than this may all differ by chance.
-_MIN_ROWS = 20
-
 
 #: What a model was trained on, in values that JSON can hold: the `target`'s name; the `columns`, each with
 #: its `name`, `kind`, and `levels` or date `parts`; and the keys of `conventions_of`.
@@ -64,7 +48,7 @@ class TrainingTable:
     X: pd.DataFrame
     #: The column "target", and whichever of "groups", "weights" and "time" the table has.
     roles: pd.DataFrame
-    #: For each of those roles, the column's name in the file.
+    #: For each of those roles, the column's name in the file. Groups that are only copies have none.
     role_names: dict[str, str]
     schema: TableSchema
     #: Sentences that tell the user how the table was read.
@@ -99,12 +83,14 @@ def read_for_training(
     *,
     drop: Sequence[str] = (),
     keep: Sequence[str] = (),
+    guard: bool = True,
     **other_roles: str | None,
 ) -> TrainingTable:
     """Read a table to train on.
 
     `other_roles` names the columns for `groups`, `weights` and `time`. Those, and columns that look like ids,
-    are left out of the features unless they are in `keep`.
+    are left out of the features unless they are in `keep`. With `guard`, groups and a time are also
+    looked for in the values, for folds that we draw.
     """
     options = options or ReadOptions()
     with _reading(path, options, [target]) as cells:
@@ -120,11 +106,18 @@ def read_for_training(
         columns = [Column(cells, name) for name in cells.columns if name not in unused]
         if "groups" not in names and "time" not in names:
             candidates = [column for column in columns if column.name not in kept]
-            if group_id := _find_group_id(candidates, roles["target"], cells.notes):
-                roles["groups"] = _group_codes(group_id)
+            if group_id := find_group_id(candidates, roles["target"], cells.notes):
+                roles["groups"] = group_codes(group_id)
                 names["groups"] = group_id.name
                 columns.remove(group_id)
-        features = [column for column in columns if _is_feature(column, kept, cells)]
+        features = [column for column in columns if is_feature(column, kept, cells)]
+        if guard and "time" not in names:
+            guards = Guards(features, kept, roles, names, cells.notes)
+            guards.keep_copies_together()
+            if not other_roles.get("groups"):
+                guards.keep_people_together()
+                guards.keep_time_order()
+            features = guards.features
         X, entries = _build_features(features, cells.notes)
         schema = {"target": names["target"], "columns": entries, **conventions_of(cells, features)}
     return TrainingTable(X, roles, names, schema, cells.notes)
@@ -160,54 +153,6 @@ def _role_values(role: str, column: Column) -> pd.Series:
             f"{column.describe_first(invalid)} cannot be used for `{role}`. Give every row a valid value."
         )
     return values
-
-
-def _find_group_id(columns: list[Column], target: pd.Series, notes: list[str]) -> Column | None:
-    """The column that must group the folds, although the user named none."""
-    found = [column for column in columns if _is_group_id(column, target)]
-    if not found:
-        return None
-    if len(found) > 1:
-        raise InputError(
-            f"{listed(column.name for column in found)} look like ids that repeat, and one id's rows in "
-            "several folds would inflate the scores. Name the one that new rows will not share in `groups`, "
-            "or name real categories in `keep`."
-        )
-    notes.append(
-        f"{quoted(found[0].name)} looks like an id that repeats, so it groups the folds and is no feature. "
-        "If new rows will have the same ids, name it in `keep`."
-    )
-    return found[0]
-
-
-def _group_codes(column: Column) -> np.ndarray:
-    """Number the ids. A row without one is a group of its own."""
-    codes = column.categories.factorize(sort=True)[0]
-    return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
-
-
-def _is_feature(column: Column, kept: set[str], cells: Cells) -> bool:
-    """Leave out row ids and empty columns. Note that, and any doubt about a column that stays."""
-    name, unnamed = quoted(column.name), column.name in cells.unnamed
-    if column.name not in kept:
-        # A saved index is known by its place or name, because it repeats where tables were concatenated.
-        index = unnamed and (column.name == next(iter(cells.columns)) or column.name.startswith("__index"))
-        if index or _is_row_id(column, unnamed):
-            cells.notes.append(f"{name} looks like a row id, and was left out; `keep` makes it a feature.")
-            return False
-        if _is_unique_text(column):
-            cells.notes.append(
-                f"{name} is text that differs in nearly every row, and was left out, since its words are "
-                "not analysed; `keep` makes each different text a category."
-            )
-            return False
-        if _has_id_name(column):
-            cells.notes.append(f"{name} is a feature. If it says whose row it is, name it in `groups`.")
-        elif _rises_with_every_row(column):
-            cells.notes.append(f"{name} rises with every row. If it is an id, name it in `drop`.")
-    if empty := column.missing().all():
-        cells.notes.append(f"{name} is empty, and was left out.")
-    return not empty
 
 
 def _build_features(columns: list[Column], notes: list[str]) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
@@ -287,71 +232,3 @@ def _spelled_as_in_training(values: pd.Series, entry: dict[str, Any], notes: lis
     if unseen := [level for level in new if level not in respelt]:
         notes.append(f"{quoted(entry['name'])} has values that training did not: {listed(unseen, 5)}.")
     return values.mask(values.isin(respelt), values.map(respelt))
-
-
-def _has_id_name(column: Column) -> bool:
-    person = _PERSON_NAME.fullmatch(column.name)
-    return bool(_ID_NAME.search(column.name) or (person and (person["before"] or person["after"])))
-
-
-def _has_fractions(column: Column) -> bool:
-    """Whether the column holds numbers with fractions, which no id has."""
-    if column.plain_numbers is not None:
-        return not is_whole(column.plain_numbers)
-    return 2 * count_true(matches(column.levels, r"-?\d*[.,]\d*[1-9]\d*([eE]-?\d+)?")) > len(column.levels)
-
-
-def _id_values(column: Column) -> pd.Series:
-    """The column as floats, which are quicker to count than text, unless floats would lose digits."""
-    numbers = column.plain_numbers
-    exact = numbers is not None and not (abs(numbers) >= 2**53).any()
-    return pd.Series(column.numbers) if exact else column.categories
-
-
-def _is_row_id(column: Column, unnamed: bool) -> bool:
-    """Whether the column differs in nearly every row, and is named like an id, holds codes, or counts up."""
-    if unnamed or _has_id_name(column) or _COUNTER_NAME.search(column.name):
-        return not _has_fractions(column) and _nearly_unique(_id_values(column))
-    if column.kind != "number":
-        return _is_unique_text(column) and count_true(matches(column.levels, _CODE)) > 0.9 * len(
-            column.levels
-        )
-    values = column.numbers
-    if len(values) < _MIN_ROWS or not is_whole(values):
-        return False
-    nearly_consecutive = len(values) - 1 <= np.ptp(values) < 1.1 * len(values)
-    return bool(nearly_consecutive and pd.Series(values).is_unique)
-
-
-def _is_unique_text(column: Column) -> bool:
-    if column.kind != "category":
-        return False
-    return len(column.categories) >= _MIN_ROWS and _nearly_unique(column.categories)
-
-
-def _nearly_unique(values: pd.Series) -> bool:
-    return bool(values.nunique() >= 0.9 * len(values))
-
-
-def _rises_with_every_row(column: Column) -> bool:
-    """Whether the column holds whole numbers that keep rising, as both an id and a real feature may."""
-    if column.kind != "number":
-        return False
-    values = column.numbers
-    return len(values) >= _MIN_ROWS and bool((values[1:] > values[:-1]).all()) and is_whole(values)
-
-
-def _is_group_id(column: Column, target: pd.Series) -> bool:
-    """Whether the column says whose row it is, like a customer's id, and is no category, like a shop's id."""
-    named_id = _has_id_name(column)
-    named_person = _PERSON_NAME.fullmatch(column.name) is not None
-    if not (named_id or named_person) or _has_fractions(column):
-        return False
-    ids = _id_values(column)
-    n_rows, n_ids = ids.count(), ids.nunique()
-    too_few = 1 if named_id and named_person else _FEW_VALUES
-    if n_ids >= 0.99 * n_rows or n_ids <= too_few:
-        return False
-    if named_person or n_rows < _MANY_ROWS * n_ids:
-        return True
-    return bool(target.groupby(ids).nunique().max() == 1)  # The id alone gives away the target.
