@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 
 from orchestrator.cli.tables.columns import Column, is_whole
 from orchestrator.cli.tables.ids import group_codes
-from orchestrator.inputs.dependence import copied_rows, identifier, time_column
-from orchestrator.inputs.guards import merged_groups
+from orchestrator.inputs.dependence import copied_rows, identifier, merged_groups, time_column
+
 from orchestrator.wording import counted, quoted
 
 #: Joining groups must not make one that is larger than a fold usually is.

@@ -51,32 +51,28 @@ def prepare(tmp_path, monkeypatch):
     return prepare
 
 
-def scores_on_noise(make, model, metric):
-    """The mean hold-out and nested scores over ten seeds, of a model that recalls the nearest row."""
+NOISE_SWEEP = """
+data: {path: t.csv, target: y}
+cv: 2
+nested: 3
+holdout: 0.2
+scoring: r2
+models: {tree: {estimator: sklearn.tree.DecisionTreeRegressor, space: {}}}
+"""
+
+
+@pytest.mark.usefixtures("prepare")
+@pytest.mark.parametrize("make", [copies, people, walk])
+def test_noise_is_not_explained_on_rows_that_are_called_unseen(make):
+    """Chance is 0 or less. With shuffled folds, the hold-out's score is above 0.4 on average."""
     scores = []
     for seed in range(10):
         make(np.random.default_rng(seed)).to_csv("t.csv", index=False)
-        Path("s.yaml").write_text(
-            f"{{data: {{path: t.csv, target: y}}, seed: {seed}, cv: 2, nested: 3, holdout: 0.2, "
-            f"scoring: {metric}, models: {{m: {{estimator: sklearn.tree.{model}, space: {{}}}}}}}}"
-        )
+        Path("s.yaml").write_text(f"{NOISE_SWEEP}seed: {seed}")
         spec = load_sweep("s.yaml")
         (row,) = plan_sweep(spec, build_datasets(spec), backend="inline").run().leaderboard.to_pylist()
         scores.append([row["holdout_score"], row["nested_score"]])
-    return np.mean(scores, axis=0)
-
-
-@pytest.mark.usefixtures("prepare")
-@pytest.mark.parametrize("make", [copies, people])
-def test_related_rows_of_noise_score_at_chance(make):
-    # Shuffled folds score above 0.8. The tolerance is over three standard errors.
-    assert scores_on_noise(make, "DecisionTreeClassifier", "accuracy") == pytest.approx([0.5, 0.5], abs=0.11)
-
-
-@pytest.mark.usefixtures("prepare")
-def test_a_random_walk_is_not_explained():
-    # Shuffled folds score about 0.9.
-    assert (scores_on_noise(walk, "DecisionTreeRegressor", "r2") < 0).all()
+    assert np.max(scores) < 0.1
 
 
 def folds(data):
