@@ -47,6 +47,19 @@ class WholeTimesSplit:
         return self.n_splits
 
 
+class MixedTimesSplit(WholeTimesSplit):
+    """Skips a fold with one class on either side, on which a classifier cannot be fitted or ranked."""
+
+    def split(
+        self, X: ArrayLike, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        classes = pd.factorize(np.ravel(y))[0]
+        folds = [fold for fold in super().split(X, y, groups) if all(np.ptp(classes[rows]) for rows in fold)]
+        if not folds:
+            raise ValueError("no fold in time order has two classes among both its training and test rows.")
+        return iter(folds)
+
+
 def sorted_by_time(table: TrainingTable) -> TrainingTable:
     order = table.roles["time"].sort_values(kind="stable", na_position="first").index
     X = table.X.iloc[order].reset_index(drop=True)
@@ -64,11 +77,14 @@ def choose_folds(
             splitter = _named_splitter(cv, table, seed)
             groups = table.roles["groups"].to_numpy() if group_name else None
         elif "time" in table.roles:
-            splitter, groups = _time_folds(cv, table, notes)
+            splitter, groups = _time_folds(cv, table, task, notes)
         else:
             splitter, groups = _shuffled_folds(cv, table, y, task, seed, notes)
         _check_splitter(splitter, table.X, y, groups)
     except InputError as error:
+        if table.found_time:
+            name = quoted(table.role_names["time"])
+            raise InputError(f"{error} The time is {name}; name it in `keep` or `drop` to shuffle.") from None
         if group_name is None:
             raise
         raise InputError(
@@ -77,7 +93,9 @@ def choose_folds(
     return splitter, groups
 
 
-def _time_folds(n_splits: int, table: TrainingTable, notes: list[str]) -> tuple[Splitter, np.ndarray | None]:
+def _time_folds(
+    n_splits: int, table: TrainingTable, task: TaskType, notes: list[str]
+) -> tuple[Splitter, np.ndarray | None]:
     name, times = table.role_names["time"], table.roles["time"]
     sentence = f"{n_splits} folds in the order of {quoted(name)}, each trained on earlier rows only"
     if "groups" in table.roles:
@@ -88,11 +106,15 @@ def _time_folds(n_splits: int, table: TrainingTable, notes: list[str]) -> tuple[
             )
         notes.append(f"{sentence}, and tested on other values of {quoted(table.role_names['groups'])}.")
         return GuardedFolds(n_splits, time=days), table.roles["groups"].factorize()[0]
+    # As groups, equal times also stay on one side of the hold-out and of the outer folds.
+    ranks = times.factorize(use_na_sentinel=False)[0]
+    if table.found_time and task == "classification":
+        notes.append(f"{sentence}. Any with only one class to train or test on is skipped.")
+        return MixedTimesSplit(n_splits), ranks
     notes.append(f"{sentence}.")
     if times.is_unique:
         return model_selection.TimeSeriesSplit(n_splits), None
-    # As groups, equal times also stay on one side of the hold-out and of the outer folds.
-    return WholeTimesSplit(n_splits), times.factorize(use_na_sentinel=False)[0]
+    return WholeTimesSplit(n_splits), ranks
 
 
 def _shuffled_folds(

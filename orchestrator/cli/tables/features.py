@@ -53,6 +53,8 @@ class TrainingTable:
     schema: TableSchema
     #: Sentences that tell the user how the table was read.
     notes: list[str]
+    #: Whether the time was found from the values, and not named by the user.
+    found_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ def read_for_training(
             features = guards.features
         X, entries = _build_features(features, cells.notes)
         schema = {"target": names["target"], "columns": entries, **conventions_of(cells, features)}
-    return TrainingTable(X, roles, names, schema, cells.notes)
+    return TrainingTable(X, roles, names, schema, cells.notes, "time" in names and not given.get("time"))
 
 
 def _drop_rows_without(target: str, cells: Cells) -> None:

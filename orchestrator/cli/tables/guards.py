@@ -4,13 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from orchestrator.cli.tables.columns import Column, is_whole
 from orchestrator.cli.tables.ids import group_codes
 from orchestrator.inputs.dependence import copied_rows, identifier, merged_groups, time_column
-
 from orchestrator.wording import counted, quoted
 
 #: Joining groups must not make one that is larger than a fold usually is.
@@ -54,7 +51,7 @@ class Guards:
             self._notes.append(f"{found}. They link too many groups to be kept together, so they are not.")
 
     def keep_people_together(self) -> None:
-        """Group by a column whose values identify a person or thing. Text is then no feature."""
+        """Group by a column whose values identify a person or thing. Text is then no feature, if others remain."""
         rows = ~self._roles["groups"].duplicated() if "groups" in self._roles else ~self._is_copy
         found = identifier(self._table.drop(columns=self._kept, errors="ignore")[rows], self._target[rows])
         if found is None:
@@ -66,11 +63,10 @@ class Guards:
         if names_classes or not self._join(codes):
             return
         self._names["groups"] = column.name
-        if column.kind == "category":
-            self.features = [each for each in self.features if each is not column]
-        role = (
-            "is no feature" if column.kind == "category" else "stays a feature unless you name it in `groups`"
-        )
+        role = "stays a feature"
+        if column.kind == "category" and len(self.features) > 1:
+            self.features.remove(column)
+            role = "is no feature"
         self._notes.append(
             f"Rows with the same {quoted(column.name)} have much the same target, as one person's do, so "
             f"it groups the folds and {role}. If new rows will have the same values, name it in `keep`."

@@ -7,20 +7,25 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from orchestrator.cli.errors import InputError
 from orchestrator.cli.run import plan_sweep
 from orchestrator.cli.sweep_file.loading import load_sweep, table_sweep
 from orchestrator.cli.sweep_file.searches import build_datasets
 
 
 def copies(draw):
-    noise = pd.DataFrame(draw.normal(size=(150, 4)), columns=list("abcd")).assign(y=draw.integers(2, size=150))
+    noise = pd.DataFrame(draw.normal(size=(150, 4)), columns=list("abcd")).assign(
+        y=draw.integers(2, size=150)
+    )
     return pd.concat([noise, noise], ignore_index=True)
 
 
 def people(draw):
     person = np.repeat(np.arange(100), 4)
     table = pd.DataFrame({"email": [f"p{i}@example.invalid" for i in person]})
-    return table.assign(x=draw.normal(size=100)[person] + draw.normal(0, 1e-4, 400), y=draw.integers(2, size=100)[person])
+    return table.assign(
+        x=draw.normal(size=100)[person] + draw.normal(0, 1e-4, 400), y=draw.integers(2, size=100)[person]
+    )
 
 
 def walk(draw):
@@ -102,6 +107,19 @@ def test_a_series_is_folded_in_time_order_and_keeps_its_season(prepare):
     assert {"date (month)", "date (weekday)"} < set(data.X)
 
 
+def test_time_folds_with_one_class_on_either_side_are_skipped(prepare):
+    day = np.arange(300)
+    table = pd.DataFrame({"date": pd.to_datetime(day, unit="D"), "y": (day > 100) & (day // 20 % 2 == 0)})
+    data = prepare(table)
+    assert [test[0] for _, test in folds(data)] == [150, 200, 250]
+
+
+def test_classes_that_follow_each_other_in_time_are_refused_with_a_way_out(prepare):
+    day = np.arange(300)
+    with pytest.raises(InputError, match=r"two classes.*'date'; name it in `keep` or `drop`"):
+        prepare(pd.DataFrame({"date": pd.to_datetime(day, unit="D"), "y": day > 170}))
+
+
 def test_rows_without_a_date_are_only_trained_on(prepare):
     table = walk(np.random.default_rng(0))
     data = prepare(table.assign(date=table["date"].mask(table.index < 10)))
@@ -140,7 +158,8 @@ def test_copies_that_would_join_all_groups_leave_them_as_they_are(prepare):
 
 
 @pytest.mark.parametrize(
-    ("make", "words"), [(copies, "name a splitter in `cv`"), (people, "'email'.*`keep`"), (walk, "'date'.*`keep`")]
+    ("make", "words"),
+    [(copies, "name a splitter in `cv`"), (people, "'email'.*`keep`"), (walk, "'date'.*`keep`")],
 )
 def test_a_note_says_how_to_overrule_the_choice(prepare, make, words):
     assert pd.Series(prepare(make).notes).str.contains(words).sum() == 1
