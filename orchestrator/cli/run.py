@@ -17,6 +17,7 @@ from orchestrator.cli.sweep_file.loading import local_files
 from orchestrator.cli.sweep_file.schema import SweepSpec
 from orchestrator.cli.sweep_file.searches import build_datasets
 from orchestrator.executors.options import Options, Ray
+from orchestrator.results.redaction import redact
 from orchestrator.results.storage import StorageError, Store
 from orchestrator.sweeps import Data, Sweep, SweepResult
 
@@ -47,7 +48,8 @@ def run_sweep(
     with advising_a_new_name(), _printing_progress(sweep) if progress else nullcontext():
         sweep.run(on_start)
     result = open_sweep(out)  # The stored result is shown, because its secrets are hidden.
-    echo(f"{result}\n")
+    printed = [redact(note) for data in datasets for note in data.notes]
+    echo(f"{result.summary(said=printed)}\n")
     echo(f"Report: {write_outputs(result, out)}")
     return _exit_code(result)
 

@@ -22,6 +22,10 @@ def test_the_last_line_is_the_reports_path(first_run):
     assert first_run.stdout.splitlines()[-1] == f"Report: {(first_run.folder / 'out/report.html').resolve()}"
 
 
+def test_a_note_is_printed_once(first_run):
+    assert (first_run.stdout + first_run.stderr).count("Classification of 'kind'") == 1
+
+
 def test_progress_counts_what_is_stored(first_run):
     assert "2 of 2 searches finished, 21 fits stored" in first_run.stderr
 
@@ -60,6 +64,14 @@ def test_a_run_and_its_report_fail_without_a_finite_score(score):
     Path("own_trees.py").write_text(MODULE + f"def score(*_): return float('{score}')")
     run(SWEEP + "scoring: own_trees.score\n", code=1)
     call("report out", 1)
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_run_and_its_report_name_a_column_that_gives_the_target_away():
+    table = pd.read_csv("wine.csv")
+    table.assign(label=table["kind"].str.upper()).to_csv("wine.csv", index=False)
+    for printed in (run(), call("report out")):
+        assert "'label'" in printed.stdout
 
 
 @pytest.mark.usefixtures("folder")
