@@ -129,7 +129,7 @@ class BaseSearchCV(MetaEstimatorMixin, BaseEstimator, ConfiguredSearch):  # type
     def _settings(self) -> dict[str, Any]:
         """The attributes that have the names of `SearchCV`'s arguments."""
         own = {name: getattr(self, name) for name in ARGUMENTS if hasattr(self, name)}
-        return own | {"owner": type(self).__name__}
+        return own | {"owner": type(self).__name__, "routing": self.get_metadata_routing}
 
     def training_data(self) -> TrainingData:
         return TrainingData(self._seen, self._grouped, self._weighted)

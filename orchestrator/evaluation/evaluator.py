@@ -13,7 +13,6 @@ An estimator that is not split into steps has only a last step. The walk is a ge
 import socket
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from numbers import Real
 from typing import Any
 
 from orchestrator.evaluation import folds
@@ -22,6 +21,7 @@ from orchestrator.evaluation.folds import FoldFeatures, FoldRows
 from orchestrator.evaluation.job import Event, FitStart, Job, StepCached, Task
 from orchestrator.evaluation.recorder import FoldRecorder
 from orchestrator.evaluation.scoring import Predictor
+from orchestrator.evaluation.shortcut_run import TimedOutput, timed_outputs
 from orchestrator.evaluation.shortcuts.base import FoldInputs, Predicted, Shortcut, Transformed
 from orchestrator.evaluation.steps import (
     WHOLE,
@@ -32,6 +32,7 @@ from orchestrator.evaluation.steps import (
     steps_of,
     usable_shortcut,
 )
+from orchestrator.evaluation.stopwatch import Stopwatch, Times
 from orchestrator.protocols import Estimator
 from orchestrator.results.records import FoldPredictions
 
@@ -138,14 +139,14 @@ class _TaskRun:
             waiting = [candidate for group in pending.values() for candidate in group]
             yield self._fit_start(waiting, features, cached=True)
             start = time.perf_counter()
-            index, output = next(outputs, (0, None))
-            if not isinstance(output, Transformed):
+            found = next(outputs, None)
+            if found is None or not isinstance(found.output, Transformed):
                 return
             seconds = time.perf_counter() - start
             if len(pending) == len(keys):  # Only the first output took a fit.
                 self._recorder.count_fit()
-            key, total = keys[index], features.seconds + seconds
-            transformed = FoldFeatures(output.train, tuple(output.scored), key=key, seconds=total)
+            key, (train, scored) = keys[found.position], found.output
+            transformed = FoldFeatures(train, tuple(scored), key=key, times=features.times.plus(found.times))
             self._cache.put(key, transformed)
             yield StepCached(seconds)
             yield from self._run_next_step(pending.pop(key), transformed)
@@ -156,6 +157,7 @@ class _TaskRun:
         """Fit the transformer once for the group, or once for each candidate if it may not be reused."""
         while group:
             yield self._fit_start(group, features, cached=True)
+            start = time.perf_counter()
             try:
                 transformed, reusable = self._fit_transformer(key, group[0], features)
             except _TransformError:
@@ -165,11 +167,12 @@ class _TaskRun:
                     yield from self._finish_plainly(whole, self._slice_features(candidate.first_step()))
                 return
             except Exception as error:
+                fit_time = features.times.fit + time.perf_counter() - start
                 for candidate in group:
-                    yield self._recorder.failed(candidate, error)
+                    yield self._recorder.failed(candidate, error, fit_time)
                 return
             count = len(group) if reusable else 1
-            yield StepCached(transformed.seconds - features.seconds)
+            yield StepCached(sum(transformed.times) - sum(features.times))
             yield from self._run_next_step(group[:count], transformed)
             group = group[count:]
 
@@ -186,11 +189,18 @@ class _TaskRun:
         reusable = not (job.sklearn_compatible and folds.drew_random_numbers(model, state))
         # A scorer that inspects the model is given the untransformed rows.
         to_transform = () if job.scoring.needs_model else features.scored
-        try:
-            scored = tuple(model.transform(safe_copy(X)) for X in to_transform)
-        except Exception as error:
-            raise _TransformError from error
-        transformed = transformed._replace(scored=scored, key=key if reusable else object())
+        scored, times = [], transformed.times
+        for X in to_transform:
+            start = time.perf_counter()
+            try:
+                scored.append(model.transform(safe_copy(X)))
+            except Exception as error:
+                raise _TransformError from error
+            if len(scored) == 1:  # The test rows.
+                times = times.plus(Times(score=time.perf_counter() - start))
+        transformed = transformed._replace(
+            scored=tuple(scored), key=key if reusable else object(), times=times
+        )
         if reusable:
             self._cache.put(key, transformed)
         return transformed, reusable
@@ -214,29 +224,19 @@ class _TaskRun:
         methods = self._job.scoring.methods_for(model)
         if methods is None:
             return
-        outputs = _with_sub_models(
-            self._shortcut_outputs(shortcut, candidates, features, methods), candidates
-        )
-        work_shares = _work_shares(shortcut, candidates)
-        shared_seconds = None
+        outputs = self._shortcut_outputs(shortcut, candidates, features, methods)
         while pending:
             yield self._fit_start(pending.values(), features)
-            start = time.perf_counter()
-            index, output, sub_models = next(outputs, (0, None, {}))
-            if not isinstance(output, Predicted):
+            found = next(outputs, None)
+            if found is None or not isinstance(found.output, Predicted):
                 return
-            own_seconds = time.perf_counter() - start
-            # The first output pays for the shared fit, and each later one only for its own predictions.
-            if shared_seconds is None or shortcut.divisible:
+            if len(pending) == len(candidates) or shortcut.divisible:
                 self._recorder.count_fit()
-                shared_seconds, own_seconds = own_seconds, 0.0
-            share = shared_seconds * work_shares[index]
             yield self._recorder.complete(
-                pending.pop(index),
-                _predictors(model, output, features),
-                fit_time=features.seconds + (0.0 if shortcut.lazy else share),
-                predict_time=own_seconds + (share if shortcut.lazy else 0.0),
-                sub_models={size: _predictors(model, each, features) for size, each in sub_models.items()},
+                pending.pop(found.position),
+                _predictors(model, found.output, features),
+                features.times.plus(found.times),
+                {size: _predictors(model, each, features) for size, each in found.sub_models.items()},
             )
 
     def _finish_plainly(self, candidate: CandidateStep, features: FoldFeatures) -> Iterator[Event]:
@@ -248,14 +248,14 @@ class _TaskRun:
             self._recorder.count_fit()
             rounds = folds.fit_final(job, name, model, features, self._targets)
         except Exception as error:
-            yield self._recorder.failed(candidate, error)
+            yield self._recorder.failed(candidate, error, features.times.fit + time.perf_counter() - start)
             return
-        fit_time = features.seconds + time.perf_counter() - start
+        times = features.times.plus(Times(fit=time.perf_counter() - start))
         if job.scoring.needs_model and name != WHOLE:
             model = assemble(job.estimator, [*features.fitted_steps, (name, model)])
             features = self._untransformed
         predictors = [Predictor(model, X) for X in features.scored]
-        yield self._recorder.complete(candidate, predictors, fit_time)._replace(rounds=rounds)
+        yield self._recorder.complete(candidate, predictors, times)._replace(rounds=rounds)
 
     # Used for both kinds of step
 
@@ -274,30 +274,34 @@ class _TaskRun:
         candidates: Sequence[CandidateStep],
         features: FoldFeatures,
         methods: frozenset[str],
-    ) -> Iterator[tuple[int, Any]]:
-        """By index, the outputs of the candidates and then of any sub-models. An error just ends them."""
-        job = self._job
+    ) -> Iterator[TimedOutput]:
+        """The outputs that the shortcut has for these candidates. An error just ends them."""
+        job, stopwatch = self._job, Stopwatch()
+        n_test = len(self._split.test)
+        test_share = n_test / (n_test + self._split.n_train) if job.train_scores else 1.0
         inputs = FoldInputs(
             X=features.train,
             y=self._targets.y,
             fit_params=self._targets.fit_params[candidates[0].step.name],
             X_scored=features.scored,
             methods=methods,
-            memo=lambda key, build: self._timed_memo((features.key, job, type(shortcut), key), build),
+            memo=lambda key, build: self._timed_memo(
+                stopwatch, (features.key, job, type(shortcut), key), build
+            ),
             max_bytes=self._cache.max_bytes,
             sklearn_compatible=job.sklearn_compatible,
+            stopwatch=stopwatch,
         )
         try:
             model = self._builder.new_model(candidates[0], job.seed)
-            variants = _variants(shortcut, candidates)
             folds.reseed(job)
-            yield from shortcut.share(model, variants, inputs)
+            yield from timed_outputs(shortcut, model, candidates, inputs, test_share)
         except Exception:
             return
 
-    def _timed_memo(self, key: Hashable, build: Callable[[], Any]) -> Any:
+    def _timed_memo(self, stopwatch: Stopwatch, key: Hashable, build: Callable[[], Any]) -> Any:
         start = time.perf_counter()
-        value = self._cache.memo(key, build)
+        value = stopwatch.memo(self._cache, key, build)
         self._slowest_memo = max(self._slowest_memo, time.perf_counter() - start)
         return value
 
@@ -306,42 +310,8 @@ class _TaskRun:
     ) -> FitStart:
         trials = tuple([each.candidate.trial for each in candidates])
         return FitStart(
-            self._task.fold, trials, features.seconds, cached and not self._job.sklearn_compatible
+            self._task.fold, trials, sum(features.times), cached and not self._job.sklearn_compatible
         )
-
-
-def _variants(shortcut: Shortcut, candidates: Sequence[CandidateStep]) -> list[dict[str, Any]]:
-    """Each candidate's values for the shortcut's parameters, and then those of the first one's sub-models."""
-    defaults = candidates[0].step.template.get_params(deep=False)
-    variants = [
-        {name: candidate.step.params.get(name, defaults.get(name)) for name in shortcut.axes}
-        for candidate in candidates
-    ]
-    if parameter := shortcut.sub_model_parameter:
-        variants += [variants[0] | {parameter: size} for size in candidates[0].sub_model_sizes]
-    return variants
-
-
-def _with_sub_models(
-    outputs: Iterator[tuple[int, Any]], candidates: Sequence[CandidateStep]
-) -> Iterator[tuple[int, Any, dict[int, Predicted]]]:
-    """Each candidate's index and output, with the outputs of its sub-models by size."""
-    sizes = dict(enumerate(candidates[0].sub_model_sizes, start=len(candidates)))
-    sub_models = {}
-    if sizes:  # They go into the first candidate's result, so all the outputs are needed at once.
-        found = dict(outputs)
-        sub_models = {sizes[i]: found.pop(i) for i in list(found) if i in sizes}
-        outputs = iter(found.items())
-    for index, output in outputs:
-        yield index, output, sub_models if index == 0 else {}
-
-
-def _work_shares(shortcut: Shortcut, candidates: Sequence[CandidateStep]) -> list[float]:
-    """How much of the shared fit each candidate would have needed on its own, judged by its size."""
-    sizes = [candidate.step.params.get(shortcut.sub_model_parameter or "") for candidate in candidates]
-    largest = max((float(size) for size in sizes if isinstance(size, Real)), default=0.0)
-    scales = largest > 0 and not shortcut.lazy
-    return [float(size) / largest if scales and isinstance(size, Real) else 1.0 for size in sizes]
 
 
 def _predictors(model: Estimator, output: Predicted, features: FoldFeatures) -> list[Predictor]:

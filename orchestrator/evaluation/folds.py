@@ -15,6 +15,7 @@ from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.scoring import FoldScorer
 from orchestrator.evaluation.sklearn_private import count_rows, take_row_params, take_rows
 from orchestrator.evaluation.steps import WHOLE, Step, build, limit_jobs
+from orchestrator.evaluation.stopwatch import Times
 from orchestrator.protocols import ArrayLike, Estimator, Params
 from orchestrator.results.records import Rounds, Rows
 
@@ -37,9 +38,9 @@ class FoldFeatures(NamedTuple):
     validation: ArrayLike | None = None
     #: Identifies the fold and the steps so far in the cache.
     key: Hashable = None
-    #: The steps so far, by name, and what it took to fit them.
+    #: The steps so far, by name, and what they took, whether or not they came from the cache.
     fitted_steps: tuple[tuple[str, Any], ...] = ()
-    seconds: float = 0.0
+    times: Times = Times()
     #: Whether other fits may see `train`, so that each needs a copy.
     shared: bool = True
 
@@ -114,7 +115,7 @@ def fit_transformer(
         X,
         validation=validation,
         fitted_steps=(*features.fitted_steps, (name, model)),
-        seconds=features.seconds + time.perf_counter() - start,
+        times=features.times.plus(Times(fit=time.perf_counter() - start)),
     )
 
 

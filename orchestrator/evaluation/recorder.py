@@ -10,6 +10,7 @@ from orchestrator.evaluation.job import Job
 from orchestrator.evaluation.pooling import predictions_to_pool
 from orchestrator.evaluation.scoring import FoldScorer, FoldScores, Predictor
 from orchestrator.evaluation.steps import CandidateStep, is_passthrough
+from orchestrator.evaluation.stopwatch import Times
 from orchestrator.results.records import FoldResult
 
 
@@ -30,20 +31,23 @@ class FoldRecorder:
         self,
         candidate: CandidateStep,
         predictors: Sequence[Predictor],
-        fit_time: float,
-        predict_time: float = 0.0,
+        times: Times,
         sub_models: Mapping[int, Sequence[Predictor]] | None = None,
     ) -> FoldResult:
         """Score a fitted candidate. There is a predictor for the test rows, then any for the training rows.
 
-        `predict_time` is what a shortcut has already spent on predictions. `sub_models` are by size.
+        `times` include transforms and a shortcut's predictions. `sub_models` are by size.
         """
         start = time.perf_counter()
-        test, train = self._score(predictors)
+        test = self._score_test(predictors[0])
+        score_time = times.score + time.perf_counter() - start
+        train = FoldScores({}, {})
+        if self._job.train_scores:
+            train = self._checked(self._scorers[1].score(self._job.scoring.metrics, predictors[1]))
         errors = [*test.errors.values(), *train.errors.values()]
         sub_model_scores = None
         if sub_models:
-            sub_model_scores = {size: self._score(each)[0].scores for size, each in sub_models.items()}
+            sub_model_scores = {size: self._score_test(each[0]).scores for size, each in sub_models.items()}
         return self._result(
             candidate,
             status="complete",
@@ -52,31 +56,22 @@ class FoldRecorder:
             error=_describe(errors[0]) if errors else None,
             predictions=predictions_to_pool(predictors[0]) if self._job.scoring.pooled else None,
             sub_model_scores=sub_model_scores,
-            fit_time=fit_time,
-            score_time=predict_time + time.perf_counter() - start,
+            fit_time=times.fit,
+            score_time=score_time,
         )
 
-    def failed(self, candidate: CandidateStep, error: Exception) -> FoldResult:
+    def failed(self, candidate: CandidateStep, error: Exception, fit_time: float) -> FoldResult:
         """The result of a fit that raised. Under `error_score="raise"` the error ends the search instead."""
         if self._job.raises:
             raise error
-        fit_time = time.time() - self._started
         result = self._result(candidate, status="failed", test={}, train={}, error=_describe(error))
         return result._replace(fit_time=fit_time, saved=0)
 
-    def _score(self, predictors: Sequence[Predictor]) -> tuple[FoldScores, FoldScores]:
-        """The scores on the test rows and on the training rows. The second are empty unless asked for."""
-        job, scorers = self._job, self._scorers
-        if job.scoring.pooled:
-            test = self._score_for_pooling(scorers[0], predictors[0])
-        else:
-            test = scorers[0].score(job.scoring.metrics, predictors[0])
-        self._raise_if_asked(test)
-        train = (
-            scorers[1].score(job.scoring.metrics, predictors[1]) if job.train_scores else FoldScores({}, {})
-        )
-        self._raise_if_asked(train)
-        return test, train
+    def _score_test(self, predictor: Predictor) -> FoldScores:
+        scoring, scorer = self._job.scoring, self._scorers[0]
+        if scoring.pooled:
+            return self._checked(self._score_for_pooling(scorer, predictor))
+        return self._checked(scorer.score(scoring.metrics, predictor))
 
     def _score_for_pooling(self, scorer: FoldScorer, predictor: Predictor) -> FoldScores:
         """Pooling is for folds on which a metric is undefined, so only a failure to predict is an error."""
@@ -87,9 +82,10 @@ class FoldRecorder:
                 result.errors.pop(metric.name, None)
         return result
 
-    def _raise_if_asked(self, result: FoldScores) -> None:
+    def _checked(self, result: FoldScores) -> FoldScores:
         if result.errors and self._job.raises:
             raise next(iter(result.errors.values()))
+        return result
 
     def _result(self, last: CandidateStep, **fields: Any) -> FoldResult:
         n_steps = sum(not is_passthrough(step.template) for step in last.steps)

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 from zlib import crc32
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -173,9 +174,17 @@ def build(step: Step, seed: int | None) -> Any:
 
 def _unfitted_copy(value: Any) -> Any:
     try:
-        return clone(value, safe=False)
+        return clone(_safe_to_ask(value), safe=False)
     except RuntimeError:  # Once unpickled, an estimator whose constructor ignores an argument defies `clone`.
         return deepcopy(value)
+
+
+def _safe_to_ask(model: Any) -> Any:
+    """The model, or a copy where `get_params` would change it: XGBoost's draws from its `random_state`."""
+    has_generator = isinstance(
+        getattr(model, "random_state", None), np.random.RandomState | np.random.Generator
+    )
+    return deepcopy(model) if has_generator and _inherits_from(model, ("xgboost",)) else model
 
 
 def limit_jobs(model: Estimator, cpus: int) -> list[tuple[Estimator, Params]]:
@@ -222,7 +231,7 @@ def _nested_estimators(model: Any, path: str = "") -> Iterator[tuple[Estimator, 
     elif hasattr(model, "get_params") and not isinstance(model, type):
         params = {}
         with suppress(AttributeError):
-            params = model.get_params(deep=False)
+            params = _safe_to_ask(model).get_params(deep=False)
         if type(model).__name__ != "FrozenEstimator":
             yield model, params, path
             for name, value in params.items():

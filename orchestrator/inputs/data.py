@@ -19,6 +19,11 @@ from orchestrator.results.fingerprint import fingerprint
 
 #: A frame of up to this many cells is copied. In a larger one, the cost of each column no longer shows.
 _MOST_COPIED = 5_000_000
+#: scikit-learn's wrappers that pass fit parameters on without routing, and where each keeps its estimator.
+_WRAPPERS = {
+    "TransformedTargetRegressor": "regressor",
+    **dict.fromkeys(("CalibratedClassifierCV", "MultiOutputClassifier", "MultiOutputRegressor"), "estimator"),
+}
 
 
 @dataclass(frozen=True)
@@ -101,17 +106,54 @@ def route(
 
 def weights_to_last_step(estimator: Estimator, params: Params) -> dict[str, Any]:
     """A pipeline refuses a bare `sample_weight`, though it can only be meant for the model at its end."""
-    params, prefix = dict(params), ""
-    while isinstance(estimator, Pipeline) and not routing_enabled():
-        name, estimator = estimator.steps[-1]
-        prefix += f"{name}__"
+    params = dict(params)
     if (weights := params.pop("sample_weight", None)) is not None:
-        params.setdefault(f"{prefix}sample_weight", weights)
+        for name in ["sample_weight"] if routing_enabled() else _weight_names(estimator):
+            params.setdefault(name, weights)
     return params
+
+
+def _weight_names(estimator: Any) -> list[str]:
+    """The keywords of `fit` that take weights to the final model, and to any calibration on the way."""
+    if isinstance(estimator, Pipeline):
+        step, last = estimator.steps[-1]
+        return [f"{step}__{name}" for name in _weight_names(last)]
+    names = _weight_names(_wrapped(estimator)) if _wrapped(estimator) is not None else ["sample_weight"]
+    calibrates = type(estimator).__name__ == "CalibratedClassifierCV"
+    return list(dict.fromkeys([*names, "sample_weight"])) if calibrates else names
+
+
+def _wrapped(estimator: Any) -> Any:
+    """The estimator that a wrapper hands its fit parameters to as they are; otherwise None."""
+    cls = type(estimator)
+    attribute = _WRAPPERS.get(cls.__name__) if cls.__module__.startswith("sklearn.") else None
+    return getattr(estimator, attribute) if attribute else None
+
+
+def _check_weights_meet_no_sampler(estimator: Any, params: Params) -> None:
+    """A sampler changes the rows, but not the weights that later steps are given."""
+    if not isinstance(estimator, Pipeline):
+        if (inner := _wrapped(estimator)) is not None:
+            _check_weights_meet_no_sampler(inner, params)
+        return
+    sampler = None
+    for name, step in estimator.steps:
+        prefix = f"{name}__"
+        own = {key.removeprefix(prefix): value for key, value in params.items() if key.startswith(prefix)}
+        if sampler and any(map(_is_weight, own)):
+            raise ValueError(
+                f"sample_weight cannot reach {name!r}, because the sampler {sampler!r} changes the rows "
+                "before it. Use either the weights or the sampler."
+            )
+        _check_weights_meet_no_sampler(step, own)
+        # A function of the user's may well keep the rows as they are.
+        if hasattr(step, "fit_resample") and type(step).__name__ != "FunctionSampler":
+            sampler = name
 
 
 def step_params(estimator: Any, params: Params) -> dict[str, dict[str, Any]] | None:
     """Each pipeline step's fit parameters, or None if the estimator has to be fitted whole."""
+    _check_weights_meet_no_sampler(estimator, params)
     if type(estimator) is not Pipeline or estimator.verbose:
         return None
     if estimator.transform_input not in (None, ("X_val",)):  # The defaults before and from scikit-learn 1.10.

@@ -153,7 +153,9 @@ def _refit_seconds(search: Search, fold: int, fit_seconds: float) -> float:
     """What the refit would take, judged from one fold's fit."""
     if not search.plan.refit:
         return 0.0
-    row_ratio = search.about.n_samples / max(search.plan.job.splits[fold].n_train, 1)
+    job = search.plan.job
+    fitted_share = 1 - job.early_stopping.settings.fraction if job.early_stopping else 1
+    row_ratio = search.about.n_samples / max(fitted_share * job.splits[fold].n_train, 1)
     return float(fit_seconds * row_ratio**_TIME_EXPONENT)
 
 

@@ -58,3 +58,15 @@ def test_a_histogram_booster_that_takes_no_validation_set_gets_a_clear_error():
     search = SearchCV(Old(), {"max_depth": [2]}, early_stopping=True, backend="inline")
     with pytest.raises(ValueError, match=r"needs scikit-learn 1\.7"):
         search.fit(*load_breast_cancer(return_X_y=True))
+
+
+@pytest.mark.parametrize(("kind", "saved"), [("XGBClassifier", 2), ("XGBRFClassifier", 0)])
+def test_the_booster_shares_its_rounds_exactly(kind, saved):
+    model = taking_any_labels(getattr(xgboost, kind)(n_jobs=1))
+    settings = {"cv": 2, "scoring": ["accuracy", "neg_log_loss"], "refit": False, "backend": "inline"}
+    shared, plain = (
+        SearchCV(model, {"n_estimators": [1, 3]}, shortcuts=shortcuts, **settings).fit(ROWS, WORDS).result_
+        for shortcuts in (True, False)
+    )
+    scores = ["test_accuracy", "test_neg_log_loss"]
+    assert (shared.fits_saved, shared.folds.select(scores)) == (saved, plain.folds.select(scores))

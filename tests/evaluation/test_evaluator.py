@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_diabetes
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from xgboost import XGBRegressor
 
 from orchestrator import SearchCV
 from orchestrator.evaluation.cache import Cache
@@ -87,3 +89,22 @@ def test_one_metric_failing_on_one_fold_blanks_that_cell_only():
         folds = search.fit(X_TINY, Y_TINY).result_.folds
     assert np.isnan(folds["test_other"].to_numpy()).tolist() == [True, False]
     assert search.result_.trials["status"].to_pylist() == ["complete"]
+
+
+@pytest.mark.parametrize("shortcuts", [True, False])
+def test_xgboost_draws_from_a_generator_in_the_space_as_it_would_by_itself(shortcuts):
+    X, y = load_diabetes(return_X_y=True)
+    model = XGBRegressor(subsample=0.5, n_jobs=1)
+    space = {"n_estimators": [2, 3], "random_state": [np.random.RandomState(0)]}
+    search = SearchCV(model, space, cv=2, shortcuts=shortcuts, backend="inline").fit(X, y)
+    expected = GridSearchCV(model, space, cv=2).fit(X, y)
+    assert search.result_.scores == pytest.approx(expected.cv_results_["mean_test_score"], rel=1e-6)
+    assert search.predict(X).tolist() == expected.predict(X).tolist()
+
+
+def test_ridge_classifies_half_precision_rows_as_a_plain_fit_does():
+    X, y = load_diabetes(return_X_y=True)
+    X, y, space = (X * 9 + 5).astype(np.float16), y > 140, {"alpha": [0.01, 1]}
+    search = SearchCV(RidgeClassifier(), space, cv=2, scoring="roc_auc", backend="inline").fit(X, y)
+    expected = GridSearchCV(RidgeClassifier(), space, cv=2, scoring="roc_auc").fit(X, y)
+    assert search.result_.scores.tolist() == expected.cv_results_["mean_test_score"].tolist()

@@ -55,7 +55,8 @@ def shortcut_for(estimator: object) -> Shortcut | None:
         if name in shortcut.classes:
             # A subclass can have the same name and module as the library's class.
             genuine = getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
-            return shortcut if genuine and is_proven(package) else None
+            library = shortcut.classes[0].partition(".")[0] if package == "orchestrator" else package
+            return shortcut if genuine and is_proven(library) else None
     return None
 
 

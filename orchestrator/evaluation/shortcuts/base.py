@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -12,6 +12,7 @@ import numpy as np
 
 from orchestrator.evaluation.cache import copy_params, safe_copy
 from orchestrator.evaluation.shortcuts import private
+from orchestrator.evaluation.stopwatch import Stopwatch
 from orchestrator.protocols import Estimator, Params
 
 T = TypeVar("T")
@@ -34,6 +35,8 @@ class FoldInputs:
     max_bytes: int
     #: Whether candidates without a `random_state` must each draw their own random numbers.
     sklearn_compatible: bool = False
+    #: Tells fitting from scoring, and shared work from one output's. `memo`, `fit` and `predict` use it.
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
 
 
 class Predicted(NamedTuple):
@@ -90,16 +93,24 @@ class Shortcut(ABC):
 
 def fit(model: Estimator, inputs: FoldInputs, **options: Any) -> None:
     """Fit on copies, as a plain fit does: a model, or a part of it, may write to what it is given."""
-    model.fit(safe_copy(inputs.X), safe_copy(inputs.y), **copy_params(inputs.fit_params), **options)
+    with inputs.stopwatch.charging("shared fit"):
+        model.fit(safe_copy(inputs.X), safe_copy(inputs.y), **copy_params(inputs.fit_params), **options)
 
 
 def predict(model: Estimator, inputs: FoldInputs, **options: Any) -> Predicted:
     """Call each method that the metrics need on a fitted model."""
-    responses = {
-        method: [getattr(model, method)(safe_copy(X), **options) for X in inputs.X_scored]
-        for method in inputs.methods
-    }
+    with inputs.stopwatch.charging("own score"):
+        responses = {
+            method: [getattr(model, method)(safe_copy(X), **options) for X in inputs.X_scored]
+            for method in inputs.methods
+        }
     return Predicted(responses, getattr(model, "classes_", None))
+
+
+def transform(model: Any, inputs: FoldInputs, X_scored: Sequence[Any]) -> list[Any]:
+    """A fitted transformer's output for each set of scored rows."""
+    with inputs.stopwatch.charging("own score"):
+        return [model.transform(X) for X in X_scored]
 
 
 def valid_variants(model: Estimator, variants: Variants) -> dict[int, Params]:

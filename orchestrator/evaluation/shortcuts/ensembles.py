@@ -79,7 +79,9 @@ class ForestShortcut(_EnsembleShortcut):
     ) -> Outputs:
         fit(model, inputs)
         running = [self._running_sums(model, X) for X in inputs.X_scored]
-        for size, sums in enumerate(zip(*running, strict=True), start=1):
+        for size in range(1, max(sizes) + 1):
+            with inputs.stopwatch.charging("shared score"):
+                sums = [next(each) for each in running]
             for i in sizes.get(size, ()):
                 yield i, self._output(model, [total / size for total in sums], inputs)
 
@@ -172,7 +174,8 @@ class HistogramBoostingShortcut(_EnsembleShortcut):
             name: [getattr(model, f"staged_{name}")(X) for X in inputs.X_scored] for name in inputs.methods
         }
         for size in range(1, max(sizes) + 1):
-            responses = {name: [next(stage) for stage in each] for name, each in stages.items()}
+            with inputs.stopwatch.charging("shared score"):
+                responses = {name: [next(stage) for stage in each] for name, each in stages.items()}
             for i in sizes.get(size, ()):
                 yield i, Predicted(responses, getattr(model, "classes_", None))
 
@@ -190,7 +193,7 @@ class _BoosterShortcut(_EnsembleShortcut):
     unsafe_parameters: ClassVar[tuple[str, ...]]
 
     def applies(self, model: Any, inputs: FoldInputs) -> bool:
-        params = model.get_params()
+        params = copy.deepcopy(model).get_params()  # XGBoost's draws from a generator in `random_state`.
         return (
             params[self.kind_parameter] in self.additive_kinds
             and not callable(params["objective"])
@@ -226,7 +229,8 @@ class LightGBMShortcut(_BoosterShortcut):
 
 
 class XGBoostShortcut(_BoosterShortcut):
-    classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor")
+    # The last is the command line's, which only renames the classes.
+    classes = ("xgboost.XGBClassifier", "xgboost.XGBRegressor", "orchestrator.XGBClassifier")
     kind_parameter = "booster"
     additive_kinds = (None, "gbtree")
     unsafe_parameters = (

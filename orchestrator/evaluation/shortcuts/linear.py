@@ -49,7 +49,9 @@ class RidgeShortcut(Shortcut):
                 continue
             coef = equations.solve(variant["alpha"])
             if coef is not None:
-                yield i, equations.predict(coef, model.fit_intercept, inputs.methods)
+                with inputs.stopwatch.charging("own score"):
+                    output = equations.predict(coef, model.fit_intercept, inputs.methods)
+                yield i, output
 
     def _applies(self, model: Any, inputs: FoldInputs) -> bool:
         if model.solver not in ("auto", "cholesky") or model.positive or not model.copy_X:
@@ -98,17 +100,20 @@ class _NormalEquations(NamedTuple):
         return Predicted({name: labels if name == "predict" else scores for name in methods}, self.classes)
 
 
-def _normal_equations(model: Any, inputs: FoldInputs) -> _NormalEquations:
+def _normal_equations(model: Any, inputs: FoldInputs) -> _NormalEquations | None:
     weights = inputs.fit_params.get("sample_weight")
     if hasattr(model, "class_weight"):
         X, y, weights = private.ridge_classifier_data(model, inputs.X, inputs.y, weights)
+        if X.dtype == np.float16:  # A plain fit centers in that type, and then solves in a wider one.
+            return None
     else:
         floats = [np.float64, np.float32]
         X, y = validate_data(
             model, inputs.X, inputs.y, dtype=floats, force_writeable=True, multi_output=True, y_numeric=True
         )
     X, y, x_mean, y_mean = private.center_and_weight(X, y, weights, model.fit_intercept)
-    X_scored = [validate_data(model, safe_copy(each), reset=False) for each in inputs.X_scored]
+    with inputs.stopwatch.charging("shared score"):
+        X_scored = [validate_data(model, safe_copy(each), reset=False) for each in inputs.X_scored]
     classes = getattr(model, "classes_", None)
     if X.shape[1] > X.shape[0]:
         return _NormalEquations(X @ X.T, y, X, x_mean, y_mean, X_scored, classes)
@@ -133,7 +138,8 @@ class PLSShortcut(Shortcut):
         flat = np.ndim(inputs.y) == 1
         for size, indices in sizes.items():
             coef = self._coefficients(model, size)
-            columns = [X @ coef.T + model.intercept_ for X in centered]
+            with inputs.stopwatch.charging("own score"):
+                columns = [X @ coef.T + model.intercept_ for X in centered]
             output = Predicted({"predict": [each.ravel() if flat else each for each in columns]})
             for i in indices:
                 yield i, output
@@ -144,11 +150,12 @@ class PLSShortcut(Shortcut):
 
         fit(model, inputs)
         x_mean, _, _ = private.pls_scales(model)
-        copies = [
-            validate_data(model, X, copy=True, dtype=FLOAT_DTYPES, reset=False) for X in inputs.X_scored
-        ]
-        for X in copies:
-            X -= x_mean
+        with inputs.stopwatch.charging("shared score"):
+            copies = [
+                validate_data(model, X, copy=True, dtype=FLOAT_DTYPES, reset=False) for X in inputs.X_scored
+            ]
+            for X in copies:
+                X -= x_mean
         return copies
 
     def _coefficients(self, model: Any, size: int) -> Any:

@@ -8,7 +8,6 @@ the kernel. So each product here is one BLAS `dot`, as in libsvm, where a matrix
 order; and `exp` is the C library's, where numpy may use its own.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -123,7 +122,9 @@ class _SVMShortcut(Shortcut):
             solution = _solve(model, variant, data, kernel)
             if solution is not None:
                 costs.support_share = len(solution[0]) / len(data.X)
-                yield i, _predict(model, solution, data, kernel, inputs.methods)
+                with inputs.stopwatch.charging("own score"):
+                    output = _predict(model, solution, data, kernel, inputs.methods)
+                yield i, output
 
 
 class SVCShortcut(_SVMShortcut):
@@ -219,8 +220,18 @@ def _can_precompute(data: _SVMData, kernel: KernelParams, max_bytes: int) -> boo
 def _precompute(data: _SVMData, kernel: KernelParams, inputs: FoldInputs) -> _SVMData:
     """The fold with kernel values in place of its rows."""
     distances = kernel.kernel == "rbf"
-    pairwise = inputs.memo(("pairwise", distances), lambda: _pairwise(data.X, data.X_scored, distances))
-    train, scored = _kernel_matrices(pairwise, kernel)
+    compare = _squared_distances if distances else _dots
+
+    def build() -> Pairwise:
+        strips = _strips(data.X, distances)
+        with inputs.stopwatch.charging("shared score"):
+            return Pairwise(strips, [compare(rows, data.X) for rows in data.X_scored])
+
+    pairwise = inputs.memo(("pairwise", distances), build)
+    with inputs.stopwatch.charging("shared fit"):
+        train = _train_kernel(pairwise.strips, kernel)
+    with inputs.stopwatch.charging("shared score"):
+        scored = [apply_kernel(kernel, each) for each in pairwise.scored]
     return data._replace(X=train, X_scored=scored)
 
 
@@ -235,21 +246,21 @@ def matches_libsvm(name: str, columns: int) -> bool:
     X, X_test = random.normal(size=(2, 24, columns)) / np.sqrt(columns)
     y = random.normal(size=len(X))
     kernel = KernelParams(name, gamma=0.7, degree=3, coef0=0.3)
-    train, (test,) = _kernel_matrices(_pairwise(X, [X_test], distances=name == "rbf"), kernel)
+    train = _train_kernel(_strips(X, distances=name == "rbf"), kernel)
+    test = apply_kernel(kernel, (_squared_distances if name == "rbf" else _dots)(X_test, X))
     ours = SVR(kernel="precomputed").fit(train, y).predict(test)
     return np.array_equal(ours, SVR(**kernel._asdict()).fit(X, y).predict(X_test))
 
 
-def _pairwise(X: np.ndarray, X_scored: Sequence[np.ndarray], distances: bool) -> Pairwise:
-    """Compare every training and scored row with every training row."""
+def _strips(X: np.ndarray, distances: bool) -> list[np.ndarray]:
+    """Compare the training rows with each other."""
     squares = _row_dots(X, X, np.empty(len(X)))
     strips = []
     for start in range(0, len(X), _TILE):
         stop = start + _TILE
         dots = _dots(X[start:stop], X[:stop])
         strips.append(squares[start:stop, None] + squares[:stop] - 2 * dots if distances else dots)
-    compare = _squared_distances if distances else _dots
-    return Pairwise(strips, [compare(rows, X) for rows in X_scored])
+    return strips
 
 
 def _row_dots(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> np.ndarray:
@@ -278,17 +289,17 @@ def _squared_distances(rows: np.ndarray, X: np.ndarray) -> np.ndarray:
     return out
 
 
-def _kernel_matrices(pairwise: Pairwise, kernel: KernelParams) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The kernel among the training rows, and between each set of scored rows and those."""
-    size = pairwise.strips[-1].shape[1]
+def _train_kernel(strips: list[np.ndarray], kernel: KernelParams) -> np.ndarray:
+    """The kernel among the training rows."""
+    size = strips[-1].shape[1]
     train = np.empty((size, size))
-    for strip in pairwise.strips:
+    for strip in strips:
         stop = strip.shape[1]
         start = stop - len(strip)
         values = apply_kernel(kernel, strip)
         train[start:stop, :stop] = values
         train[:start, start:stop] = values[:, :start].T
-    return train, [apply_kernel(kernel, each) for each in pairwise.scored]
+    return train
 
 
 def apply_kernel(kernel: KernelParams, values: np.ndarray) -> Any:

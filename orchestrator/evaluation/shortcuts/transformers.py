@@ -16,6 +16,7 @@ from orchestrator.evaluation.shortcuts.base import (
     Variants,
     fit,
     is_count,
+    transform,
     unless_warned,
     valid_variants,
 )
@@ -56,10 +57,11 @@ class PCAShortcut(Shortcut):
         for i, n_components in sizes.items():
             smaller = _first_components(model, n_components)
             if scores is None:
-                train = smaller.transform(X)
+                with inputs.stopwatch.charging("own fit"):
+                    train = smaller.transform(X)
             else:
                 train = copy.deepcopy(getattr(scores, "iloc", scores)[:, : smaller.n_components_])
-            yield i, Transformed(train, [smaller.transform(each) for each in X_scored])
+            yield i, Transformed(train, transform(smaller, inputs, X_scored))
 
 
 def _uses_covariance(solver: str, shape: tuple[int, ...]) -> bool:
@@ -113,7 +115,9 @@ class _SelectionShortcut(Shortcut):
         fit(model.set_params(**valid[min(valid)]), inputs)
         for i, variant in valid.items():
             model.set_params(**variant)
-            yield i, Transformed(model.transform(inputs.X), [model.transform(X) for X in inputs.X_scored])
+            with inputs.stopwatch.charging("own fit"):
+                train = model.transform(inputs.X)
+            yield i, Transformed(train, transform(model, inputs, inputs.X_scored))
 
 
 class KBestShortcut(_SelectionShortcut):
@@ -185,7 +189,9 @@ def _count_terms(params: Params, inputs: FoldInputs) -> list[Any]:
     from sklearn.feature_extraction.text import CountVectorizer
 
     counter = CountVectorizer(**params)
-    return [counter.fit_transform(inputs.X), *(counter.transform(X) for X in inputs.X_scored)]
+    train = counter.fit_transform(inputs.X)
+    with inputs.stopwatch.charging("shared score"):
+        return [train, *(counter.transform(X) for X in inputs.X_scored)]
 
 
 def _kept_terms(counts: Any, variant: Params) -> np.ndarray:

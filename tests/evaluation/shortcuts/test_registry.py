@@ -35,7 +35,8 @@ def models(shortcut, sklearn_classes):
     """An instance of each class that the shortcut names."""
     found = []
     for package, name in (each.split(".") for each in shortcut.classes):
-        classes = sklearn_classes if package == "sklearn" else vars(import_module(package))
+        module = "orchestrator.defaults.xgboost_labels" if package == "orchestrator" else package
+        classes = sklearn_classes if package == "sklearn" else vars(import_module(module))
         found.append(classes[name]())
     return found
 
