@@ -1,24 +1,35 @@
 """`early_stopping` in a whole search."""
 
+import imblearn.pipeline
 import numpy as np
 import pytest
+from imblearn.over_sampling import RandomOverSampler
 from lightgbm import LGBMClassifier, LGBMRegressor
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
-from orchestrator import EarlyStopping, SearchCV, load
+from orchestrator import EarlyStopping, Int, SearchCV, before_after, load
 from tests.versions import needs_validation_set
 
 X, y = load_breast_cancer(return_X_y=True)
 X = X[:, :6]
 LIGHTGBM = LGBMClassifier(n_estimators=2000, learning_rate=0.3, verbose=-1, n_jobs=1)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
 
 
 def stopped(model, space, **settings):
@@ -55,14 +66,91 @@ def test_the_winner_has_learnt_the_newest_rows():
     assert search.fit(days, level).predict(days[-1:])[0] > 3
 
 
+@pytest.mark.parametrize("booster", [LGBMClassifier(verbose=-1, n_jobs=1), XGBClassifier(n_jobs=1)])
+@pytest.mark.parametrize("direction", ["maximize", "minimize"])
+def test_a_fold_is_scored_at_the_round_with_the_best_deciding_metric(booster, direction):
+    """The metric peaks where the probabilities have a given spread, long before the loss is least."""
+    sign = 1 if direction == "maximize" else -1
+    metric = make_scorer(lambda _, chances: -sign * abs(chances.std() - 0.1), response_method="predict_proba")
+    model = clone(booster).set_params(n_estimators=15, learning_rate=0.05)
+    settings = {"scoring": {"other": "accuracy", "spread": metric}, "refit": "spread", "direction": direction}
+    search = stopped(model, {"max_depth": [2]}, **settings).fit(X, y)
+    assert 4 <= search.best_params_["n_estimators"] <= 7
+    assert abs(search.best_score_) < 0.015
+
+
 def test_a_level_metric_does_not_stop_a_booster_that_is_still_learning():
     model = LGBMClassifier(n_estimators=60, learning_rate=0.02, verbose=-1, n_jobs=1)
     assert stopped(model, {"max_depth": [2]}, scoring="accuracy").fit(X, y).best_score_ > 0.85
 
 
+@needs_validation_set
+def test_histogram_boosting_watches_a_named_metric():
+    def watched(model, X, y):
+        return float(model.scoring == "roc_auc")
+
+    settings = {"scoring": {"auc": "roc_auc", "watched": watched}, "refit": "auc"}
+    search = stopped(HistGradientBoostingClassifier(max_iter=3), {"max_depth": [2]}, **settings)
+    assert search.fit(X, y).cv_results_["mean_test_watched"] == [1]
+
+
 def test_the_rounds_are_stored(tmp_path):
     search = stopped(LIGHTGBM, {"max_depth": [2]}, storage=tmp_path).fit(X, y)
     assert load(tmp_path).best_params == search.best_params_ != {"max_depth": 2}
+
+
+def test_the_best_params_can_start_another_search():
+    first = stopped(LIGHTGBM, {"max_depth": [2]}).fit(X, y)
+    second = stopped(LIGHTGBM, {"max_depth": Int(1, 9)}, start=first.best_params_, n_trials=1)
+    assert second.fit(X, y).best_params_ == first.best_params_
+
+
+def test_a_comparison_gives_the_search_s_score_again():
+    search = stopped(LIGHTGBM, {"max_depth": [2]}, scoring="neg_log_loss").fit(X, y)
+    comparison = before_after(search, X, y)
+    assert comparison.tuned_score == search.best_score_
+    assert comparison.out_of_fold.metrics["log_loss"] == pytest.approx(-search.best_score_, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("model", "prefix"),
+    [
+        (Pipeline([("scale", StandardScaler()), ("boost", LIGHTGBM)], verbose=True), "boost__"),
+        (Pipeline([("scale", StandardScaler()), ("in", Pipeline([("boost", LIGHTGBM)]))]), "in__boost__"),
+        (imblearn.pipeline.Pipeline([("scale", StandardScaler()), ("boost", LIGHTGBM)]), "boost__"),
+    ],
+)
+def test_any_pipeline_stops_as_a_plain_one_does(model, prefix):
+    plain = Pipeline([("scale", StandardScaler()), ("boost", LIGHTGBM)])
+    settings, weights = {"scoring": "neg_log_loss"}, 1 + np.arange(len(y)) % 3
+    expected = stopped(plain, {"boost__max_depth": [2]}, **settings).fit(X, y, sample_weight=weights)
+    search = stopped(model, {f"{prefix}max_depth": [2]}, **settings).fit(X, y, sample_weight=weights)
+    assert search.best_score_ == expected.best_score_
+    assert search.best_params_[f"{prefix}n_estimators"] == expected.best_params_["boost__n_estimators"]
+
+
+def test_the_validation_rows_never_pass_through_a_sampler():
+    sizes = []
+
+    class Spy(XGBClassifier):
+        def fit(self, X, y, eval_set=None, **params):
+            sizes.append((np.bincount(y).tolist(), np.bincount(eval_set[0][1]).tolist()))
+            return super().fit(X, y, eval_set=eval_set, **params)
+
+    model = imblearn.pipeline.Pipeline(
+        [("sample", RandomOverSampler()), ("boost", Spy(n_estimators=2, n_jobs=1))]
+    )
+    stopped(model, {"boost__max_depth": [2]}, refit=False).fit(X[:200], np.arange(200) % 5 // 4)
+    assert sizes == [([68, 68], [12, 3])] * 2
+
+
+def test_a_transformed_target_is_watched_on_its_own_scale():
+    booster = LGBMRegressor(n_estimators=500, learning_rate=0.3, verbose=-1, n_jobs=1)
+    model = TransformedTargetRegressor(booster, transformer=StandardScaler())
+    bare = stopped(booster, {"max_depth": [2]}).fit(X[:, 1:], X[:, 0])
+    search = stopped(model, {"regressor__max_depth": [2]}).fit(X[:, 1:], X[:, 0])
+    assert search.best_params_["regressor__n_estimators"] == bare.best_params_["n_estimators"]
+    assert search.best_score_ == pytest.approx(bare.best_score_)
 
 
 def test_a_wrapper_that_splits_the_rows_itself_is_refused():

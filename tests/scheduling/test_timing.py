@@ -103,10 +103,10 @@ class TestOnASimulatedClock:
         assert len(search.result_.params) > 8
         return search
 
-    def test_repeating_a_search_that_its_budget_ended_fits_nothing(self, stored, tmp_path):
+    def test_repeating_a_search_that_its_budget_ended_only_checks_the_code(self, stored, tmp_path):
         first, fits = stored.result_, notes(tmp_path / "log")
         assert outcome(stored.fit(X_TINY, Y_TINY).result_) == outcome(first)
-        assert notes(tmp_path / "log") == fits
+        assert notes(tmp_path / "log")[:-1] == fits
 
     def test_more_time_extends_a_stored_search(self, stored):
         first = stored.result_
@@ -173,8 +173,8 @@ def test_a_slow_model_leaves_time_to_assess_the_winner(slow_sweep):
         assert np.isfinite([winner["holdout_score"], winner["baseline_score"]]).all()
 
 
-def test_repeating_a_sweep_that_its_budget_ended_fits_nothing(slow_sweep):
+def test_repeating_a_sweep_that_its_budget_ended_only_checks_the_code(slow_sweep):
     _, folder = slow_sweep
     fits = notes(folder / "log")
     assert sweep_with_a_slow_model(folder).leaderboard["status"].to_pylist() == ["complete", "unfinished"]
-    assert notes(folder / "log") == fits
+    assert notes(folder / "log")[:-1] == fits
