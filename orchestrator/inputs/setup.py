@@ -141,7 +141,10 @@ class CVSetup:
         splits = make_splits(cv, *self.rows(rows), params, self.classifier, self.seed)
         if rows is not None:
             splits = among_all(splits, rows)
-        return stored_splits(store, name, self.recipe(cv, splits, rows), splits) if store else splits
+        if store is None:
+            return splits
+        remake = None if is_given(cv) else lambda: self.splits(cv, rows)
+        return store.splits(name, self.recipe(cv, splits, rows), lambda: splits, remake)
 
     def recipe(self, cv: CV, splits: Sequence[Split], rows: Rows | None = None) -> str:
         """A fingerprint of how the splits were made, or of the splits themselves if they were given."""

@@ -125,11 +125,15 @@ class Sweep:
             for plan in plans
         ]
 
-    def admit(self, store: SweepStore) -> None:
-        """Take the folder's folds and open its searches, or refuse a folder that holds other ones."""
+    def admit(self, store: SweepStore, check: Callable[[list[Plan]], None] = lambda plans: None) -> None:
+        """Take the folder's folds and open its searches, or refuse a folder that holds other ones.
+
+        `check` may refuse the plans too, before any search is opened.
+        """
         with counting_warnings(WarningCounts()):  # Planning again has nothing new to say.
             for dataset in self.datasets:
                 dataset.use_stored_folds(store)
+        check(self._plans())
         store.admit(self._plans())
 
     def run(self, on_start: Callable[[Store], None] = lambda store: None) -> SweepResult:
@@ -137,7 +141,7 @@ class Sweep:
         with RunContext(KIND, self._options, SweepStore, self._started) as context:
             context.warnings.update(self._warnings)
             if isinstance(store := context.store, SweepStore):
-                self.admit(store)
+                self.admit(store, context.check_resume)
                 on_start(store)
                 store.save_json(MANIFEST, {each.name: each.manifest() for each in self.datasets})
                 self._store = store

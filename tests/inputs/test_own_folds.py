@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
-from orchestrator import Data, SearchCV, nested_cv
+from orchestrator import Data, SearchCV, nested_cv, sweep
 from orchestrator.executors.options import Options
 from orchestrator.sweeps import Sweep
 
@@ -97,3 +97,11 @@ def test_the_inner_folds_of_given_splits_are_the_other_splits():
     first = nested_cv(search, X, y, backend="inline").searches[0]
     folds = [(set(PERSON[split.train] % 3), set(PERSON[split.test] % 3)) for split in first.splits_]
     assert folds == [({2}, {1}), ({1}, {2})]
+
+
+def test_a_sweep_with_folds_made_of_given_splits_resumes(tmp_path):
+    models = {"ridge": SearchCV(Ridge(), {"alpha": [1]}, cv=PredefinedSplit(PERSON % 5))}
+    first, again = (
+        sweep(models, X, y, holdout=0.2, nested=2, backend="inline", storage=tmp_path) for _ in "ab"
+    )
+    assert again.searches["ridge"].result_.folds == first.searches["ridge"].result_.folds

@@ -38,17 +38,17 @@ def same(first, second):
     return first.leaderboard.to_pandas().equals(second.leaderboard.to_pandas())
 
 
-def test_repeating_a_finished_sweep_fits_nothing(tmp_path):
+def test_repeating_a_finished_sweep_fits_only_the_fold_that_checks_the_code(tmp_path):
     listed = models(2, 3) | {"drawn": RandomizedSearchCV(Noted(), {"max_depth": range(1, 99)}, n_iter=2)}
     first = run(listed, tmp_path, nested=2)
     assert same(run(listed, tmp_path, nested=2), first)
-    assert FITS == []
+    assert len(FITS) == 1
 
 
 def test_only_a_new_model_is_fitted(tmp_path):
     run(models(2, 3), tmp_path, nested=2)
     changed = run(models(4, 3), tmp_path, nested=2)
-    assert set(FITS) == {4}
+    assert set(FITS[1:]) == {4}  # The first fit checks the code.
     assert list(load(tmp_path).searches) == list(changed.searches) == ["leaf/4", "leaf/3"]
 
 
@@ -56,7 +56,7 @@ def test_a_model_that_was_left_out_keeps_its_results(tmp_path):
     first = run(models(2, 3), tmp_path, nested=2)
     run(models(3), tmp_path, nested=2)
     assert same(run(models(2, 3), tmp_path, nested=2), first)
-    assert FITS == []
+    assert len(FITS) == 1
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_an_interrupted_sweep_resumes_where_it_stopped(tmp_path):
     whole, count = run(models(2, 3), tmp_path / "whole", random_state=0), len(FITS)
     interrupted(tmp_path / "cut")
     resumed = run(models(2, 3), tmp_path / "cut", random_state=0)
-    assert len(FITS) == count - 12
+    assert len(FITS) == count - 12 + 1  # One fit checks the code.
     assert resumed.leaderboard["mean_test_score"].equals(whole.leaderboard["mean_test_score"])
 
 
@@ -135,7 +135,7 @@ def test_a_browser_draws_the_report_with_names_as_text(tmp_path):
 def test_an_error_that_ends_the_run_is_raised_even_if_one_search_is_left(tmp_path):
     """Like a lost cluster, it is no failure of the model that met it."""
     run(models(2), tmp_path, random_state=0)
-    EVENTS[0] = lambda: sys.exit("gone")
+    EVENTS[1] = lambda: sys.exit("gone")
     with pytest.raises(SystemExit, match="gone"):
         run(models(2) | {"last": GridSearchCV(Noted(), {})}, tmp_path, random_state=0)
     assert load(tmp_path).leaderboard["status"].to_pylist() == ["complete", "unfinished"]
