@@ -81,7 +81,7 @@ def test_the_choice_is_printed_also_when_loaded(make, said, tmp_path):
     swept = run(*data, cv=2, storage=tmp_path / "sweep")
     nested = nested_cv(memory(cv=2), *data, cv=2, backend="inline", storage=tmp_path / "nested")
     for result in (swept, nested, load(tmp_path / "sweep"), load(tmp_path / "nested")):
-        assert said in (repr(result.only().info) if hasattr(result, "only") else repr(result))
+        assert said in repr(result)
 
 
 def test_a_splitter_overrules_the_choice():
