@@ -4,26 +4,23 @@ A worker imports them from disk, and a warm one may have done so for an earlier 
 other code than the caller has loaded, or see other values in the module's variables.
 """
 
+import inspect
 import os
-import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec
-from pathlib import Path, PurePath
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
 import psutil
 
+from orchestrator.executors import module_settings
 from orchestrator.executors.process_state import installation_folders
 
 _NOT_THE_USERS = ("__main__", "__mp_main__", "orchestrator", "searchers")
-_SCALARS = (type(None), bool, int, float, str, bytes, np.bool_)
-#: A variable with more elements than this is data, and not a setting.
-_MAX_SETTING_SIZE = 10_000
 #: The start time of a process is accurate to about this many seconds.
 _START_TIME_ERROR = 2.0
 #: A modification time that matches no real one, for a file whose imported version is not known.
@@ -61,8 +58,7 @@ class ModuleState(NamedTuple):
     """A module as the caller has it."""
 
     source: SourceFile
-    #: Its public variables that hold plain data, each pickled.
-    settings: dict[str, bytes]
+    settings: module_settings.Settings
     #: Whether its file has been edited since it was imported, so that the code there is different.
     is_outdated: bool
 
@@ -95,7 +91,7 @@ def snapshot() -> dict[str, ModuleState]:
         # Another loader, such as pytest's, may have rewritten the code, which then never equals its file's.
         may_be_edited = type(module.__loader__) is SourceFileLoader and source.changed_since(started)
         is_outdated = may_be_edited and _differs_from_file(module, path)
-        states[name] = ModuleState(source, _settings(module), is_outdated)
+        states[name] = ModuleState(source, module_settings.read(module), is_outdated)
     return states
 
 
@@ -106,11 +102,7 @@ def copy_settings(name: str, callers: ModuleState) -> None:
             f"{callers.source.path} has been edited since it was imported, so a worker would run other code "
             f"than your process. Call importlib.reload({name}), or restart Python."
         )
-    module = sys.modules[name]
-    own = _settings(module)
-    for variable, value in callers.settings.items():
-        if own.get(variable) != value:
-            setattr(module, variable, pickle.loads(value))
+    module_settings.write(sys.modules[name], callers.settings)
 
 
 def _own_modules() -> Iterator[tuple[str, ModuleType, str]]:
@@ -122,37 +114,22 @@ def _own_modules() -> Iterator[tuple[str, ModuleType, str]]:
             yield name, module, str(path)
 
 
-def _settings(module: ModuleType) -> dict[str, bytes]:
-    public = {name: value for name, value in vars(module).copy().items() if not name.startswith("_")}
-    return {name: pickle.dumps(value) for name, value in public.items() if _is_plain(value)}
-
-
-def _is_plain(value: object) -> bool:
-    """Whether it is a number, a string, a path, or a small array or container of such."""
-    pending: list[Any] = [value]
-    size = 0
-    while pending and size <= _MAX_SETTING_SIZE:
-        each = pending.pop()
-        if type(each) is np.ndarray and not each.dtype.hasobject:
-            size += each.size
-        elif type(each) in (tuple, list, set, frozenset, dict):
-            size += len(each)
-            if size <= _MAX_SETTING_SIZE:
-                pending += [*each, *each.values()] if type(each) is dict else each
-        elif type(each) not in _SCALARS and not isinstance(each, PurePath | np.number):
-            return False
-    return size <= _MAX_SETTING_SIZE
-
-
 def _differs_from_file(module: ModuleType, path: str) -> bool:
-    """Whether one of the module's functions or methods differs from its definition in the file."""
+    """Whether one of the module's functions or methods differs from its definition in the file.
+
+    Values need not be compared, since a worker is given the caller's.
+    """
     try:
         on_disk = set(_instructions_within(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True)))
     except (OSError, SyntaxError, ValueError):
         return True
     members = list(vars(module).values())
     members += [value for kind in members if isinstance(kind, type) for value in vars(kind).values()]
-    loaded = [each.__code__ for each in members if isinstance(each, FunctionType)]
+    members += [each.fget for each in members if type(each) is property]
+    members += [each.__wrapped__ for each in members if type(each) in (staticmethod, classmethod)]
+    functions = [each for each in members if isinstance(each, FunctionType)]
+    inner = [each for each in map(inspect.unwrap, functions) if isinstance(each, FunctionType)]
+    loaded = [each.__code__ for each in functions + inner]
     names = {name for name, *_ in on_disk}
     # A reload leaves behind the functions that the file no longer has, so only those that it has count.
     current = [code for code in loaded if code.co_filename == path and code.co_qualname in names]

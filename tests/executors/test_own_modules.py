@@ -94,3 +94,11 @@ def test_an_edited_module_that_the_search_does_not_use_is_no_obstacle(file):
     importlib.import_module(file.stem)
     file.write_text(SCORER.format(1, 22))
     assert search(lambda model, X, y: 3).best_score_ == 3
+
+
+def test_workers_keep_the_callers_defaults_and_attributes_after_an_edit_without_a_reload(file):
+    source = "class Weights: first = {0}\ndef scorer(model, X, y, second={0}): return Weights.first * second"
+    file.write_text(source.format(2))
+    mine = importlib.import_module(file.stem)
+    file.write_text(source.format(33))
+    assert search(mine.scorer).best_score_ == 4
