@@ -51,7 +51,7 @@ class Guards:
             self._notes.append(f"{found}. They link too many groups to be kept together, so they are not.")
 
     def keep_people_together(self) -> None:
-        """Group by a column whose values identify a person or thing. Text is then no feature, if others remain."""
+        """Group by a column that identifies a person or thing. Text is then no feature, if others remain."""
         rows = ~self._roles["groups"].duplicated() if "groups" in self._roles else ~self._is_copy
         found = identifier(self._table.drop(columns=self._kept, errors="ignore")[rows], self._target[rows])
         if found is None:
