@@ -109,7 +109,7 @@ def test_the_largest_number_is_no_edge_where_none_lies_beyond(more, found):
 def test_findings_do_not_depend_on_what_a_metric_is_called():
     name = "neg_mean_squared_error"
     for scoring in (name, {"mse": name}):
-        assert finding_kinds(Ridge(0.01), X, y / 1000, scoring=scoring) == ["overfitting"]
+        assert finding_kinds(Ridge(0.01), X, y / 1000, scoring=scoring) == ["no_skill", "overfitting"]
 
 
 TEXTS = [f"{'good' if row % 2 else 'bad'} w{row}" for row in [*range(30), *range(10)]]
