@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.model_selection import KFold, StratifiedKFold
 
@@ -16,6 +17,7 @@ from orchestrator.results.records import Rows, Split
 from orchestrator.scheduling.race import in_time_order
 
 _SAMPLE_ROWS = 1000
+_MAX_SPARSE_COLUMNS = 2000
 #: A column gives the target away if it leaves at most this share of a blind guess's error.
 _MAX_ERROR_SHARE = 0.01
 #: With fewer blind errors, or pairs of rows, than this, one of many columns could be right by chance.
@@ -27,7 +29,7 @@ _MIN_ORDER_EFFECT, _MIN_F_RATIO = 0.1, 6
 
 
 def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> list[str]:
-    """The columns of a dense table that each predict the target almost without error, the best first.
+    """The columns of a table that each predict the target almost without error, the best first.
 
     A sample of the rows is sorted by each column, and each row's target is guessed from its neighbour's.
     """
@@ -42,7 +44,7 @@ def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> 
     used[splits[0].train] = True
     rows, is_series = np.flatnonzero(used), in_time_order(splits)
     rows = _sample(rows[-_SAMPLE_ROWS:] if is_series and not classes else rows, target, classes)
-    if (table := as_table(take_rows(X, rows) if _is_dense(X) else None)) is None:
+    if (table := _table_of(X, rows)) is None:
         return []
 
     def errors(values: np.ndarray) -> np.ndarray:
@@ -64,8 +66,10 @@ def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> 
     return sorted((name for name in shares if shares[name] <= _MAX_ERROR_SHARE), key=shares.__getitem__)
 
 
-def _is_dense(X: Any) -> bool:
-    return isinstance(X, np.ndarray) or hasattr(X, "columns")
+def _table_of(X: Any, rows: Rows) -> pd.DataFrame | None:
+    if sparse.issparse(X):
+        return as_table(X.tocsr()[rows].toarray()) if X.shape[1] <= _MAX_SPARSE_COLUMNS else None
+    return as_table(take_rows(X, rows)) if isinstance(X, np.ndarray) or hasattr(X, "columns") else None
 
 
 def _sample(rows: Rows, target: np.ndarray, classes: bool) -> Rows:

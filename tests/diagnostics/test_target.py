@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
@@ -42,9 +43,14 @@ def test_a_rare_class_is_in_the_sample_of_a_long_table():
     assert found(y * 2.5, y, classes=True) == ["suspect"]
 
 
-def test_a_column_of_an_arrow_table_is_named():
+@pytest.mark.parametrize(
+    "X",
+    [pa.table({"x0": OTHER, "x1": NOISE}), sparse.csr_array(np.c_[OTHER, NOISE])],
+    ids=["arrow", "sparse"],
+)
+def test_a_column_of_another_kind_of_table_is_named(X):
     splits = [Split(*each) for each in SHUFFLED.split(NOISE)]
-    assert giveaway_columns(pa.table({"a": OTHER, "b": NOISE}), NOISE, splits, classes=False) == ["b"]
+    assert giveaway_columns(X, NOISE, splits, classes=False) == ["x1"]
 
 
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer])
