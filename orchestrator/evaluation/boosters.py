@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from orchestrator.evaluation import sklearn_private
-from orchestrator.evaluation.early_stopping import RoundMonitor, Validation, booster_family
+from orchestrator.evaluation.early_stopping import RoundMonitor, Validation, booster_family, has_one_column
 from orchestrator.protocols import ArrayLike, Params, Scorer
 from orchestrator.results.records import Rounds
 
@@ -188,8 +188,8 @@ def _monitor(model: Any, y: Any, validation: Validation) -> RoundMonitor | None:
     methods = set(sklearn_private.response_methods(validation.metric.scorer_for(model)))
     if not is_classifier(model):
         return RoundMonitor(model, validation, None) if "predict" in methods else None
-    one_target = np.asarray(y).size == np.shape(y)[0]
-    if one_target and model.objective in _PROBABILITY_OBJECTIVES and methods & {"predict", "predict_proba"}:
+    gives_probabilities = has_one_column(y) and model.objective in _PROBABILITY_OBJECTIVES
+    if gives_probabilities and methods & {"predict", "predict_proba"}:
         return RoundMonitor(model, validation, np.unique(np.asarray(y)))
     return None
 

@@ -54,7 +54,8 @@ class EarlyStoppingSplit:
             splitter = GroupShuffleSplit(1, test_size=fraction, random_state=self.seed)
             fit, validation = next(splitter.split(train, groups=np.asarray(self.groups)[train]))
             return train[fit], train[validation]
-        strata = np.asarray(y)[train].ravel() if self.stratified else np.zeros(len(train))
+        stratified = self.stratified and has_one_column(y)
+        strata = np.asarray(y)[train].ravel() if stratified else np.zeros(len(train))
         generator = np.random.default_rng(self.seed)
         held = np.zeros(len(train), dtype=bool)
         for stratum in np.unique(strata):
@@ -123,6 +124,10 @@ class RoundMonitor:
         scores = self._validation.scorer.score([metric], predictor, quiet=[metric.name]).scores
         gain = sign * scores.get(metric.name, -sign * inf)
         return -inf if isnan(gain) else gain
+
+
+def has_one_column(y: Any) -> bool:
+    return np.shape(y)[1:] in ((), (1,))
 
 
 def booster_family(model: object) -> str | None:

@@ -10,9 +10,11 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import load_breast_cancer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
@@ -156,6 +158,18 @@ def test_a_transformed_target_is_watched_on_its_own_scale():
 def test_a_wrapper_that_splits_the_rows_itself_is_refused():
     with pytest.raises(ValueError, match="got CalibratedClassifierCV"):
         stopped(CalibratedClassifierCV(LIGHTGBM), {"estimator__max_depth": [2]}).fit(X, y)
+
+
+def test_several_label_columns_stop_too():
+    labels = np.column_stack([y, X[:, 1] > 19])
+    search = stopped(XGBClassifier(n_estimators=200, n_jobs=1), {"max_depth": [2]}).fit(X, labels)
+    assert search.best_params_["n_estimators"] < 200
+
+
+def test_a_winner_that_is_no_booster_can_be_compared():
+    model, space = Pipeline([("model", DummyClassifier())]), {"model": [GaussianNB(), LIGHTGBM]}
+    search = stopped(model, space, refit=lambda _: 0).fit(X, y)
+    assert before_after(search, X, y).tuned_score == search.best_score_
 
 
 def test_dart_says_that_it_runs_all_its_rounds():
