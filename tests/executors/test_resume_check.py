@@ -64,7 +64,7 @@ CALLS = {
     "unseeded": partial(search, FOREST, {"model__max_depth": [1, 2, 3]}),
     "unseeded and shared": partial(search, FOREST, {"model__n_estimators": [2, 4, 3]}),
     "nested": partial(nested_cv, GridSearchCV(Bent(), {"alpha": [1]}, cv=2), X, y, cv=2, backend="inline"),
-    "curve": partial(learning_curve, Bent(), X, y, cv=2, backend="inline"),
+    "curve": partial(learning_curve, Bent(), X, y, cv=2, scoring="neg_max_error", backend="inline"),
     "sweep": partial(sweep, {"bent": SearchCV(Bent(), {"alpha": [1]})}, X, y, cv=2, backend="inline"),
 }
 
@@ -93,6 +93,27 @@ def test_a_random_score_is_not_taken_for_a_change(tmp_path, draws):
     SETTINGS["draws"] = iter(draws)
     with pytest.warns(UserWarning, match="without a check .* scores differently each time"):
         assert call().best_score_ == 0
+
+
+class Counting:
+    def __init__(self, factor):
+        self.factor, self.calls = factor, 0
+
+    def __call__(self, model, X, y):
+        self.calls += 1
+        return self.factor * model.alpha
+
+
+def test_a_scorer_that_counts_its_calls_resumes(tmp_path):
+    counting = Counting(1)
+    first, again = (search(Ridge(), scoring=counting, storage=tmp_path) for _ in range(2))
+    assert again.result_.folds == first.result_.folds
+
+
+def test_a_scorer_with_another_setting_is_refused(tmp_path):
+    search(Ridge(), scoring=Counting(1), storage=tmp_path)
+    with pytest.raises(StorageError, match="had a test score of 2, and now gets 6"):
+        search(Ridge(), scoring=Counting(3), storage=tmp_path)
 
 
 def test_a_sweep_checks_the_same_code_once(tmp_path):

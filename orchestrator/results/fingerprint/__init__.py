@@ -39,8 +39,15 @@ USERS_MARK = "user:"
 def fingerprint(obj: Any) -> str:
     """A hash of data, an estimator, a splitter, a scorer, or any container of those."""
     hasher = _Hasher()
-    found = digest(hasher.visit(obj), sorted(hasher.dependencies().items()))
+    found = hasher.whole(obj)
+    if hasher.met_callable:
+        return f"{USERS_MARK}{_Hasher(with_held_values=False).whole(obj)}/{found}"
     return USERS_MARK + found if hasher.users_code else found
+
+
+def without_held_values(found: str) -> str:
+    """The part of a fingerprint that ignores what the user's functions enclose and callable objects hold."""
+    return found.partition("/")[0]
 
 
 def parts(estimator: Any) -> dict[str, str]:
@@ -59,7 +66,10 @@ def users_code(obj: Any) -> set[object]:
 class _Hasher:
     """Hashes objects, and gathers the classes and libraries that they refer to by name."""
 
-    def __init__(self) -> None:
+    def __init__(self, with_held_values: bool = True) -> None:
+        self._with_held_values = with_held_values
+        #: Whether a function or a callable object of the user's was met.
+        self.met_callable = False
         #: The user's classes and the code of the user's functions. It grows whenever one is met, even again.
         self.users_code: list[object] = []
         #: The ids of the objects that enclose the one being visited, to stop at cycles.
@@ -69,6 +79,9 @@ class _Hasher:
         self._seen: dict[int, tuple[str, Any, list[object]]] = {}
         #: Hashes by a name such as "source of class Scaler". Several things can have one name.
         self._named: dict[str, set[str]] = {}
+
+    def whole(self, obj: Any) -> str:
+        return digest(self.visit(obj), sorted(self.dependencies().items()))
 
     def visit(self, obj: Any, fitted: bool = False) -> str:
         """`fitted` says that cloning does not reach here, so what an estimator has learnt counts too."""
@@ -162,6 +175,7 @@ class _Hasher:
         if kind is SimpleNamespace or code.is_users(kind.__module__):
             has_more = isinstance(obj, _BUILT_IN) or not hasattr(obj, "__dict__") or hasattr(obj, "__slots__")
             state = _pickled_state(obj) if has_more else vars(obj)
+            state = self._held(state) if callable(obj) and not has_more else state
             return digest(self.visit(kind), self.visit(state, fitted=True))
         if estimators.is_request(obj):
             return self.visit(estimators.requests(obj))
@@ -205,7 +219,11 @@ class _Hasher:
         if not _is_users(function):
             return self._library_function(function)
         self.users_code.append(function.__code__)
-        return digest(self._source(function), self.visit(dict(_cells(function)), fitted=True))
+        return digest(self._source(function), self.visit(self._held(dict(_cells(function))), fitted=True))
+
+    def _held(self, values: dict[str, Any]) -> dict[str, Any]:
+        self.met_callable = True
+        return {name: value for name, value in values.items() if self._with_held_values or callable(value)}
 
     def _source(self, function: FunctionType) -> str:
         self._note("version of Python", f"{sys.version_info.major}.{sys.version_info.minor}")

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from orchestrator.results import files, pickles
 from orchestrator.results.files import StorageError
-from orchestrator.results.fingerprint import USERS_MARK, fingerprint
+from orchestrator.results.fingerprint import USERS_MARK, fingerprint, without_held_values
 from orchestrator.results.records import SearchMetadata, Split
 from orchestrator.results.result import Result
 from orchestrator.results.storage import layout, log, values
@@ -158,6 +158,9 @@ class Store:
 
     def _verify(self, stored: Mapping[str, Any], identity: Mapping[str, str], folder: Path) -> None:
         differing = _differences(stored, identity)
+        # A scorer may count its calls or keep a cache, so what it holds is left to the redone fold.
+        if len({without_held_values(each.get("scorer", "")) for each in (stored["identity"], identity)}) == 1:
+            differing = [name for name in differing if name != "scorer"]
         # A file of splits that went missing has been made again, and a shuffling splitter made other ones.
         if any(self._all_splits.get(name, then) != then for name, then in stored["splits"].items()):
             differing.append("the folds (their file was lost or replaced)")
