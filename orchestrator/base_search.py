@@ -61,6 +61,8 @@ class BaseSearchCV(MetaEstimatorMixin, BaseEstimator, ConfiguredSearch):  # type
     refit: Any
     cv: CV
     best_estimator_: Any
+    #: A drop-in has no such argument, but a sweep may set it. Older pickles lack it too.
+    tune_threshold = False
     # The fields of `training_data`. Stored models hold them under these names.
     _seen: Mapping[str, Any] = MappingProxyType({})
     _grouped = False

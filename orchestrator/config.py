@@ -22,6 +22,7 @@ _CHOICES = {
     "aggregate": ("auto", "mean", "pooled"),
     "race": ("auto", True, False),
     "shortcuts": (True, False),
+    "tune_threshold": (True, False),
     "return_train_score": (True, False),
 }
 
@@ -55,6 +56,7 @@ class SearchConfig:
     return_train_score: bool = False
     error_score: float | str = nan
     early_stopping: bool | EarlyStopping = False
+    tune_threshold: bool = False
     random_state: Any = None
     shortcuts: bool = True
 

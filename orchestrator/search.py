@@ -64,6 +64,9 @@ class SearchCV(BaseSearchCV):
         k - window. Widen it for a large cluster.
     early_stopping
         True or `EarlyStopping(...)` stops a booster on rows that are set aside from each training fold.
+    tune_threshold
+        For two classes: choose the cut-off of `predict` on the winner's out-of-fold predictions. It is the
+        best for the deciding metric if that scores labels, or else for F1 of the positive or rare class.
     scoring, cv, refit, return_train_score, error_score, verbose
         As in scikit-learn's `GridSearchCV`.
     aggregate
@@ -101,6 +104,7 @@ class SearchCV(BaseSearchCV):
         start: Sequence[Mapping[str, Any]] | None = None,
         window: int | None = None,
         early_stopping: bool | EarlyStopping = False,
+        tune_threshold: bool = False,
         scoring: Any = None,
         cv: CV = None,
         aggregate: str = "auto",
@@ -121,6 +125,7 @@ class SearchCV(BaseSearchCV):
         self.scoring, self.cv, self.aggregate, self.direction = scoring, cv, aggregate, direction
         self.refit, self.return_train_score, self.error_score = refit, return_train_score, error_score
         self.early_stopping, self.random_state, self.shortcuts = early_stopping, random_state, shortcuts
+        self.tune_threshold = tune_threshold
         self.backend, self.n_jobs, self.storage, self.verbose = backend, n_jobs, storage, verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None, **params: Any) -> Self:

@@ -81,6 +81,9 @@ def _reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--task", type=click.Choice(["classification", "regression"]), help="[told from the target]")
 @click.option("--scoring", multiple=True, metavar="METRIC", help="Repeatable; the first ranks. [chosen]")
 @click.option("--positive", metavar="CLASS", help="The class that f1 and its kin count as positive.")
+@click.option(
+    "--tune-threshold/--no-tune-threshold", default=None, help="Tune the cut-off. [for a rare class]"
+)
 @click.option("--cv", type=int, metavar="FOLDS", help="[5]")
 @click.option("--holdout", type=float, metavar="SHARE", help="Rows kept for a final score, such as 0.2.")
 @click.option("--nested", type=int, metavar="FOLDS", help="Outer folds for a nested score.")

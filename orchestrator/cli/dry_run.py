@@ -88,7 +88,7 @@ def _count_fits(plans: list[Plan]) -> int | None:
             return None
         total += n_candidates * plan.about.n_splits
         if plan.refit:
-            total += 1
+            total += 1 + plan.threshold_fits
     return total
 
 

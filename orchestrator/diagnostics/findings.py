@@ -216,7 +216,7 @@ def _never_predicted(evidence: Evidence) -> Diagnosis | None:
         "never_predicted",
         "A class is never predicted",
         f"predict names {label!r} for none of {observed.total():,} held-out rows, though {count:,} have it.",
-        "Use predict_proba with a lower cut-off, or tune with scoring='balanced_accuracy' or 'f1'.",
+        "For two classes, set tune_threshold. Or tune with scoring='balanced_accuracy' or 'f1_macro'.",
     )
 
 

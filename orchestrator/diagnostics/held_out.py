@@ -15,7 +15,6 @@ from sklearn.base import is_regressor
 from sklearn.metrics import get_scorer, log_loss, make_scorer, mean_absolute_error, root_mean_squared_error
 from sklearn.utils import get_tags
 
-from orchestrator.defaults.metrics import imbalance
 from orchestrator.diagnostics.assessment import Assessment
 from orchestrator.evaluation.cache import safe_copy
 from orchestrator.evaluation.folds import FoldRows, slice_features
@@ -23,7 +22,8 @@ from orchestrator.evaluation.pooling import pad_probabilities
 from orchestrator.evaluation.scoring import FoldScorer, Metric, Predictor
 from orchestrator.evaluation.sklearn_private import response_methods, take_rows
 from orchestrator.evaluation.steps import last_step
-from orchestrator.inputs.scorers import members, metric_label, positive_label, resolve_scorer, weights_for
+from orchestrator.evaluation.threshold import without_threshold
+from orchestrator.inputs.scorers import members, metric_label, positive_class, resolve_scorer, weights_for
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.protocols import ArrayLike, Estimator, Scorer
 from orchestrator.results.parameters import label
@@ -40,7 +40,9 @@ def assess(
     assessor = _Assessor(setup, models, extra)
     for split, model in zip(splits, models, strict=True):
         train_rows = split.train
-        pairwise = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.pairwise
+        pairwise = (
+            hasattr(model, "__sklearn_tags__") and get_tags(without_threshold(model)).input_tags.pairwise
+        )
         features = slice_features(setup.data.X, FoldRows(train_rows, (split.test,)), pairwise)
         assessor.add_fold(model, features.scored[0], split.test, n_train=split.n_train)
         if train:
@@ -220,14 +222,9 @@ def _all_classes(setup: CVSetup, models: Sequence[Any]) -> Any:
 
 
 def _positive_class(setup: CVSetup, classes: np.ndarray | None) -> Any:
-    """Of two classes, the one that the deciding metric is about; or else a rare one; or else the second."""
     if classes is None or len(classes) != 2:
         return None
-    labels, named = classes.tolist(), positive_label(setup.deciding_scorer)
-    if named in labels:
-        return labels[labels.index(named)]
-    skewed = imbalance(_flat(setup.data.y))
-    return skewed.rare if skewed else labels[1]
+    return positive_class(setup.deciding_scorer, _flat(setup.data.y), classes.tolist())
 
 
 def _predictions_table(setup: CVSetup, pooled: Any, rows: Rows, fold_numbers: Rows) -> pa.Table:

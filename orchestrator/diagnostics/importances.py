@@ -17,6 +17,7 @@ from sklearn.utils import get_tags
 
 from orchestrator.evaluation.sklearn_private import take_rows
 from orchestrator.evaluation.steps import is_passthrough
+from orchestrator.evaluation.threshold import without_threshold
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.results.records import Rows, sign_of
 
@@ -83,7 +84,7 @@ def _column_names(X: Any) -> list[str] | None:
 
 
 def _own(model: Any, names: Any) -> ModelImportances | None:
-    *before, last = _flatten(model)
+    *before, last = _flatten(without_threshold(model))
     # A vectorizer names its own columns, whatever was done to the text before it.
     start = next((place for place, step in enumerate(before) if hasattr(step, "vocabulary_")), 0)
     for step in before[start:]:
@@ -129,7 +130,7 @@ def permutation_importances(setup: CVSetup, models: Sequence[Any], tests: Sequen
     if (
         names is None
         or sparse.issparse(X)
-        or get_tags(models[0]).input_tags.pairwise
+        or get_tags(without_threshold(models[0])).input_tags.pairwise
         or min(map(len, tests)) < 2
     ):
         raise ValueError(

@@ -168,6 +168,24 @@ def drew_random_numbers(model: Estimator, state_before: object) -> bool:
 
 
 def refit(job: Job, params: Params, cpus: int | None) -> Any:
+    """The final model. To choose a cut-off, the candidate is first fitted on each fold again."""
+    if (rule := job.threshold) is None:
+        return _refit_plainly(job, params, cpus)
+    X, tested, scores = job.data.X, [np.empty(0, int)], [np.empty(0)]
+    for split in job.splits:
+        model = _refit_plainly(replace(job, refit_rows=split.train), params, cpus)
+        if len(model.classes_) == 2:  # An early fold of a series may not have seen the rare class.
+            features = slice_features(
+                X, FoldRows(split.train, (split.test,)), get_tags(model).input_tags.pairwise
+            )
+            tested.append(split.test)
+            scores.append(rule.scores(model, features.scored[0]))
+    rows = np.concatenate(tested)
+    y, metadata = np.ravel(job.data.y)[rows], take_row_params(X, rule.params, rows)
+    return rule.apply(_refit_plainly(job, params, cpus), y, np.concatenate(scores), metadata)
+
+
+def _refit_plainly(job: Job, params: Params, cpus: int | None) -> Any:
     """The chosen candidate, fitted on the job's final rows, with the user's own `n_jobs` back in place."""
     model = build(Step(WHOLE, job.estimator, params), job.seed)
     limited = limit_jobs(model, cpus) if cpus else []

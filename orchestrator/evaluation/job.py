@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.evaluation.early_stopping import EarlyStoppingSplit
 from orchestrator.evaluation.scoring import Scoring
+from orchestrator.evaluation.threshold import ThresholdRule
 from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.records import FoldResult, Rows, Split
@@ -51,6 +52,8 @@ class Job:
     sklearn_compatible: bool = False
     shortcuts: bool = True
     early_stopping: EarlyStoppingSplit | None = None
+    #: How the final fit chooses a cut-off, if it does.
+    threshold: ThresholdRule | None = None
 
 
 class Candidate(NamedTuple):

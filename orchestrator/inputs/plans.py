@@ -22,6 +22,7 @@ from orchestrator.inputs.early_stopping import early_stopping_for, without_round
 from orchestrator.inputs.scorers import check_refit, make_scoring, routing_enabled
 from orchestrator.inputs.setup import CVSetup, draw_seed
 from orchestrator.inputs.splits import digest
+from orchestrator.inputs.threshold import with_threshold
 from orchestrator.inputs.untuned import with_untuned
 from orchestrator.protocols import Params
 from orchestrator.results.fingerprint import fingerprint, parts
@@ -46,6 +47,7 @@ def search_plan(setup: CVSetup, splits: Sequence[Split], rows: Rows | None = Non
         return drop_in_plan(setup, list_candidates(config), splits, rows, name)
     problem, untuned = _problem(setup, splits, rows)
     job = _job(setup, splits, rows, problem.space, config.return_train_score)
+    job = with_threshold(job, setup, checks.kinds_of_model(problem.space))
     searcher = _searcher(config, problem.space)
     raced = _races(config, searcher, job)
     about = _metadata(setup, job, repr(searcher))
@@ -104,6 +106,7 @@ def drop_in_plan(
     searcher = "Grid()" if isinstance(config.candidates, ParameterGrid) else "Random()"
     return replace(
         plan,
+        job=with_threshold(plan.job, setup, candidates),
         about=replace(plan.about, searcher=searcher, axes=axes),
         budget=Budget(seconds=config.time_budget),
         choose=partial(_choose, config),

@@ -12,7 +12,7 @@ from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
 from sklearn.utils.metadata_routing import process_routing
 
 from orchestrator.config import SearchConfig
-from orchestrator.defaults.metrics import Recommendation
+from orchestrator.defaults.metrics import Recommendation, imbalance
 from orchestrator.evaluation import sklearn_private
 from orchestrator.evaluation.scoring import Metric, Scoring, is_builtin, same_as_score_method
 from orchestrator.evaluation.steps import last_step
@@ -59,6 +59,14 @@ def positive_label(scorer: Scorer) -> Any:
         return None
     parameter = signature(function).parameters.get("pos_label")
     return sklearn_private.settings(scorer)[0].get("pos_label", parameter and parameter.default)
+
+
+def positive_class(scorer: Scorer, y: ArrayLike, labels: Sequence[Any]) -> Any:
+    """Of two classes, the one that the metric is about; or else a rare one; or else the second."""
+    if (named := positive_label(scorer)) in labels:
+        return labels[labels.index(named)]
+    skewed = imbalance(y)
+    return skewed.rare if skewed else labels[1]
 
 
 def metric_label(estimator: Estimator, scoring: Any) -> str:

@@ -148,10 +148,12 @@ def _analyse(setup: ModelSetup, for_report: bool) -> _Analysis:
     reference_scores = chance_and_perfect(setup)
     learning = LearningCurve(sizes, results[: len(sizes)], reference_scores)
     test, train = (score_matrix(both, part, len(both.params)) for part in ("test", "train"))
+    # Out-of-fold labels are at the default cut-off, and so say nothing of a model that has its own.
+    tuned_cut_off = setup.search is not None and setup.search.to_config().tune_threshold
     evidence = replace(
         evidence_of(setup, splits, test[-1]),
         train=train[-1],
-        held_out=comparison.out_of_fold if comparison else None,
+        held_out=comparison.out_of_fold if comparison and not tuned_cut_off else None,
         untuned=test[0] if setup.best_params else None,
         reference_scores=reference_scores,
         curve=(sizes, learning.scores()),
@@ -171,6 +173,8 @@ def _sections(analysis: _Analysis) -> dict[str, list[Any]]:
     assert comparison is not None
     assert curves is not None
     caution = "These rows also chose the winner, so they flatter it; nested_cv gives a fair figure."
+    if evidence.held_out is None:
+        caution += " The labels are those at the default cut-off, and not at the final model's tuned one."
     return {
         "Before and after": [comparison.plot()],
         "Curves": [*([curves.plot()] if curves.lines else []), *curves.verdict.splitlines(), learning.plot()],

@@ -23,6 +23,7 @@ class FinalStage:
         self.wants_refit = False
         self.done = False
         self._search = search
+        self._threshold = str(search.plan.job.threshold or "")
         self._result: Result | None = None
         self._fitted: FittedModel | None = None
         self._error: BaseException | None = None
@@ -42,7 +43,7 @@ class FinalStage:
             result.about = replace(result.about, chosen=result.trial_at(plan.choose(result)))
         search.emit(SearchFinished(result.about))
         if plan.refit and _has_winner(result):
-            if search.journal and (stored := search.journal.model(result.best_trial)):
+            if search.journal and (stored := search.journal.model(result.best_trial, self._threshold)):
                 pickled, seconds = stored
                 self._fitted = FittedModel(pickles.loads(pickled), seconds)
             else:
@@ -68,7 +69,7 @@ class FinalStage:
                 text = f"The refitted model cannot be pickled, so it is not stored with its results: {cause}"
                 self._search.warned[UserWarning, text] += 1
             else:
-                journal.save_model(self._result.best_trial, pickled, fitted.seconds)
+                journal.save_model(self._result.best_trial, pickled, fitted.seconds, self._threshold)
 
     def refit_lost(self, reason: str) -> None:
         self.wants_refit = self._tries < _REFIT_TRIES

@@ -60,6 +60,11 @@ class Plan:
         """Whether this plan's best candidate may become the winner of the whole call."""
         return self.accompanies is None
 
+    @property
+    def threshold_fits(self) -> int:
+        """How many fits the choice of a cut-off adds to the refit."""
+        return len(self.job.splits) if self.job.threshold else 0
+
 
 def is_worth_retrying(stored: FoldResult, plan: Plan) -> bool:
     """Whether a resume fits a fold again: an error or a crash may have passed, and a limit may be higher."""

@@ -14,6 +14,8 @@ from orchestrator.scheduling.task_queue import RunningBatch, TaskQueue
 _TIME_EXPONENT = 1.5
 #: Building and storing the tables, in seconds for each fold in them.
 _SECONDS_PER_RESULT = 4e-5
+#: Computing a metric of labels at each cut-off that is tried.
+_CUT_SECONDS = 0.3
 #: A candidate may still win if its refit would end this long after the budget.
 _GRACE_SECONDS = 0.3
 #: A time budget stops waiting for a first complete candidate once this many have failed.
@@ -156,7 +158,7 @@ def _refit_seconds(search: Search, fold: int, fit_seconds: float) -> float:
     job = search.plan.job
     fitted_share = 1 - job.early_stopping.settings.fraction if job.early_stopping else 1
     row_ratio = search.about.n_samples / max(fitted_share * job.splits[fold].n_train, 1)
-    return float(fit_seconds * row_ratio**_TIME_EXPONENT)
+    return float(fit_seconds * (row_ratio**_TIME_EXPONENT + search.plan.threshold_fits))
 
 
 def _largest_fold_of_best(search: Search) -> FoldResult | None:
@@ -167,7 +169,11 @@ def _largest_fold_of_best(search: Search) -> FoldResult | None:
 
 def _best_refit_seconds(search: Search) -> float:
     result = _largest_fold_of_best(search)
-    return _refit_seconds(search, result.fold, result.fit_time) if result else 0.0
+    if result is None:
+        return 0.0
+    rule = search.plan.job.threshold
+    scoring = search.plan.threshold_fits * result.score_time + (_CUT_SECONDS if rule and rule.scorer else 0.0)
+    return _refit_seconds(search, result.fold, result.fit_time) + scoring
 
 
 def _extra_refit_seconds(search: Search, fold: int, fit_seconds: float) -> float:

@@ -37,6 +37,7 @@ def sweep(
     sample_weight: ArrayLike | None = None,
     holdout: float | None = None,
     nested: Any = None,
+    tune_threshold: bool = False,
     time_budget: float | None = None,
     fit_timeout: float | None = None,
     random_state: Any = None,
@@ -66,6 +67,8 @@ def sweep(
         They are kept apart from the others as the folds of `cv` are.
     nested
         Outer folds, or their number. Every search is repeated in each, for an unbiased score.
+    tune_threshold
+        As for `SearchCV`, for every model. Hold-out and nested scores are those at the tuned cut-off.
     time_budget
         Seconds for the whole call. A model that gets no complete candidate in that time is "unfinished".
     fit_timeout, random_state
@@ -75,6 +78,8 @@ def sweep(
     """
     given = Data(X, y, groups=groups, sample_weight=sample_weight)
     datasets = named_data(given, models, cv, scoring, direction)
+    if tune_threshold:
+        datasets = {name: replace(data, tune_threshold=tune_threshold) for name, data in datasets.items()}
     options = Options(backend, n_jobs, storage, fit_timeout)
     result = Sweep(datasets, options, holdout, nested, time_budget, random_state).run()
     result.warn_of_failures()

@@ -38,6 +38,7 @@ class Data:
     direction: Direction = "maximize"
     #: The names of the sweep's models that are tried on it, or a dict of models of its own.
     models: Sequence[str] | Mapping[str, Any] | None = None
+    tune_threshold: bool = False
 
 
 def named_data(given: Data, models: Any, cv: CV, scoring: Any, direction: Direction) -> dict[str, Data]:
@@ -113,6 +114,8 @@ def searches_of(data: Data, seed: int | None, time_budget: float | None) -> dict
             setattr(search, key, value)
         if not callable(search.refit) and not isinstance(search.refit, str):
             search.refit = ranking
+        if data.tune_threshold:
+            search.tune_threshold = data.tune_threshold
         own_budget = getattr(search, "time_budget", None)
         search.time_budget = min(filter(None, (own_budget, time_budget)), default=None)
         if getattr(search, "random_state", None) is None:

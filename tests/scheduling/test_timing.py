@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import Pipeline
@@ -43,6 +44,12 @@ class Sleeper(RegressorMixin, BaseEstimator):
         return X[:, 0] / 2 + 1 / (1 + self.a)
 
 
+class SlowGuess(DummyClassifier):
+    def fit(self, X, y):
+        time.sleep(2)
+        return super().fit(X, y)
+
+
 def within(budget, call, slack=0):
     started = time.monotonic()
     result = call()
@@ -66,6 +73,13 @@ class TestOnASimulatedClock:
         assert result.stop_reason == "time_budget"
         assert result.folds.num_rows <= 45 / 2
         assert result.folds["trial"].to_pylist().count(result.best_trial) == 5
+
+    def test_a_budget_covers_the_fits_that_choose_a_cut_off(self):
+        search = SearchCV(
+            SlowGuess(), {"random_state": range(50)}, time_budget=45, tune_threshold=True, backend="inline"
+        )
+        within(45, lambda: search.fit(X_TINY, np.arange(len(X_TINY)) % 2))
+        assert search.best_estimator_.threshold == 0.5
 
     def test_a_budget_is_spent_on_whole_candidates_behind_a_shared_prefix(self):
         model = Pipeline([("scale", StandardScaler()), ("bowl", Bowl(pause=0.02))])

@@ -226,6 +226,7 @@ class SweepSpec(BaseSpec):
     seed: StrictInt = Field(default=0, ge=0, lt=2**32)
     holdout: float | None = Field(default=None, gt=0, lt=1)
     nested: Folds | None = None
+    tune_threshold: StrictBool | None = None
     time_budget: Seconds | None = None
     fit_timeout: Seconds | None = None
     resources: ResourcesSpec = ResourcesSpec()

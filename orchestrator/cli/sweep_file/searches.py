@@ -33,7 +33,8 @@ from orchestrator.defaults.preprocessing import (
 from orchestrator.defaults.spaces import has_built_in_space
 from orchestrator.drop_in import GridSearchCV
 from orchestrator.evaluation.early_stopping import EarlyStopping, booster_family
-from orchestrator.inputs.checks import check_names, check_space
+from orchestrator.inputs.checks import check_names, check_space, kinds_of_model
+from orchestrator.inputs.threshold import without_scores
 from orchestrator.protocols import Estimator, Params
 from orchestrator.search import SearchCV
 from orchestrator.wording import listed, quoted
@@ -69,10 +70,31 @@ def _dataset_with_searches(spec: SweepSpec, data_spec: DataSpec) -> PreparedData
             data.searches[name] = _build_search(name, models[name], data)
     else:
         _add_automatic_searches(data, spec.seed)
+    _tune_thresholds(data, spec.tune_threshold, chose_metric=not (data_spec.scoring or spec.scoring))
     estimators = [search.estimator for search in data.searches.values()]
     if any(PREPARE_STEP in getattr(estimator, "named_steps", ()) for estimator in estimators):
         data.notes.append(describe_preprocessing(data.preprocessing, data.X))
     return data
+
+
+def _tune_thresholds(data: PreparedDataset, wanted: bool | None, chose_metric: bool) -> None:
+    """Unless the sweep says, cut-offs are tuned where we chose the metric for a rare class."""
+    searches = list(data.searches.values())
+    if wanted is None and chose_metric and "average_precision" in data.metrics:
+        searches = list(filter(_gives_scores, searches))
+        data.notes.append(
+            "Each model's cut-off is tuned for F1 of that class on out-of-fold predictions, since 0.5 "
+            "may never name it. To keep 0.5, give --no-tune-threshold or `tune_threshold: false`."
+        )
+    elif not wanted:
+        return
+    for search in searches:
+        search.tune_threshold = True
+
+
+def _gives_scores(search: SearchCV | GridSearchCV) -> bool:
+    space = getattr(search, "space", None)
+    return not without_scores(search.estimator, kinds_of_model(Space(space)) if space else [{}])
 
 
 def _add_automatic_searches(data: PreparedDataset, seed: int) -> None:

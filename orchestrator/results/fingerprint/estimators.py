@@ -24,6 +24,8 @@ def parameters(estimator: Any) -> dict[str, Any]:
     library = type(estimator).__module__.partition(".")[0]
     ignored = _IGNORED | _IGNORED_IN.get(library, set())
     params = estimator.get_params(deep=False)
+    if library == "orchestrator" and not params.get("tune_threshold"):
+        ignored |= {"tune_threshold"}  # Searches that were stored without this parameter had it off.
     return {name: params[name] for name in sorted(params) if name not in ignored}
 
 

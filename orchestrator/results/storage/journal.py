@@ -107,16 +107,20 @@ class Journal:
                 self._flush()
             self._export()
 
-    def save_model(self, trial: int, payload: bytes, seconds: float) -> None:
-        """Store a trial's refitted model, pickled, and how long it took to fit."""
+    def save_model(self, trial: int, payload: bytes, seconds: float, threshold: str = "") -> None:
+        """Store a trial's refitted model, pickled, how long it took to fit, and what any cut-off is for."""
         with self._writer.writing():
             self._flush()
-            model = layout.StoredModel(payload, trial, self._written_proposals[trial], seconds)
+            model = layout.StoredModel(payload, trial, self._written_proposals[trial], seconds, threshold)
             layout.write_model(self._folder, model)
 
-    def model(self, trial: int) -> tuple[bytes, float] | None:
-        """What `save_model` last stored, if it was for this trial."""
+    def model(self, trial: int, threshold: str = "") -> tuple[bytes, float] | None:
+        """What `save_model` last stored, if it was for this trial. One with another cut-off is deleted."""
         found = layout.read_model(self._folder)
+        if found is not None and found.threshold != threshold:
+            with self._writer.writing():
+                (self._folder / layout.MODEL).unlink()
+            return None
         if found is None or found.trial != trial or trial >= len(self._written_proposals):
             return None
         if found.params != self._written_proposals[trial]:

@@ -150,12 +150,15 @@ class StoredModel(NamedTuple):
     #: The trial's stored parameters. A copy of a running folder may hold a model that is ahead of its log.
     params: str
     seconds: float
+    #: What its cut-off was chosen for, if it has one.
+    threshold: str = ""
 
 
 def write_model(folder: Path, model: StoredModel) -> None:
     """Write the pickle, then a line of JSON that `pickle.load` never reaches."""
     checksum = zlib.crc32(model.payload)
     footer = {"trial": model.trial, "params": model.params, "seconds": model.seconds, "crc32": checksum}
+    footer |= {"threshold": model.threshold} if model.threshold else {}
     files.replace(folder / MODEL, model.payload, b"\n", files.as_json(footer).encode())
 
 
