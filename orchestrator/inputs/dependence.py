@@ -4,6 +4,7 @@ Each function is pure, takes about linear time, and returns None for data that i
 array, a sparse matrix, a table or a list of texts.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 from typing import Any, NamedTuple
@@ -146,12 +147,20 @@ def _named(X: Any, name: Any) -> pd.Series:
 
 
 def _with_index(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Series]]:
-    for level, name in enumerate(table.index.names):
-        yield (
+    """The index's levels and the columns. Folds find them by name, so a repeated name gets a number."""
+    levels = [
+        (
             name or ("index" if level == 0 else f"level_{level}"),
             pd.Series(table.index.get_level_values(level)),
         )
-    yield from table.items()
+        for level, name in enumerate(table.index.names)
+    ]
+    for name, column in levels:
+        yield f"{name} (the index)" if name in table.columns else name, column
+    seen: Counter[Any] = Counter()
+    for name, column in table.items():
+        yield f"{name}.{seen[name]}" if seen[name] else name, column
+        seen[name] += 1
 
 
 def _apart_if_missing(codes: np.ndarray) -> np.ndarray:

@@ -132,3 +132,11 @@ def test_a_column_of_the_classes_themselves_groups_nothing():
         None,
         [],
     )
+
+
+@pytest.mark.parametrize("in_index", [False, True])
+def test_folds_follow_the_right_one_of_two_columns_with_one_name(in_index):
+    X, y = people(np.random.default_rng(0))
+    X = X.set_index("code").set_axis(["code"], axis=1) if in_index else X.set_axis(["code", "code"], axis=1)
+    for train, test in guarded_folds(3, X, y, None, classifier=False)[0].split(X, y):
+        assert not set(y[train]) & set(y[test])
