@@ -57,7 +57,7 @@ def copied_rows(X: Any, y: Any = None) -> np.ndarray | None:
     if not _are_many(surplus, y):
         return None
     if not sparse.issparse(X) and table.shape[1] == 1 and pd.api.types.is_string_dtype(table.iloc[:, 0]):
-        words = table.iloc[surplus, 0].str.split().str.len().median()
+        words = np.median([len(str(text).split()) for text in table.iloc[surplus, 0]])
         return groups if words >= _MIN_WORDS or 2 * table.iloc[:, 0].nunique() > len(table) else None
     variety = _row_entropy(X, table) / np.log(_POSSIBLE_ROWS_RATIO * len(table))
     return groups if variety >= 2 or (variety >= 1 and _agree(groups, surplus, y)) else None

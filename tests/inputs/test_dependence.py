@@ -107,3 +107,8 @@ def test_ordinary_tables_show_no_sign(load):
 @pytest.mark.parametrize("y", [None, [["a"], ["a", "b"]] * 20, np.zeros(40, "?,f8"), [0, 1] * 20])
 def test_data_that_cannot_be_read_shows_no_sign(X, y):
     assert (copied_rows(X, y), identifier(X, y), time_column(X, y)) == (None, None, None)
+
+
+def test_texts_may_be_bytes(rng):
+    texts = [text.encode() for text in as_texts(rng.normal(size=(100, 6))[PERSON])]
+    assert copied_rows(texts).tolist() == PERSON.tolist()
