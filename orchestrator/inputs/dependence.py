@@ -186,6 +186,7 @@ def _table(X: Any) -> pd.DataFrame | None:
 def _projected(X: Any) -> pd.DataFrame:
     """Two random sums of each sparse row, which only its copies share."""
     rows = sparse.csr_array(X).sorted_indices()
+    rows.data = np.nan_to_num(rows.data, nan=np.pi)  # Or all rows with a missing value would have one sum.
     return pd.DataFrame(rows @ np.random.default_rng(0).random((rows.shape[1], 2)))
 
 

@@ -112,3 +112,9 @@ def test_data_that_cannot_be_read_shows_no_sign(X, y):
 def test_texts_may_be_bytes(rng):
     texts = [text.encode() for text in as_texts(rng.normal(size=(100, 6))[PERSON])]
     assert copied_rows(texts).tolist() == PERSON.tolist()
+
+
+def test_sparse_rows_with_missing_values_are_no_copies(rng):
+    X = rng.normal(size=(500, 6))
+    X[:30, 0] = np.nan
+    assert copied_rows(sparse.csr_matrix(X)) is None
