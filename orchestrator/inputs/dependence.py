@@ -5,7 +5,7 @@ array, a sparse matrix, a table or a list of texts.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -33,6 +33,7 @@ _VALUES_IF_CONSTANT, _VALUES_IF_SMALL, _VALUES = 20, 30, 60
 _MIN_IDENTIFIED, _MIN_AUTOCORRELATION = 0.3, 0.1
 _MIN_STANDARD_ERRORS = 4
 _MIN_TIMES = 10
+_CELLS_AT_ONCE = 1_000_000
 
 
 class Column(NamedTuple):
@@ -73,7 +74,7 @@ def identifier(X: Any, y: Any) -> Column | None:
     if table is None or target is None or len(target) != len(table):
         return None
     found = []
-    for name, column in _with_index(table):
+    for name, column in _with_index(table, _may_repeat(table)):
         if _times(column) is None and (codes := _codes(column)) is not None:
             groups = _apart_if_missing(codes)
             if share := _identified_share(groups, target, ordered=column.dtype.kind in "iuf"):
@@ -93,7 +94,7 @@ def time_column(X: Any, y: Any) -> Column | None:
     if table is None or target is None or len(target) != len(table):
         return None
     found = []
-    for name, column in _with_index(table):
+    for name, column in _with_index(table, [dtype.kind not in "biuf" for dtype in table.dtypes]):
         if (times := _times(column)) is None:
             continue
         ranks = pd.factorize(times, sort=True)[0]
@@ -146,7 +147,7 @@ def _named(X: Any, name: Any) -> pd.Series:
     return columns[name]
 
 
-def _with_index(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Series]]:
+def _with_index(table: pd.DataFrame, wanted: Sequence[bool] | None = None) -> Iterator[tuple[Any, pd.Series]]:
     """The index's levels and the columns. Folds find them by name, so a repeated name gets a number."""
     levels = [
         (
@@ -158,9 +159,25 @@ def _with_index(table: pd.DataFrame) -> Iterator[tuple[Any, pd.Series]]:
     for name, column in levels:
         yield f"{name} (the index)" if name in table.columns else name, column
     seen: Counter[Any] = Counter()
-    for name, column in table.items():
-        yield f"{name}.{seen[name]}" if seen[name] else name, column
+    for place, name in enumerate(table.columns):
+        if wanted is None or wanted[place]:
+            yield f"{name}.{seen[name]}" if seen[name] else name, table.iloc[:, place]
         seen[name] += 1
+
+
+def _may_repeat(table: pd.DataFrame) -> list[bool]:
+    """Rules out, many at a time, the columns of numbers with too few repeats or values for an identifier."""
+    possible = np.ones(table.shape[1], bool)
+    plain = np.flatnonzero([isinstance(dtype, np.dtype) and dtype.kind in "bif" for dtype in table.dtypes])
+    width = _CELLS_AT_ONCE // len(table) + 1
+    for start in range(0, len(plain), width):
+        block = plain[start : start + width]
+        values = np.sort(table.iloc[:, block].to_numpy(float), axis=0)
+        repeats = (values[1:] == values[:-1]).sum(axis=0)
+        inexact = (abs(values) >= 2**53).any(axis=0)
+        varied = inexact | (len(table) - repeats >= _VALUES_IF_CONSTANT)
+        possible[block] = varied & (2 * repeats >= _MIN_IDENTIFIED * len(table))
+    return list(possible)
 
 
 def _apart_if_missing(codes: np.ndarray) -> np.ndarray:

@@ -118,3 +118,13 @@ def test_sparse_rows_with_missing_values_are_no_copies(rng):
     X = rng.normal(size=(500, 6))
     X[:30, 0] = np.nan
     assert copied_rows(sparse.csr_matrix(X)) is None
+
+
+def test_the_measurements_of_a_wide_table_are_not_read_one_by_one(rng, monkeypatch):
+    read = []
+    monkeypatch.setattr("orchestrator.inputs.dependence._times", read.append)
+    X = np.c_[rng.normal(size=(500, 200)), rng.integers(0, 3, (500, 200)), PERSON]
+    y = rng.normal(size=100)[PERSON]
+    assert identifier(X, y).name == "x400"
+    assert time_column(X, y) is None
+    assert len(read) <= 3
