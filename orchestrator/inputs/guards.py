@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from orchestrator.evaluation.sklearn_private import take_rows
 from orchestrator.inputs import dependence
 from orchestrator.inputs.splits import has_classes, without_shared_groups
 from orchestrator.protocols import ArrayLike
@@ -35,11 +36,20 @@ class GuardedFolds:
     def split(self, X: ArrayLike, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """In time order, the first of `n_splits + 1` periods is only trained on."""
         first = int(self.time is not None)
-        return self._folds(X, y, groups, np.linspace(0, 1, self.n_splits + first + 1)[first:-1])
+        return self._folds(
+            X, y, self.groups(X, groups), np.linspace(0, 1, self.n_splits + first + 1)[first:-1]
+        )
 
-    def holdout(self, X: ArrayLike, y: Any, groups: Any, share: float) -> Iterator[tuple[Rows, Rows]]:
-        """One fold, which tests on that share of the rows."""
-        return self._folds(X, y, groups, np.array([1 - share]))
+    def holdout(
+        self, X: ArrayLike, y: Any, groups: Any, share: float, seed: int | None = None
+    ) -> Iterator[tuple[Rows, Rows]]:
+        """One fold, which tests on that share of the rows: random groups, unless the order matters."""
+        merged = self.groups(X, groups)
+        if self.time is None and merged is not None:
+            first_rows = np.unique(merged, return_index=True)[1]
+            if y is None or not dependence.neighbours_are_related(take_rows(y, first_rows)):
+                merged = np.random.default_rng(seed).permutation(len(first_rows))[merged]
+        return self._folds(X, y, merged, np.array([1 - share]))
 
     def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
         return self.n_splits
@@ -51,9 +61,8 @@ class GuardedFolds:
         parts += [] if self.identifier is None else [dependence.groups_by(X, self.identifier)]
         return dependence.merged_groups(parts) if parts else None
 
-    def _folds(self, X: ArrayLike, y: Any, given: Any, starts: np.ndarray) -> Iterator[tuple[Rows, Rows]]:
+    def _folds(self, X: ArrayLike, y: Any, groups: Any, starts: np.ndarray) -> Iterator[tuple[Rows, Rows]]:
         """The rows are laid out from 0 to 1, and each fold tests on those from its start to the next."""
-        groups = self.groups(X, given)
         units = groups if self.time is None else dependence.time_ranks(X, self.time) + 1
         assert units is not None
         folds = np.searchsorted(starts, places(units, y if self.stratified else None), side="right") - 1

@@ -97,7 +97,7 @@ def _holdout(setup: CVSetup, share: float) -> _Holdout:
     """Rows that are as far from the others as each fold of cv is from its training rows."""
     cv, X, y = setup.cv, setup.data.X, setup.data.y
     if isinstance(cv, GuardedFolds):
-        if not (pairs := list(cv.holdout(X, y, setup.groups, share))):
+        if not (pairs := list(cv.holdout(X, y, setup.groups, share, setup.seed))):
             raise ValueError(f"Related rows stay together, and no such rows make a hold-out of {share:.0%}.")
         return _Holdout(Split(*pairs[0]), "guarded")
     folds = setup.splits(cv)

@@ -140,3 +140,12 @@ def test_folds_follow_the_right_one_of_two_columns_with_one_name(in_index):
     X = X.set_index("code").set_axis(["code"], axis=1) if in_index else X.set_axis(["code", "code"], axis=1)
     for train, test in guarded_folds(3, X, y, None, classifier=False)[0].split(X, y):
         assert not set(y[train]) & set(y[test])
+
+
+@pytest.mark.parametrize("make", [copies, people])
+def test_the_holdout_of_a_table_sorted_by_its_target_is_not_its_top(make):
+    X, y = make(np.random.default_rng(0))
+    X, y = np.asarray(X)[np.argsort(y)], np.sort(y)
+    ((train, test),) = guarded_folds(3, X, y, None, classifier=False)[0].holdout(X, y, None, 0.3, seed=0)
+    assert y[test].min() < np.median(y) < y[test].max()
+    assert not set(y[train]) & set(y[test])
