@@ -15,6 +15,7 @@ from orchestrator.results.records import Rows
 
 #: With fewer groups than this, folds of whole groups say too little.
 _MIN_GROUPS = 10
+_FEW_UNITS = 30
 
 
 @dataclass(repr=False)
@@ -35,10 +36,11 @@ class GuardedFolds:
 
     def split(self, X: ArrayLike, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """In time order, the first of `n_splits + 1` periods is only trained on."""
-        first = int(self.time is not None)
-        return self._folds(
-            X, y, self.groups(X, groups), np.linspace(0, 1, self.n_splits + first + 1)[first:-1]
-        )
+        first, count, merged = int(self.time is not None), self.n_splits, self.groups(X, groups)
+        if self.stratified and merged is not None and (labels := _labels(y)).max() == 1:
+            # Each fold needs a group of the rarer class, or its scores cannot be ranked.
+            count = min(count, max(2, int(pd.Series(merged).groupby(labels).nunique().min())))
+        return self._folds(X, y, merged, np.linspace(0, 1, count + first + 1)[first:-1])
 
     def holdout(
         self, X: ArrayLike, y: Any, groups: Any, share: float, seed: int | None = None
@@ -51,8 +53,9 @@ class GuardedFolds:
                 merged = np.random.default_rng(seed).permutation(len(first_rows))[merged]
         return self._folds(X, y, merged, np.array([1 - share]))
 
-    def get_n_splits(self, X: object = None, y: object = None, groups: object = None) -> int:
-        return self.n_splits
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """The classes may allow fewer folds than were asked for."""
+        return self.n_splits if X is None or y is None else sum(1 for _ in self.split(X, y, groups))
 
     def groups(self, X: ArrayLike, given: Any) -> np.ndarray | None:
         """The smallest groups that keep together copies, the identifier's values and the given groups."""
@@ -122,14 +125,26 @@ def guarded_folds(
     )
     if (merged := folds.groups(X, groups)) is not None and merged.max() + 1 < _MIN_GROUPS and not time:
         return None, ["Related rows link nearly all of the table, so no folds can keep them apart."]
+    if classes and (usable := folds.get_n_splits(X, y, groups)) < folds.n_splits:
+        notes.append(f"A class is too rare for {folds.n_splits} such folds, so the number is {usable}.")
     return folds, [*notes, "To choose the folds yourself, give a splitter as cv."]
 
 
 def places(units: np.ndarray, y: Any = None) -> np.ndarray:
     """For each row, where its unit lies from 0 to 1, with the units of each class laid out in their order."""
-    _, first_rows, codes, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
-    classes = np.zeros(len(sizes), np.intp) if y is None else pd.factorize(np.ravel(y))[0][first_rows]
+    _, codes, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    classes = np.zeros(len(sizes), np.intp)
+    if y is not None:
+        # A unit counts for its rarest class. The few units of a class are spaced evenly, to reach every fold.
+        labels = _labels(y)
+        rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
+        classes = labels[rarest_first[np.unique(codes[rarest_first], return_index=True)[1]]]
+        sizes = np.where(np.bincount(classes)[classes] < _FEW_UNITS, 1, sizes)
     by_class = pd.Series(sizes).groupby(classes)
     # Any point within a unit will do. It differs by class, or all classes of one unit would share a fold.
     within = (0.5 + 0.618 * classes) % 1
     return np.asarray((by_class.cumsum() - within * sizes) / by_class.transform("sum"))[codes]
+
+
+def _labels(y: Any) -> np.ndarray:
+    return np.asarray(pd.factorize(np.ravel(y), use_na_sentinel=False)[0])

@@ -149,3 +149,18 @@ def test_the_holdout_of_a_table_sorted_by_its_target_is_not_its_top(make):
     ((train, test),) = guarded_folds(3, X, y, None, classifier=False)[0].holdout(X, y, None, 0.3, seed=0)
     assert y[test].min() < np.median(y) < y[test].max()
     assert not set(y[train]) & set(y[test])
+
+
+def test_a_rare_class_among_a_persons_later_rows_reaches_every_fold():
+    person, y = np.repeat(np.arange(80), 5), np.zeros(400, int)
+    y[[1, 2, 3, 4, 7, 12, 17, 22]] = 1
+    folds = GuardedFolds(5, identifier="x0", stratified=True)
+    assert [y[test].any() for _, test in folds.split(person[:, None], y)] == [True] * 5
+
+
+def test_three_people_of_a_class_make_three_folds():
+    person = np.repeat(np.arange(80), 5)
+    X, y = person[:, None].astype(str), np.isin(person, [3, 20, 50])
+    folds, notes = guarded_folds(5, X, y, None, classifier=True)
+    assert [y[test].sum() for _, test in folds.split(X, y)] == [5, 5, 5]
+    assert "the number is 3" in " ".join(notes)
