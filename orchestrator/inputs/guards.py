@@ -33,6 +33,8 @@ class GuardedFolds:
     identifier: Any = None
     time: Any = None
     stratified: bool = False
+    #: Whether a fold in time order needs two classes on each side, to be fitted and ranked.
+    mixed: bool = False
 
     def split(self, X: ArrayLike, y: Any = None, groups: Any = None) -> Iterator[tuple[Rows, Rows]]:
         """In time order, the first of `n_splits + 1` periods is only trained on."""
@@ -40,7 +42,15 @@ class GuardedFolds:
         if self.stratified and merged is not None and (labels := _labels(y)).max() == 1:
             # Each fold needs a group of the rarer class, or its scores cannot be ranked.
             count = min(count, max(2, int(pd.Series(merged).groupby(labels).nunique().min())))
-        return self._folds(X, y, merged, np.linspace(0, 1, count + first + 1)[first:-1])
+        folds = self._folds(X, y, merged, np.linspace(0, 1, count + first + 1)[first:-1])
+        if not self.mixed:
+            return folds
+        labels = _labels(y)
+        if usable := [fold for fold in folds if _is_mixed(fold, labels)]:
+            return iter(usable)
+        # The rare class is all in one period, so the only fold starts in the middle of its rows.
+        rare = places(dependence.time_ranks(X, self.time))[labels == np.bincount(labels).argmin()]
+        return self._folds(X, y, merged, np.median(rare, keepdims=True))
 
     def holdout(
         self, X: ArrayLike, y: Any, groups: Any, share: float, seed: int | None = None
@@ -104,6 +114,11 @@ def guarded_folds(
     ):
         person = None  # It repeats only in the copies.
     notes = []
+    if time and classes:
+        in_time = GuardedFolds(count or 5, time=time.name).split(X)
+        if not any(_is_mixed(fold, _labels(y)) for fold in in_time):
+            notes.append(f"The classes follow each other in {time.name!r}, so no folds can keep time order.")
+            time = None
     if copies is not None:
         notes.append(
             f"{len(copies) - copies.max() - 1:,} rows are copies, and stay with the row that they copy."
@@ -114,14 +129,15 @@ def guarded_folds(
         notes.append(
             f"Rows close in {time.name!r} have related targets, so folds train on earlier rows only."
         )
-    if not notes:
-        return None, []
+    if copies is None and not person and not time:
+        return None, notes
     folds = GuardedFolds(
         5 if count is None else count,
         copies=copies is not None,
         identifier=person.name if person else None,
         time=time.name if time else None,
         stratified=classes and not time,
+        mixed=bool(classes and time),
     )
     if (merged := folds.groups(X, groups)) is not None and merged.max() + 1 < _MIN_GROUPS and not time:
         return None, ["Related rows link nearly all of the table, so no folds can keep them apart."]
@@ -148,3 +164,7 @@ def places(units: np.ndarray, y: Any = None) -> np.ndarray:
 
 def _labels(y: Any) -> np.ndarray:
     return np.asarray(pd.factorize(np.ravel(y), use_na_sentinel=False)[0])
+
+
+def _is_mixed(fold: tuple[Rows, Rows], labels: np.ndarray) -> bool:
+    return all(np.ptp(labels[rows]) for rows in fold)

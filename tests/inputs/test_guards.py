@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -164,3 +165,31 @@ def test_three_people_of_a_class_make_three_folds():
     folds, notes = guarded_folds(5, X, y, None, classifier=True)
     assert [y[test].sum() for _, test in folds.split(X, y)] == [5, 5, 5]
     assert "the number is 3" in " ".join(notes)
+
+
+def dated_classes(*spans):
+    y = np.zeros(400, int)
+    for start, stop in spans:
+        y[start:stop] = 1
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), pd.date_range("2020", periods=400))
+    return X, y
+
+
+def logistic():
+    return GridSearchCV(LogisticRegression(), {}, scoring="roc_auc")
+
+
+def test_time_folds_with_one_class_are_skipped():
+    X, y = dated_classes((100, 115), (220, 230), (300, 312))
+    result = sweep({"m": logistic()}, X, y, scoring="roc_auc", backend="inline")
+    assert [(split.train.max(), split.test.min()) for split in result.searches["m"].splits_] == [
+        (199, 200),
+        (266, 267),
+    ]
+    assert np.isfinite([result.best_score_, nested_cv(logistic(), X, y, backend="inline").score]).all()
+
+
+def test_classes_that_follow_each_other_get_no_time_folds():
+    folds, notes = guarded_folds(5, *dated_classes((340, 400)), None, classifier=True)
+    assert folds is None
+    assert "no folds can keep time order" in notes[0]

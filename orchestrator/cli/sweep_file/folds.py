@@ -105,7 +105,8 @@ def _time_folds(
                 "or name a `time` of dates in `keep` too, to test on later rows of other groups."
             )
         notes.append(f"{sentence}, and tested on other values of {quoted(table.role_names['groups'])}.")
-        return GuardedFolds(n_splits, time=days), table.roles["groups"].factorize()[0]
+        folds = GuardedFolds(n_splits, time=days, mixed=task == "classification")
+        return folds, table.roles["groups"].factorize()[0]
     # As groups, equal times also stay on one side of the hold-out and of the outer folds.
     ranks = times.factorize(use_na_sentinel=False)[0]
     if table.found_time and task == "classification":
