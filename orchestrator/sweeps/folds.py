@@ -68,6 +68,8 @@ def make_folds(
             recipe = fingerprint((share, setup.n_rows, setup.groups, *filter(None, [chosen.method])))
             holdout = stored_splits(store, key(dataset, HOLDOUT), recipe, holdout)
     searched_rows = holdout[0].train if holdout else None
+    if holdout and _has_one_class(setup, holdout[0].test):
+        notes.append("The hold-out has rows of only one class, so its score says little.")
     cv: Any = setup.cv
     if names_rows(cv) and not holdout:  # As pairs, they are stored under a fingerprint of their rows.
         cv = ((split.train, split.test) for split in setup.splits(cv))
@@ -77,6 +79,11 @@ def make_folds(
     outer = setup.splits(_outer(setup, nested, searched_rows), searched_rows, store, key(dataset, "outer"))
     inner = list(inner_splits(setup, outer, store, key(dataset, "")))
     return SweepFolds(holdout, splits, outer, inner, notes)
+
+
+def _has_one_class(setup: CVSetup, rows: Rows) -> bool:
+    y: Any = setup.data.y
+    return has_classes(y, setup.classifier) and len(np.unique(np.ravel(y)[rows])) == 1
 
 
 def _outer(setup: CVSetup, nested: Any, rows: Rows | None) -> Any:

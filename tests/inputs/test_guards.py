@@ -193,3 +193,9 @@ def test_classes_that_follow_each_other_get_no_time_folds():
     folds, notes = guarded_folds(5, *dated_classes((340, 400)), None, classifier=True)
     assert folds is None
     assert "no folds can keep time order" in notes[0]
+
+
+def test_a_holdout_of_one_class_is_pointed_out():
+    X, y = dated_classes((10, 25), (100, 115), (220, 230))
+    search = GridSearchCV(LogisticRegression(), {})
+    assert "only one class" in repr(sweep({"m": search}, X, y, holdout=0.2, backend="inline"))
