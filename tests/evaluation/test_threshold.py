@@ -149,6 +149,15 @@ def test_switching_refits_only_the_final_model(tmp_path, fits):
     assert seen == [(False, 4), (True, 4), (True, 0), (False, 1), (False, 0)]
 
 
+def test_the_stored_model_outlives_a_switch_that_fails(tmp_path, monkeypatch):
+    search(tune_threshold=False, storage=tmp_path).fit(X, RARE)
+    stored = (tmp_path / "model.pkl").read_bytes()
+    monkeypatch.setattr(LogisticRegression, "fit", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        search(storage=tmp_path).fit(X, RARE)
+    assert (tmp_path / "model.pkl").read_bytes() == stored
+
+
 def test_another_deciding_metric_gets_its_own_cut_off(tmp_path):
     metrics = {"scoring": ["f1", "recall"]}
     search(**metrics, refit="f1", storage=tmp_path).fit(X, RARE)

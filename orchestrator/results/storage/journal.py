@@ -115,13 +115,11 @@ class Journal:
             layout.write_model(self._folder, model)
 
     def model(self, trial: int, threshold: str = "") -> tuple[bytes, float] | None:
-        """What `save_model` last stored, if it was for this trial. One with another cut-off is deleted."""
+        """What `save_model` last stored, if it was for this trial and this kind of cut-off."""
         found = layout.read_model(self._folder)
-        if found is not None and found.threshold != threshold:
-            with self._writer.writing():
-                (self._folder / layout.MODEL).unlink()
+        if found is None or found.threshold != threshold:
             return None
-        if found is None or found.trial != trial or trial >= len(self._written_proposals):
+        if found.trial != trial or trial >= len(self._written_proposals):
             return None
         if found.params != self._written_proposals[trial]:
             return None
