@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from orchestrator.cli.tables.columns import Column, is_whole
-from orchestrator.cli.tables.ids import group_codes
+from orchestrator.cli.tables.ids import MANY_ROWS, group_codes
 from orchestrator.inputs.dependence import copied_rows, identifier, merged_groups, time_column
 from orchestrator.wording import counted, quoted
 
@@ -51,7 +51,7 @@ class Guards:
             self._notes.append(f"{found}. They link too many groups to be kept together, so they are not.")
 
     def keep_people_together(self) -> None:
-        """Group by a column that identifies a person or thing. Text is then no feature, if others remain."""
+        """Group by a column that identifies a person or thing. Text that is no category is left out."""
         rows = ~self._roles["groups"].duplicated() if "groups" in self._roles else ~self._is_copy
         found = identifier(self._table.drop(columns=self._kept, errors="ignore")[rows], self._target[rows])
         if found is None:
@@ -64,7 +64,8 @@ class Guards:
             return
         self._names["groups"] = column.name
         role = "stays a feature"
-        if column.kind == "category" and len(self.features) > 1:
+        few_rows_each = len(codes) < MANY_ROWS * (codes.max() + 1)
+        if column.kind == "category" and few_rows_each and len(self.features) > 1:
             self.features.remove(column)
             role = "is no feature"
         self._notes.append(

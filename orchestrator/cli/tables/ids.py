@@ -24,7 +24,7 @@ _PERSON_NAME = re.compile(
 #: One word with a digit in it, or an email address.
 _CODE = r"[\w#/.-]*\d[\w#/.-]*|\S+@\S+"
 #: An id with no more values than this, or with this many rows for each, may be a category.
-_FEW_VALUES = _MANY_ROWS = 10
+_FEW_VALUES = MANY_ROWS = 10
 #: Fewer rows than this may all differ by chance.
 _MIN_ROWS = 20
 
@@ -140,6 +140,6 @@ def _is_group_id(column: Column, target: pd.Series) -> bool:
     too_few = 1 if named_id and named_person else _FEW_VALUES
     if n_ids >= 0.99 * n_rows or n_ids <= too_few:
         return False
-    if named_person or n_rows < _MANY_ROWS * n_ids:
+    if named_person or n_rows < MANY_ROWS * n_ids:
         return True
     return bool(target.groupby(ids).nunique().max() == 1)  # The id alone gives away the target.

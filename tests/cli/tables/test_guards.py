@@ -94,6 +94,13 @@ def test_an_identifier_of_text_is_no_feature(prepare):
     assert list(prepare(people).X) == ["x"]
 
 
+def test_text_with_many_rows_for_each_value_groups_the_folds_and_stays_a_feature(prepare):
+    draw, city = np.random.default_rng(0), np.repeat(np.arange(80), 15)
+    table = pd.DataFrame({"city": [f"town {i}" for i in city], "x": draw.normal(size=1200)})
+    data = prepare(table.assign(y=draw.normal(size=80)[city] + draw.normal(0, 0.5, 1200)))
+    assert (list(data.X), data.groups.max() + 1) == (["city", "x"], 80)
+
+
 def test_an_identifier_of_numbers_groups_the_folds_and_stays_a_feature(prepare):
     table = people(np.random.default_rng(0))
     data = prepare(table.assign(email=table["email"].factorize()[0] * 7))
