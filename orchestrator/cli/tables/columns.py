@@ -218,7 +218,8 @@ class Column:
         year_first = text.where(_mask(matches(self._present_levels, YEAR_FIRST)))
         times = parse_dates(year_first, "ISO8601")
         if form := self._options.date_format:
-            times = times.fillna(parse_dates_as(text.where(times.isna()), form))
+            looks_like_iso = re.match(r"%Y\W%d", form)
+            times = parse_dates_as(text if looks_like_iso else text.where(times.isna()), form).fillna(times)
         rest = text.where(times.isna() & _mask(matches(self._present_levels, DATE)))
         if rest.notna().any():
             times = times.fillna(parse_dates(rest, "mixed", dayfirst=self._order_for(rest)))

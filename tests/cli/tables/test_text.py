@@ -42,3 +42,9 @@ def test_a_far_date_that_does_not_exist_is_refused(save):
 def test_a_time_without_an_offset_does_not_take_its_neighbours(save):
     table = read_for_training(save("d,y\n2024-01-01T10:00+02:00,p\n2024-01-01T10:00,q\n"), "y")
     assert table.X["d (hour)"].tolist() == [8, 10]
+
+
+def test_a_format_with_the_day_after_the_year_is_not_taken_for_iso(save):
+    options = ReadOptions(date_format="%Y-%d-%m")
+    table = read_for_training(save("d,y\n2020-01-02,p\n2020-25-03,q\n"), "y", options)
+    assert table.X["d (month)"].tolist() == [2, 3]
