@@ -383,3 +383,15 @@ def test_a_subclass_may_have_an_attribute_named_like_a_searchers_setting():
         window = (0, 90)
 
     assert Windowed(Ridge(), {"alpha": [1]}, cv=2).fit(np.eye(6), np.arange(6)).best_params_ == {"alpha": 1}
+
+
+def test_fit_follows_a_subclass_that_routes_metadata_itself():
+    class Weighted(orchestrator.GridSearchCV):
+        def get_metadata_routing(self):
+            asking = Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
+            return orchestrator.GridSearchCV(asking, {}).get_metadata_routing()
+
+    rows, weights = np.arange(20.0), np.arange(1.0, 21.0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = Weighted(Ridge(), {"alpha": [1.0]}, cv=2).fit(rows[:, None], rows**2, sample_weight=weights)
+    assert search.best_estimator_.coef_ == pytest.approx(Ridge().fit(rows[:, None], rows**2, weights).coef_)
