@@ -164,7 +164,7 @@ def _fit_histogram(
             "Upgrade it, or set early_stopping=True on the model instead of the search."
         )
     model.set_params(early_stopping=True, n_iter_no_change=validation.patience)
-    if name := _histogram_scoring(model, validation):
+    if name := _histogram_scoring(model, y, validation):
         model.set_params(scoring=name)
     model.fit(X, y, **{**params, "X_val": validation.X, "y_val": validation.y, "sample_weight_val": weights})
     return Rounds(model.n_iter_, "max_iter", {"early_stopping": False})
@@ -194,13 +194,16 @@ def _monitor(model: Any, y: Any, validation: Validation) -> RoundMonitor | None:
     return None
 
 
-def _histogram_scoring(model: Any, validation: Validation) -> str | None:
+def _histogram_scoring(model: Any, y: Any, validation: Validation) -> str | None:
     """The metric's name, if histogram boosting can watch it. A function would predict anew in every round."""
     if validation.metric is None or validation.to_target:
         return None
     scorer = validation.metric.scorer_for(model)
     # A metric of labels stays level for many rounds of a low learning rate, which it would take for the end.
     if is_classifier(model) and "predict" in sklearn_private.response_methods(scorer):
+        return None
+    # Without a class, a metric such as ROC AUC fails, or is the same in every round.
+    if is_classifier(model) and len(np.unique(validation.y)) < len(np.unique(y)):
         return None
     name = _scorer_names().get(_describe(scorer))
     is_own_loss = name == "neg_log_loss" and model.class_weight is None

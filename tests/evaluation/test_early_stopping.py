@@ -203,3 +203,18 @@ def test_the_validation_rows_come_from_the_training_fold_through_the_fitted_pref
     search.set_params(error_score="raise", refit=False, backend="inline")
     search.fit(rows[:, None].astype(float), rows // 12 % 2, groups=groups)
     assert search.best_score_ >= 5
+
+
+@needs_validation_set
+@pytest.mark.filterwarnings("error:Only one class")
+@pytest.mark.parametrize(("n_classes", "scoring"), [(2, "roc_auc"), (3, "roc_auc_ovr")])
+def test_histogram_boosting_watches_its_loss_where_the_validation_rows_lack_a_class(n_classes, scoring):
+    labels = np.where(np.arange(len(y)) % 5 == 0, n_classes - 1, y)
+    labels[380:450] = labels[380:450].clip(max=n_classes - 2)
+    booster = HistGradientBoostingClassifier(max_iter=30)
+    cv = [(np.arange(450), np.arange(450, len(y)))]
+    searches = [
+        stopped(booster, {"max_depth": [2]}, cv=cv, scoring=each).fit(X, labels)
+        for each in (scoring, "accuracy")
+    ]
+    assert searches[0].best_params_ == searches[1].best_params_
