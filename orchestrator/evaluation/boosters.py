@@ -187,7 +187,9 @@ def _monitor(model: Any, y: Any, validation: Validation) -> RoundMonitor | None:
         return None
     methods = set(sklearn_private.response_methods(validation.metric.scorer_for(model)))
     if not is_classifier(model):
-        return RoundMonitor(model, validation, None) if "predict" in methods else None
+        several_quantiles = np.size(model.get_params().get("quantile_alpha")) > 1
+        predicts_target = "predict" in methods and not several_quantiles
+        return RoundMonitor(model, validation, None) if predicts_target else None
     gives_probabilities = has_one_column(y) and model.objective in _PROBABILITY_OBJECTIVES
     if gives_probabilities and methods & {"predict", "predict_proba"}:
         return RoundMonitor(model, validation, np.unique(np.asarray(y)))

@@ -18,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 from orchestrator import EarlyStopping, Int, SearchCV, before_after, load
 from tests.versions import needs_validation_set
@@ -218,3 +218,12 @@ def test_histogram_boosting_watches_its_loss_where_the_validation_rows_lack_a_cl
         for each in (scoring, "accuracy")
     ]
     assert searches[0].best_params_ == searches[1].best_params_
+
+
+def test_several_quantiles_stop_too():
+    booster = XGBRegressor(
+        objective="reg:quantileerror", quantile_alpha=[0.1, 0.9], n_estimators=500, n_jobs=1
+    )
+    coverage = make_scorer(lambda y, bounds: np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1])))
+    search = stopped(booster, {"max_depth": [2]}, scoring=coverage).fit(X[:, 1:], X[:, 0])
+    assert search.best_params_["n_estimators"] < 500
