@@ -2,8 +2,9 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from math import inf, isnan
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ from orchestrator.scheduling.sharing import Sharing
 
 #: Folds that took less than this are equally cheap.
 _CHEAP_SECONDS = 1.0
+#: Where a scorer holds other values than it did, up to this many more folds are redone, for these seconds.
+_MORE_FOLDS, _MORE_SECONDS = 20, 30.0
 
 
 class StoredFold(NamedTuple):
@@ -38,15 +41,18 @@ class StoredFold(NamedTuple):
 
 def folds_to_redo(plans: Sequence[Plan], store: Store) -> list[StoredFold]:
     """A few cheap stored folds that between them run each of the user's classes and functions."""
-    previews = []
+    previews, doubted = [], set()
     for plan in plans:
         names = _parameters_with_users_code(plan)
         if names or users_code((plan.job.estimator, _scorers_and_metadata(plan))):
-            journal = store.preview(plan.name, plan.identity(), plan.about, plan.problem.space)
-            previews.append((plan, journal, names))
+            identity = plan.identity()
+            previews.append((plan, store.preview(plan.name, identity, plan.about, plan.problem.space), names))
+            if not store.holds_same_scorer(plan.name, identity):
+                doubted.add(plan.name)
     # Searches share cached steps, which one of them seeds.
     one_seed = len({journal.fit_seed for _, journal, _ in previews} - {None}) == 1
-    folds = [fold for preview in previews for fold in _cheapest_folds(*preview, one_seed)]
+    groups = [group for preview in previews for group in _fold_groups(*preview, one_seed)]
+    folds = [min(group, key=_preference) for group in groups]
     chosen, covered = [], set[object]()
     # A baseline comes last: a change to a scorer may well leave a dummy's score as it was.
     for fold in sorted(folds, key=lambda fold: (fold.plan.accompanies == "", *_preference(fold))):
@@ -55,7 +61,15 @@ def folds_to_redo(plans: Sequence[Plan], store: Store) -> list[StoredFold]:
         if not (code := users_code((model, _scorers_and_metadata(fold.plan)))) <= covered:
             chosen.append(fold)
             covered |= code
-    return chosen
+    others = [fold for group in groups for fold in group if fold.plan.name in doubted]
+    return chosen + _affordable([fold for fold in others if not any(fold is each for each in chosen)])
+
+
+def _affordable(folds: list[StoredFold]) -> list[StoredFold]:
+    """A scorer's setting, such as the cost of one kind of error, may show in only some of the folds."""
+    cheapest = sorted(folds, key=_preference)[:_MORE_FOLDS]
+    spent = accumulate(fold.seconds for fold in cheapest)
+    return [fold for fold, seconds in zip(cheapest, spent, strict=True) if seconds <= _MORE_SECONDS]
 
 
 def _scorers_and_metadata(plan: Plan) -> object:
@@ -77,10 +91,10 @@ def _preference(fold: StoredFold) -> tuple[bool, float]:
     return fold.seed is None, max(fold.seconds, _CHEAP_SECONDS)
 
 
-def _cheapest_folds(plan: Plan, journal: Journal, names: list[str], one_seed: bool) -> Iterator[StoredFold]:
-    """One for each combination of values that the named parameters took.
+def _fold_groups(plan: Plan, journal: Journal, names: list[str], one_seed: bool) -> list[list[StoredFold]]:
+    """The stored folds, in a group for each combination of values that the named parameters took.
 
-    Among cheap folds it is the best candidate's, since a poor one may score the same whatever the code does.
+    The best candidate's come first, since a poor one may score the same whatever the code does.
     """
     by_trial = defaultdict[int, list[FoldResult]](list)
     for result in journal.records:
@@ -94,7 +108,7 @@ def _cheapest_folds(plan: Plan, journal: Journal, names: list[str], one_seed: bo
         for result in by_trial[trial]:
             known = plan.job.seed is not None or one_seed or not result.saved
             group.append(StoredFold(plan, params, result, seeds[trial] if known else None))
-    return (min(group, key=_preference) for group in groups.values())
+    return list(groups.values())
 
 
 def _mean_gain(plan: Plan, results: list[FoldResult]) -> float:

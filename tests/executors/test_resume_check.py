@@ -4,9 +4,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -148,3 +151,14 @@ def test_a_random_splitter_of_the_users_keeps_its_stored_folds(tmp_path):
     SETTINGS["power"] = None
     first, again = (search(Ridge(), cv=Shifting(2), storage=tmp_path) for _ in range(2))
     assert again.result_.folds == first.result_.folds
+
+
+def test_a_scorer_with_another_setting_is_refused_though_the_first_fold_hides_it(tmp_path):
+    def cost(of_false_alarm):
+        return make_scorer(lambda y, said: -np.sum(y > said) - of_false_alarm * np.sum(y < said))
+
+    flowers, species = load_iris(return_X_y=True)
+    search = SearchCV(KNeighborsClassifier(), {"n_neighbors": [5, 15]}, backend="inline", storage=tmp_path)
+    search.set_params(scoring=cost(1)).fit(flowers[50:], species[50:])
+    with pytest.raises(StorageError, match="has changed"):
+        search.set_params(scoring=cost(20)).fit(flowers[50:], species[50:])

@@ -146,6 +146,11 @@ class Store:
         """Whether a search of this name has been begun."""
         return (layout.search_folder(self.folder, name) / layout.SEARCH).exists()
 
+    def holds_same_scorer(self, name: str, identity: Mapping[str, str]) -> bool:
+        """Whether a search was begun with this very scorer, down to the values that it holds or encloses."""
+        stored = layout.read_search(layout.search_folder(self.folder, name))
+        return stored is not None and stored["identity"].get("scorer") == identity.get("scorer")
+
     def preview(
         self, name: str, identity: Mapping[str, str], about: SearchMetadata, space: "Space"
     ) -> Journal:
