@@ -1,5 +1,7 @@
 """`early_stopping` in a whole search."""
 
+import json
+
 import imblearn.pipeline
 import numpy as np
 import pytest
@@ -21,6 +23,7 @@ from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier, XGBRegressor
 
 from orchestrator import EarlyStopping, Int, SearchCV, before_after, load
+from orchestrator.results.storage import StorageError
 from tests.versions import needs_validation_set
 
 X, y = load_breast_cancer(return_X_y=True)
@@ -227,3 +230,13 @@ def test_several_quantiles_stop_too():
     coverage = make_scorer(lambda y, bounds: np.mean((bounds[:, 0] <= y) & (y <= bounds[:, 1])))
     search = stopped(booster, {"max_depth": [2]}, scoring=coverage).fit(X[:, 1:], X[:, 0])
     assert search.best_params_["n_estimators"] < 500
+
+
+def test_a_folder_of_the_first_release_says_how_to_open_it(tmp_path):
+    search = stopped(LIGHTGBM, {"max_depth": [2]}, storage=tmp_path).fit(X, y)
+    manifest = json.loads((tmp_path / "search.json").read_text())
+    del manifest["fingerprint_version"]
+    manifest["identity"]["early_stopping"] = str(search.early_stopping)
+    (tmp_path / "search.json").write_text(json.dumps(manifest))
+    with pytest.raises(StorageError, match="still opens the run"):
+        search.fit(X, y)

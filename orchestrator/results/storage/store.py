@@ -169,6 +169,13 @@ class Store:
         # A file of splits that went missing has been made again, and a shuffling splitter made other ones.
         if any(self._all_splits.get(name, then) != then for name, then in stored["splits"].items()):
             differing.append("the folds (their file was lost or replaced)")
+        stopped_early = stored["identity"].get("early_stopping", "None") != "None"
+        if stopped_early and "fingerprint_version" not in stored:
+            raise StorageError(
+                f"{folder} holds a search of release 0.1.0, whose early stopping gave other scores, so it "
+                "cannot be resumed. orchestrator.load still opens the run, and pickle.load its model.pkl. "
+                "To search again, use another folder."
+            )
         if differing:
             raise StorageError(
                 f"{folder} holds another search. These differ: {'; '.join(differing)}. {_ADVICE}"
