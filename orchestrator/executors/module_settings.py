@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 
 from orchestrator.results import pickles
+from orchestrator.results.fingerprint import fingerprint
 from orchestrator.results.fingerprint.code import is_users
 from searchers.identity import is_estimator
 
-#: Each setting's pickle, by the names that lead to it from the module. None if it cannot be sent.
-Settings = dict[tuple[str, ...], bytes | None]
+#: Each setting's pickle, by the names that lead to it from the module. A table is not sent, and has its
+#: fingerprint here. Anything else that cannot be sent has None.
+Settings = dict[tuple[str, ...], bytes | str | None]
 
 _ATOMS = (type(None), int, float, str, bytes, range, PurePath, Enum, np.bool_, np.number, np.ufunc)
 _CONTAINERS = (tuple, list, set, frozenset, dict)
@@ -34,11 +36,15 @@ _replaced: dict[str, list[tuple[Any, str, Any]]] = {}
 
 
 def read(module: ModuleType) -> Settings:
-    return {path: _pickled(value) for path, value in _variables(module, module.__name__, ())}
+    variables = _variables(module, module.__name__, ())
+    return {path: _pickled(value) or _table_fingerprint(path[-1], value) for path, value in variables}
 
 
-def write(module: ModuleType, callers: Settings) -> None:
-    """Give the module the caller's values, in place of those of any earlier call."""
+def write(module: ModuleType, callers: Settings) -> list[str]:
+    """Give the module the caller's values, in place of those of any earlier call.
+
+    Returns the names of the tables that both have, but with other contents.
+    """
     replaced = _replaced.setdefault(module.__name__, [])
     while replaced:
         owner, name, value = replaced.pop()
@@ -47,10 +53,11 @@ def write(module: ModuleType, callers: Settings) -> None:
             delattr(owner, name)
     own = read(module)
     # Private names often go together, as a flag `_loaded` does with a `_model` that cannot be sent.
-    incomplete = any(value is None and own.get(path, b"") is not None for path, value in callers.items())
+    unsent = [path for path, value in callers.items() if not isinstance(value, bytes)]
+    incomplete = any(isinstance(own.get(path, b""), bytes) for path in unsent)
     for path, pickled in callers.items():
         *parents, name = path
-        if pickled is None or own.get(path) == pickled or (incomplete and _is_private(name)):
+        if not isinstance(pickled, bytes) or own.get(path) == pickled or (incomplete and _is_private(name)):
             continue
         owner = module
         for parent in parents:
@@ -60,6 +67,16 @@ def write(module: ModuleType, callers: Settings) -> None:
             old = getattr(owner, name) if name.startswith("__") else vars(owner).get(name, _ABSENT)
             setattr(owner, name, pickles.loads(pickled))
             replaced.append((owner, name, old))
+    tables = [path for path in unsent if callers[path] and isinstance(own.get(path), str)]
+    return [".".join(path) for path in tables if own[path] != callers[path]]
+
+
+def _table_fingerprint(name: str, value: object) -> str | None:
+    """A private table may be a buffer or a cache, which differs between processes without harm."""
+    libraries = ("numpy", "pandas", "polars", "pyarrow", "scipy")
+    if _is_private(name) or type(value).__module__.partition(".")[0] not in libraries:
+        return None
+    return fingerprint(value) if hasattr(value, "shape") and not isinstance(value, np.memmap) else None
 
 
 def _is_private(name: str) -> bool:

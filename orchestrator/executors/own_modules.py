@@ -28,7 +28,7 @@ _UNKNOWN_VERSION = 0.0
 
 
 class OutdatedModuleError(RuntimeError):
-    """The file of a module is not the code that the caller has loaded."""
+    """A worker's import of a module does not give the code or the tables that the caller has."""
 
 
 class SourceFile(NamedTuple):
@@ -102,7 +102,11 @@ def copy_settings(name: str, callers: ModuleState) -> None:
             f"{callers.source.path} has been edited since it was imported, so a worker would run other code "
             f"than your process. Call importlib.reload({name}), or restart Python."
         )
-    module_settings.write(sys.modules[name], callers.settings)
+    if tables := module_settings.write(sys.modules[name], callers.settings):
+        raise OutdatedModuleError(
+            f"{name}.{tables[0]} is not the table that importing {name} gives, so a worker would use other "
+            "data than your process. Pass it as a parameter of the estimator or the scorer."
+        )
 
 
 def _own_modules() -> Iterator[tuple[str, ModuleType, str]]:

@@ -10,7 +10,9 @@ from orchestrator.executors import module_settings
 SOURCE = """
 import threading
 from types import SimpleNamespace
+import pandas as pd
 
+COSTS = pd.DataFrame({'miss': [1, 5]})
 _PRIVATE, CONFIG = 1, SimpleNamespace(weight=1)
 _loaded, _lock = False, None
 
@@ -77,3 +79,9 @@ def test_a_patch_that_the_caller_has_undone_is_undone_on_a_warm_worker(imported)
 def test_a_private_flag_is_not_sent_without_the_object_that_it_stands_for(imported):
     settings = module_settings.read(imported("lock()"))
     assert send(settings, imported()).lock() is not None
+
+
+@pytest.mark.parametrize(("change", "differing"), [("", []), ("COSTS = COSTS * 2", ["COSTS"])])
+def test_a_table_that_the_import_does_not_give_is_named(imported, change, differing):
+    settings = module_settings.read(imported(change))
+    assert module_settings.write(imported(), settings) == differing
