@@ -103,6 +103,9 @@ def _no_skill(evidence: Evidence) -> Diagnosis | None:
     if test is None or dummy is None or evidence.order_effect or not np.isfinite([*test, *dummy]).all():
         return None
     gain, error = evidence.gain(dummy, test)
+    # A trend or a skewed target makes the dummy's error vary by fold, which is no doubt about the model.
+    if gain > 0 and (abs(test) < abs(dummy) / 2).all():
+        return None
     noise = _DUMMY_ERRORS * np.nan_to_num(error) * np.sqrt(1 + len(test) * evidence.test_ratio)
     if gain > noise + _ROUNDING * abs(dummy.mean()):
         return None

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -44,6 +45,17 @@ def test_a_search_says_that_a_gain_over_the_dummy_is_noise():
 
 def test_a_sound_search_has_no_finding():
     assert knn().fit(*IRIS).result_.findings == []
+
+
+def test_a_model_that_follows_a_trend_is_not_called_a_dummy():
+    X = NOISE.assign(day=np.arange(120))
+    search = SearchCV(Ridge(), {"alpha": [1]}, cv=TimeSeriesSplit(), scoring="neg_mean_squared_error")
+    assert (
+        search.set_params(backend="inline")
+        .fit(X, X["day"] / 4 + np.random.default_rng(0).normal(size=120))
+        .result_.findings
+        == []
+    )
 
 
 def test_a_search_says_that_its_rows_are_sorted():
