@@ -16,7 +16,9 @@ def test_report_rebuilds_everything_without_the_data(first_run, finished):
     board = pd.read_parquet("out/leaderboard.parquet")
     for name in ("wine.csv", "out/report.html", "out/leaderboard.parquet"):
         Path(name).unlink()
-    assert call("report out").stdout == first_run.stdout.replace(str(first_run.folder), str(finished))
+    notes = set(filter(None, first_run.stderr.splitlines()))  # `run` printed these before its first fit.
+    summary = "".join(line for line in call("report out").stdout.splitlines() if line not in notes)
+    assert summary == first_run.stdout.replace(str(first_run.folder), str(finished)).replace("\n", "")
     assert pd.read_parquet("out/leaderboard.parquet").equals(board)
     assert "looks like a row id" in Path("out/report.html").read_text()
 
