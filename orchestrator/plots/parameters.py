@@ -112,12 +112,15 @@ def draw_importance(trials: TrialArrays) -> go.Figure:
     if not share:
         reason = f"This needs at least {_MIN_RATED} scored candidates whose scores differ."
         return style.empty_figure(title, reason)
+    left_out = ""
+    if len(share) < len(trials.varied) and minor_release("optuna") < (5, 0):
+        left_out = " Conditional parameters are left out: rating them needs Optuna 5."
     if not any(share.values()):
-        return style.empty_figure(title, "These trials cannot tell any parameter's effect from noise.")
+        reason = "These trials cannot tell any parameter's effect from noise."
+        return style.empty_figure(title, reason + left_out)
     names = list(share)[:_MAX_BARS]
     note = "How much each parameter sets the best candidates apart from the others tried (PED-ANOVA)."
-    if len(share) < len(trials.varied) and minor_release("optuna") < (5, 0):
-        note += " Conditional parameters are left out: rating them needs Optuna 5."
+    note += left_out
     figure = style.listing(title, note + sample_note(len(names), len(share), "parameters"), names)
     texts = [f"{share[name]:.0%}" if share[name] else "no clear effect" for name in names]
     hover = [lines(pair) for pair in zip(names, texts, strict=True)]
