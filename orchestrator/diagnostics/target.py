@@ -1,6 +1,6 @@
 """What predicts the target that should not: a single column, or the order of the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +17,8 @@ from orchestrator.results.records import Rows, Split
 from orchestrator.scheduling.race import in_time_order
 
 _SAMPLE_ROWS = 1000
+#: On a quarter of the sample, neighbours are four times as far apart, and squared errors 16 times as large.
+_SCREENED_ROWS, _SCREENED_ERROR_SHARE = 250, 0.5
 _MAX_SPARSE_COLUMNS = 2000
 #: A column gives the target away if it leaves at most this share of a blind guess's error.
 _MAX_ERROR_SHARE = 0.01
@@ -48,15 +50,17 @@ def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> 
         return []
 
     def errors(values: np.ndarray) -> np.ndarray:
-        return np.asarray(np.diff(values) != 0 if classes else np.diff(values) ** 2)
+        steps = np.diff(values)
+        return np.asarray(steps != 0 if classes else steps**2)
 
     sampled, folds = target[rows] if classes else rankdata(target[rows]), folds[rows]
     blind = errors(sampled).mean()
     if is_series:  # There even the last value is a good guess, and an honest one.
         blind, folds = min(blind, errors(sampled[rows.argsort()]).mean()), rows
     boundaries = len(np.unique(sampled)) - 1 if classes else 0
+    hopeless = _hopeless(table, lambda order: errors(sampled[order]), blind, boundaries)
     shares = {}
-    for name, column in table.items():
+    for name, column in table.loc[:, ~hopeless].items():
         order, pairs = _neighbours(column)
         # Rows of one fold may be one person's, whose likeness the model cannot use.
         n_pairs = np.count_nonzero(pairs & (np.diff(folds[order]) != 0))
@@ -64,6 +68,24 @@ def giveaway_columns(X: Any, y: Any, splits: Sequence[Split], classes: bool) -> 
             error = errors(sampled[order])[pairs].sum() - (boundaries if pairs.all() else 0)
             shares[str(name)] = error / (n_pairs * blind)
     return sorted((name for name in shares if shares[name] <= _MAX_ERROR_SHARE), key=shares.__getitem__)
+
+
+def _hopeless(
+    table: pd.DataFrame, errors: Callable[[Rows], np.ndarray], blind: float, boundaries: int
+) -> np.ndarray:
+    """Which columns of numbers guess badly on the first rows, both in their order and among equal values.
+
+    They are judged all at once, since a closer look at each would show in the time of a short search.
+    """
+    found = np.array([dtype.kind in "iuf" for dtype in table.dtypes])
+    values = table.iloc[:_SCREENED_ROWS, found].to_numpy(float, na_value=np.nan).T
+    order = values.argsort()
+    values = np.take_along_axis(values, order, axis=1)
+    wrong, equal = errors(order), values[:, 1:] == values[:, :-1]
+    allowed = _SCREENED_ERROR_SHARE * blind
+    in_order = wrong.sum(axis=1) - boundaries > allowed * wrong.shape[1]
+    found[found] = in_order & ((wrong * equal).sum(axis=1) >= allowed * equal.sum(axis=1))
+    return found
 
 
 def _table_of(X: Any, rows: Rows) -> pd.DataFrame | None:
