@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables.formats import RawTable
 from orchestrator.cli.tables.options import ReadOptions
+from orchestrator.cli.tables.raw import RawTable
 from orchestrator.cli.tables.text import (
     NUMBER,
     clean_text,

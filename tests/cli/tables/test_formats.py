@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from orchestrator.cli.errors import InputError
-from orchestrator.cli.tables import formats
+from orchestrator.cli.tables import raw
 from orchestrator.cli.tables.features import read_for_training
 from orchestrator.cli.tables.options import ReadOptions
 
@@ -113,7 +113,7 @@ def test_parquet_keeps_its_declared_categories(typed_parquet):
 
 def test_too_many_bytes_are_refused(tmp_path):
     with open(tmp_path / "big.csv", "wb") as file:
-        file.truncate(formats.MAX_BYTES + 1)
+        file.truncate(raw.MAX_BYTES + 1)
     with pytest.raises(InputError, match="limit of 1,024 MiB"):
         read_for_training(tmp_path / "big.csv", "y")
 
@@ -126,7 +126,7 @@ def test_too_many_columns_are_refused(save):
 def test_a_workbook_that_unpacks_too_large_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " ")
-        archive.infolist()[0].file_size = formats.MAX_XLSX_BYTES + 2**20
+        archive.infolist()[0].file_size = raw.MAX_XLSX_BYTES + 2**20
     with pytest.raises(InputError, match="unpacked, the workbook is 257 MiB"):
         read_for_training(tmp_path / "t.xlsx", "y")
 
