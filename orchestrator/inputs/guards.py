@@ -9,7 +9,7 @@ import pandas as pd
 
 from orchestrator.evaluation.sklearn_private import take_rows
 from orchestrator.inputs import dependence
-from orchestrator.inputs.splits import has_classes, without_shared_groups
+from orchestrator.inputs.splits import group_numbers, has_classes, without_shared_groups
 from orchestrator.protocols import ArrayLike
 from orchestrator.results.records import Rows
 
@@ -69,7 +69,7 @@ class GuardedFolds:
 
     def groups(self, X: ArrayLike, given: Any) -> np.ndarray | None:
         """The smallest groups that keep together copies, the identifier's values and the given groups."""
-        parts = [] if given is None else [np.unique(np.asarray(given), return_inverse=True)[1].ravel()]
+        parts = [] if given is None else [group_numbers(given)]
         parts += [dependence.equal_rows(X)] if self.copies else []
         parts += [] if self.identifier is None else [dependence.groups_by(X, self.identifier)]
         return dependence.merged_groups(parts) if parts else None

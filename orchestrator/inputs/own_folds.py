@@ -9,6 +9,7 @@ import numpy as np
 
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import (
+    group_numbers,
     is_fold_count,
     is_standard,
     names_rows,
@@ -112,7 +113,7 @@ def _with_groups_apart(fold: Split, groups: Any, turn: int) -> Split:
     """The search's folds may ignore the call's groups."""
     if groups is None or not fold.n_train:
         return fold
-    codes = np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
+    codes = group_numbers(groups)
     return Split(*without_shared_groups(fold.train, fold.test, codes, turn))
 
 

@@ -110,6 +110,11 @@ def widest_gap(splits: Sequence[Split]) -> int:
     return max(int(split.test.min() - split.train.max()) - 1 for split in splits)
 
 
+def group_numbers(groups: ArrayLike) -> np.ndarray:
+    """Each row's group as a number from 0, in the sorted order of the labels."""
+    return np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
+
+
 def without_shared_groups(train: Rows, test: Rows, groups: np.ndarray, turn: int) -> tuple[Rows, Rows]:
     """Drop the training rows whose group is tested. `groups` are numbers, for all rows.
 

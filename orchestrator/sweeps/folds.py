@@ -21,6 +21,7 @@ from orchestrator.inputs.plans import inner_splits
 from orchestrator.inputs.setup import CVSetup
 from orchestrator.inputs.splits import (
     digest,
+    group_numbers,
     has_classes,
     is_fold_count,
     is_standard,
@@ -165,7 +166,7 @@ def _between_groups(groups: Any) -> Rows:
     """The rows before which every group that has begun has ended."""
     if groups is None:
         return np.empty(0, np.intp)
-    codes = np.unique(np.asarray(groups), return_inverse=True)[1].ravel()
+    codes = group_numbers(groups)
     ends = np.zeros(codes.max() + 1, np.intp)
     np.maximum.at(ends, codes, np.arange(len(codes)))
     return np.flatnonzero(np.maximum.accumulate(ends[codes]) == np.arange(len(codes)))[:-1] + 1
